@@ -15,21 +15,21 @@ func within(name string, trees ...string) bool {
 
 // objection says why one of our packages may not import another, if it may not.
 func objection(from, to string) string {
-	sharedWithGuest := within(to, "guest/wire", "guest/spec")
+	sharedWithGuest := within(to, "guest/rpc", "guest/wire", "guest/spec")
 	switch {
 	case within(from, "guest") && !within(to, "guest", "assets/seccomp"):
 		return "the guest imports no host package"
-	case within(from, "guest/wire", "guest/spec") && !sharedWithGuest:
+	case within(from, "guest/rpc", "guest/wire", "guest/spec") && !sharedWithGuest:
 		return "what the host takes from the guest brings no more of it along"
 	case !within(from, "guest") && within(to, "guest") && !sharedWithGuest:
-		return "the host takes only wire and spec from the guest"
+		return "the host takes only rpc, wire and spec from the guest"
 	case within(from, "vm") && within(to, "sessions", "tui", "cmd"):
 		return "vm knows nothing of sessions"
 	case within(from, "sessions") && within(to, "tui", "cmd"):
 		return "the workstation knows nothing of its clients"
 	case within(from, "sessions/event"):
 		return "event imports nothing of ours"
-	case within(from, "tui") && !within(to, "tui", "guest/wire", "sessions/control", "sessions/event", "sessions/screen", "sessions/escape", "sessions/lazy", "sessions/workspace/review"):
+	case within(from, "tui") && !within(to, "tui", "guest/rpc", "guest/wire", "sessions/control", "sessions/event", "sessions/screen", "sessions/escape", "sessions/lazy", "sessions/workspace/review"):
 		return "the TUI uses only the control client and plain data"
 	}
 	return ""

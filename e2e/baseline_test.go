@@ -17,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/vm"
 	"atelier/vm/image"
@@ -103,7 +102,7 @@ func startBaseline(tb testing.TB, shared string, reachesLoopback bool) *baseline
 	tb.Helper()
 	b := &baseline{TB: tb, images: baselineImages(tb), dir: tb.TempDir(), began: time.Now()}
 	free, err1 := net.Listen("tcp", "127.0.0.1:0")
-	cpus, memory, err2 := sessions.Shape(config.Settings{})
+	cpus, memory, err2 := config.Settings{}.Shape()
 	if err := errors.Join(err1, err2); err != nil {
 		tb.Fatal(err)
 	}

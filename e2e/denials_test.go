@@ -177,7 +177,7 @@ func secondShellSharesTheCage(p *project) {
 		`$s = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1:7000"); open F, ">/tmp/ready"; print {$s->accept} "loopback\n"; sleep`)
 	request := control.StartRequest{Command: []string{"bash", "-c", `until test -e /tmp/ready; do sleep 0.1; done
 		read word </dev/tcp/127.0.0.1/7000; mkdir /usr/$word-$MARK-$(pgrep -cx perl); pkill -x perl`}}
-	control.Join.Set(&request.Parts, id)
+	request.Join = id
 	denials := p.eventsOf(event.Denial, func() {
 		_, err := control.Start.Call(context.Background(), p.client(), request)
 		p.check(err)

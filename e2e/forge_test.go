@@ -67,9 +67,9 @@ func (p *project) answering(release bool, do func()) string {
 				close(attached)
 			}
 			first = false
-			state, _ := control.EgressStatePart.Get(update.State.Parts)
+			state := update.State.Egress
 			for _, question := range state.Questions {
-				if _, err := control.Answer.Call(context.Background(), client, control.AnswerRequest{ID: question.ID, Release: release}); err == nil {
+				if _, err := control.Answer.Call(context.Background(), client, control.AnswerRequest{ID: question.ID, Decision: onceOrNo(release)}); err == nil {
 					asked = append(asked, question.Attempt.Args)
 				}
 			}

@@ -18,7 +18,6 @@ import (
 	"testing"
 	"time"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
@@ -54,15 +53,15 @@ func prepare(dir string) error {
 		return fmt.Errorf("make build: %w\n%s", err, output)
 	}
 	dirs, err := config.Locate()
-	imageCache = sessions.ImageCache(dirs)
+	imageCache = dirs.ImageCache()
 	if err := errors.Join(err, os.Chmod(dir, 0o755), os.Setenv("ATELIER_ACCEL", cmp.Or(os.Getenv("ATELIER_ACCEL"), "tcg"))); err != nil {
 		return err
 	}
 	// A home of its own keeps the user's settings out.
 	shared := config.Dirs{Cache: filepath.Join(dir, "cache")}
-	snapshots = sessions.SnapshotCache(shared)
-	if err := errors.Join(os.MkdirAll(imageCache, 0o700), os.MkdirAll(sessions.SnapshotCache(dirs), 0o700), os.Mkdir(shared.Cache, 0o700),
-		os.Symlink(imageCache, sessions.ImageCache(shared)), os.Symlink(sessions.SnapshotCache(dirs), snapshots)); err != nil {
+	snapshots = shared.SnapshotCache()
+	if err := errors.Join(os.MkdirAll(imageCache, 0o700), os.MkdirAll(dirs.SnapshotCache(), 0o700), os.Mkdir(shared.Cache, 0o700),
+		os.Symlink(imageCache, shared.ImageCache()), os.Symlink(dirs.SnapshotCache(), snapshots)); err != nil {
 		return err
 	}
 	cmd := exec.Command(binary, "prepare")
@@ -74,7 +73,7 @@ func prepare(dir string) error {
 func (p *project) linkSnapshots() {
 	slots, _ := filepath.Glob(filepath.Join(snapshots, "*.snapshot"))
 	for _, slot := range slots {
-		own := filepath.Join(sessions.SnapshotCache(p.dirs()), filepath.Base(slot))
+		own := filepath.Join(p.dirs().SnapshotCache(), filepath.Base(slot))
 		p.check(os.MkdirAll(filepath.Dir(own), 0o700))
 		// Where links cannot be made, the project boots cold.
 		if exec.Command("cp", "-al", slot, own).Run() != nil {
@@ -111,7 +110,7 @@ func newProject(t testing.TB) *project {
 		}
 		p.check(os.RemoveAll(base))
 	})
-	p.check(errors.Join(os.Mkdir(p.dir, 0o755), os.MkdirAll(p.dirs().Cache, 0o700), os.Symlink(imageCache, sessions.ImageCache(p.dirs()))))
+	p.check(errors.Join(os.Mkdir(p.dir, 0o755), os.MkdirAll(p.dirs().Cache, 0o700), os.Symlink(imageCache, p.dirs().ImageCache())))
 	p.linkSnapshots()
 	return p
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress/rule"
@@ -32,12 +32,12 @@ func TestGuardsOnNamesAndAddresses(t *testing.T) {
 			options.Allow = append(options.Allow, r)
 		}
 		request := control.StartRequest{Command: []string{"bash", "-c", "exec 2>&1; " + script}}
-		control.EgressOptionsPart.Set(&request.Parts, options)
+		request.Egress = options
 		_, stream, err := control.Run.Open(t.Context(), staged.Client, request)
 		p.check(err)
 		defer stream.Close()
 		var output strings.Builder
-		for kind, payload, err := stream.ReadFrame(); kind != wire.Message; kind, payload, err = stream.ReadFrame() {
+		for kind, payload, err := stream.ReadFrame(); kind != rpc.Message; kind, payload, err = stream.ReadFrame() {
 			p.check(err)
 			output.Write(payload)
 		}

@@ -114,7 +114,7 @@ var ruleTests = []networkTest{
 			n.eventually("a question waits", func() bool { return len(n.egressState().Questions) == 1 })
 			question := n.egressState().Questions[0]
 			n.equal(question.Attempt.Exe+" "+question.Attempt.Path+n.site.lines(), "/workspace/netclient /page")
-			_, err := control.Answer.Call(n.Context(), n.client(), control.AnswerRequest{ID: question.ID, Release: release})
+			_, err := control.Answer.Call(n.Context(), n.client(), control.AnswerRequest{ID: question.ID, Decision: onceOrNo(release)})
 			n.check(err)
 			n.equal(client.hear(), map[bool]string{true: "200", false: "403"}[release])
 			n.site.seen()
@@ -126,4 +126,11 @@ var ruleTests = []networkTest{
 		n.equal(len(n.rules()), 0)
 		client.end()
 	}},
+}
+
+func onceOrNo(release bool) control.Decision {
+	if release {
+		return control.Once
+	}
+	return control.No
 }

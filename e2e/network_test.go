@@ -159,9 +159,7 @@ func (d *dialogue) end() {
 
 func (p *project) egressState() control.EgressState {
 	p.Helper()
-	state, err := control.EgressStatePart.Get(p.state().Parts)
-	p.check(err)
-	return state
+	return p.state().Egress
 }
 
 // egressOf returns a line for each attempt that is recorded while do runs.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/cavaliergopher/cpio"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/vm"
 	"atelier/vm/image"
@@ -29,7 +28,7 @@ func (p *project) rawGuest() (machine vm.Config) {
 	images, err := image.Ensure(context.Background(), imageCache, func(string) {})
 	p.check(err)
 	machine.Dir, machine.Kernel = p.TempDir(), images.PlainKernel
-	machine.CPUs, machine.MemoryMiB, err = sessions.Shape(config.Settings{})
+	machine.CPUs, machine.MemoryMiB, err = config.Settings{}.Shape()
 	p.check(err)
 	machine.Accelerator, err = vm.ChooseAccelerator()
 	p.check(err)

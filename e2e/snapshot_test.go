@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"atelier/guest/wire"
-	"atelier/sessions"
 )
 
 // restored starts the VM, and reports whether that was from a snapshot.
@@ -21,7 +20,7 @@ func (p *project) restored(flags ...string) bool {
 }
 
 func (p *project) snapshotSlots() []string {
-	slots, _ := filepath.Glob(filepath.Join(sessions.SnapshotCache(p.dirs()), "*.snapshot"))
+	slots, _ := filepath.Glob(filepath.Join(p.dirs().SnapshotCache(), "*.snapshot"))
 	return slots
 }
 

@@ -26,13 +26,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-
-	"atelier/sessions"
 )
 
 // ownLayers gives a project a cache of its own, with links to the guest's images, so that its layers leave with it.
 func (p *project) ownLayers() *project {
-	cache := sessions.ImageCache(p.dirs())
+	cache := p.dirs().ImageCache()
 	p.check(os.Remove(cache))
 	p.onHost(fmt.Sprintf(`mkdir %[1]q; cd %[2]q; for d in system-* toolbox-*; do cp -al $d %[1]q 2>/dev/null || cp -a $d %[1]q; done`, cache, imageCache))
 	return p

@@ -28,9 +28,7 @@ const (
 
 func (p *project) oversight() control.Oversight {
 	p.Helper()
-	oversight, err := control.OversightState.Get(p.state().Parts)
-	p.check(err)
-	return oversight
+	return p.state().Oversight
 }
 
 func (p *project) sessionState(id string) control.Activity {

@@ -76,7 +76,7 @@ func (p *project) editLatencies() (in, out time.Duration) {
 	defer cancel()
 	client := p.client()
 	go control.Follow(ctx, client, control.WatchRequest{}, func(update control.Update) { //nolint:errcheck // ends with the context
-		status, _ := control.WorkspaceState.Get(update.State.Parts)
+		status := update.State.Workspaces
 		counts <- status.Workspaces[0].Changes
 	})
 	made := 0

@@ -17,17 +17,18 @@ import (
 
 	"atelier/guest/child"
 	"atelier/guest/home"
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
 	"atelier/guest/toolbox"
 	"atelier/guest/wire"
 )
 
-func (s *supervisor) handleCalls(mux wire.Mux) {
+func (s *supervisor) handleCalls(mux rpc.Mux) {
 	wire.Open.HandleStream(mux, s.open)
 	wire.PutFile.HandleStream(mux, s.putFile)
 	handle(mux, wire.PutDenials, s.putDenials)
 	wire.MountTools.HandleStream(mux, toolbox.Serve)
-	wire.FillHome.HandleStream(mux, func(_ context.Context, request wire.HomeRequest, accept func([]int) *wire.Conn) error {
+	wire.FillHome.HandleStream(mux, func(_ context.Context, request wire.HomeRequest, accept func([]int) *rpc.Conn) error {
 		folders, err := s.workspaces.Open(request.Workspace)
 		if err != nil {
 			return err
@@ -57,9 +58,9 @@ func (s *supervisor) handleCalls(mux wire.Mux) {
 }
 
 // handle serves a call that has nothing to say but how it went.
-func handle[Request any](mux wire.Mux, method wire.Method[Request, wire.Nothing], handler func(Request) error) {
-	method.Handle(mux, func(_ context.Context, request Request) (wire.Nothing, error) {
-		return wire.Nothing{}, handler(request)
+func handle[Request any](mux rpc.Mux, method rpc.Method[Request, rpc.Nothing], handler func(Request) error) {
+	method.Handle(mux, func(_ context.Context, request Request) (rpc.Nothing, error) {
+		return rpc.Nothing{}, handler(request)
 	})
 }
 
@@ -107,7 +108,7 @@ func (s *supervisor) inEnclosure(id string, f func(*enclosure) error) error {
 }
 
 // putFile writes as root in a folder that the cage controls, so it follows no link out of it.
-func (s *supervisor) putFile(_ context.Context, request wire.PutFileRequest, accept func(wire.Nothing) *wire.Conn) error {
+func (s *supervisor) putFile(_ context.Context, request wire.PutFileRequest, accept func(rpc.Nothing) *rpc.Conn) error {
 	return s.inEnclosure(request.Session, func(e *enclosure) error {
 		tmp, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d/tmp", e.Root.Fd()))
 		if err != nil {
@@ -123,16 +124,14 @@ func (s *supervisor) putFile(_ context.Context, request wire.PutFileRequest, acc
 		if err != nil {
 			return err
 		}
-		host := accept(wire.Nothing{})
-		_, err = io.Copy(file, host)
-		if err := errors.Join(err, file.Chown(spec.UID, spec.GID), file.Close()); err != nil {
-			return err
-		}
-		return host.Send("/tmp/" + name)
+		return rpc.AcceptUpload(accept(rpc.Nothing{}), func(content io.Reader) (string, error) {
+			_, err := io.Copy(file, content)
+			return "/tmp/" + name, errors.Join(err, file.Chown(spec.UID, spec.GID), file.Close())
+		})
 	})
 }
 
-func (s *supervisor) shutdown(wire.Nothing) error {
+func (s *supervisor) shutdown(rpc.Nothing) error {
 	for _, live := range s.liveSessions() {
 		_ = live.signal(int(unix.SIGKILL))
 		select {

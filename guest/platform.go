@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 )
 
@@ -63,11 +64,11 @@ func awaitPlug() bool {
 
 // greetHost waits for as long as it takes. vfkit opens its ports after the machine has started, and
 // nobody listens to a machine that Firecracker is saving.
-func greetHost() (wire.Welcome, *wire.Conn) {
+func greetHost() (wire.Welcome, *rpc.Conn) {
 	for ; ; time.Sleep(2 * time.Millisecond) {
 		_ = writeSetting(plugBus+"/rescan", "1") // only a machine that QEMU saved has it
 		if _, err := bind(socketDevice, 0); err == nil || onHyperV() {
-			if welcome, host, err := wire.Hello.Open(context.Background(), dialHost, wire.Nothing{}); err == nil {
+			if welcome, host, err := wire.Hello.Open(context.Background(), dialHost, rpc.Nothing{}); err == nil {
 				return welcome, host
 			}
 		}

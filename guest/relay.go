@@ -10,14 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"atelier/guest/child"
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 )
 
 // relay carries the command's streams. The output is done when End has been sent.
-func (s *session) relay(host *wire.Conn, output *sync.WaitGroup) {
-	stdin, outputs := s.Streams[0], map[wire.Kind]*os.File{wire.Data: s.Streams[0]}
+func (s *session) relay(host *rpc.Conn, output *sync.WaitGroup) {
+	stdin, outputs := s.Streams[0], map[rpc.Kind]*os.File{rpc.Data: s.Streams[0]}
 	if !s.hasTerminal() {
-		outputs = map[wire.Kind]*os.File{wire.Data: s.Streams[1], wire.Stderr: s.Streams[2]}
+		outputs = map[rpc.Kind]*os.File{rpc.Data: s.Streams[1], rpc.Stderr: s.Streams[2]}
 	}
 	go func() {
 		s.relayInput(host, stdin)
@@ -41,7 +41,7 @@ func (s *session) relay(host *wire.Conn, output *sync.WaitGroup) {
 func uncounted(int) {}
 
 // relayInput returns when the host has gone. What the command will not take is dropped.
-func (s *session) relayInput(host *wire.Conn, stdin *os.File) {
+func (s *session) relayInput(host *rpc.Conn, stdin *os.File) {
 	_ = host.SpliceTo(stdin, uncounted) // a failure of the host's comes again below
 	_, err := io.Copy(io.Discard, host)
 	if err == nil && !s.hasTerminal() {

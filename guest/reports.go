@@ -6,12 +6,13 @@ import (
 	"sync"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 )
 
 const (
 	// maxPendingBytes keeps a Report within a frame even if JSON spells out every byte.
-	maxPendingBytes = wire.MaxFrame / 8
+	maxPendingBytes = rpc.MaxFrame / 8
 	// gathering is the pause after a Report with observations, in which a flood merges.
 	gathering = 10 * time.Millisecond
 )
@@ -97,7 +98,7 @@ func (r *reports) take() wire.Report {
 }
 
 // send reports until the host has gone. The first Report tells it that the guest is ready.
-func (r *reports) send(host *wire.Conn) error {
+func (r *reports) send(host *rpc.Conn) error {
 	for {
 		report := r.take()
 		if err := host.Send(report); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"atelier/guest/child"
 	"atelier/guest/launch"
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 )
 
@@ -30,7 +31,7 @@ type session struct {
 // lingering is how long output is awaited from what a command left behind in a cage that goes on.
 const lingering = 100 * time.Millisecond
 
-func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept func(wire.Nothing) *wire.Conn) (err error) {
+func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept func(rpc.Nothing) *rpc.Conn) (err error) {
 	this := &session{id: request.Session, over: make(chan struct{})}
 	defer close(this.over)
 	switch {
@@ -59,11 +60,11 @@ func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept fu
 	if err = this.start(request); err == nil {
 		s.register(this.id, this)
 		defer s.register(this.id, nil)
-		this.relay(accept(wire.Nothing{}), &output)
+		this.relay(accept(rpc.Nothing{}), &output)
 		exit.Code = <-this.Exit
 	} else if failure, ok := errors.AsType[*child.StartError](err); ok {
 		exit.Code, exit.Reason, err = failure.Code, failure.Reason, nil
-		_ = accept(wire.Nothing{}).CloseWrite()
+		_ = accept(rpc.Nothing{}).CloseWrite()
 	}
 	if this.owner {
 		this.enclosure.finish(&exit)

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"atelier/guest/files"
+	"atelier/guest/rpc"
 	"atelier/guest/watch"
 	"atelier/guest/wire"
 )
@@ -59,20 +60,20 @@ func (s *supervisor) run() error {
 	if err != nil {
 		return err
 	}
-	mux := wire.Mux{}
+	mux := rpc.Mux{}
 	s.workspaces = files.New(mux, &files.Overlays{Dropping: s.spares.forget})
 	s.handleCalls(mux)
 	host, err := s.join()
 	if err != nil {
 		return err
 	}
-	go mux.Serve(context.Background(), fromHost{listener}, wire.MaxFrame, func(err error) { log.Print(err) }) //nolint:errcheck // the listener never closes
+	go mux.Serve(context.Background(), fromHost{listener}, rpc.MaxFrame, func(err error) { log.Print(err) }) //nolint:errcheck // the listener never closes
 	go s.beat()
 	return fmt.Errorf("the host has gone: %w", s.reports.send(host))
 }
 
 // join is the second phase of the boot: it takes entropy, the time and the project's disks.
-func (s *supervisor) join() (host *wire.Conn, err error) {
+func (s *supervisor) join() (host *rpc.Conn, err error) {
 	saved, warmUp := os.Getenv(wire.SnapshotVariable) != "", func() {}
 	if !saved {
 		s.spares.refill(0)

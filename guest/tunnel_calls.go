@@ -7,21 +7,22 @@ import (
 	"errors"
 	"os"
 
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
 	"atelier/guest/wire"
 )
 
-func (s *supervisor) handleTunnelCalls(mux wire.Mux) {
+func (s *supervisor) handleTunnelCalls(mux rpc.Mux) {
 	handle(mux, wire.SetNetwork, func(r wire.NetworkRequest) error {
 		return s.inEnclosure(r.Session, func(e *enclosure) error {
 			return errors.Join(e.tunnel.SetRoutes(r.Network.Routes), e.trustPublicRoots(r.Network))
 		})
 	})
-	wire.Enter.HandleStream(mux, func(_ context.Context, r wire.EnterRequest, accept func(wire.Nothing) *wire.Conn) error {
+	wire.Enter.HandleStream(mux, func(_ context.Context, r wire.EnterRequest, accept func(rpc.Nothing) *rpc.Conn) error {
 		return s.inEnclosure(r.Session, func(e *enclosure) error {
 			server, err := e.tunnel.Dial(r.Port)
 			if err == nil {
-				e.tunnel.Splice(server, accept(wire.Nothing{}))
+				e.tunnel.Splice(server, accept(rpc.Nothing{}))
 			}
 			return err
 		})

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 )
@@ -117,7 +117,7 @@ func (w *workstation) handleClientCalls() {
 	})
 }
 
-func (w *workstation) watch(ctx context.Context, request control.WatchRequest, accept func(control.Nothing) *wire.Conn) error {
+func (w *workstation) watch(ctx context.Context, request control.WatchRequest, accept func(control.Nothing) *rpc.Conn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	client := accept(control.Nothing{})

@@ -6,7 +6,7 @@ import (
 	"net"
 	"path/filepath"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
@@ -15,7 +15,7 @@ import (
 	"atelier/vm"
 )
 
-func openFiles(ctx context.Context, project config.Project, mux wire.Mux, options workspace.Options) (*workspace.Project, error) {
+func openFiles(ctx context.Context, project config.Project, mux rpc.Mux, options workspace.Options) (*workspace.Project, error) {
 	settings, err := project.Load()
 	if err != nil {
 		return nil, err
@@ -41,9 +41,9 @@ func openFiles(ctx context.Context, project config.Project, mux wire.Mux, option
 	return files, nil
 }
 
-// OpenFiles returns a client for the methods about workspaces. Where no workstation runs, this
+// Connect returns a client for the methods about workspaces. Where no workstation runs, this
 // process serves them, and none can start until done is called.
-func OpenFiles(ctx context.Context, project config.Project) (client control.Client, done func(), err error) {
+func Connect(ctx context.Context, project config.Project) (client control.Client, done func(), err error) {
 	lock, err := lockProject(ctx, project)
 	if errors.Is(err, errServed) {
 		return control.Connect(project.State), func() {}, nil
@@ -54,7 +54,7 @@ func OpenFiles(ctx context.Context, project config.Project) (client control.Clie
 	if err != nil {
 		return nil, nil, errors.Join(err, lock.Close())
 	}
-	mux := wire.Mux{}
+	mux := rpc.Mux{}
 	files, err := openFiles(ctx, project, mux, workspace.Options{Record: func(e event.Event) { log.Record(e) }})
 	if err != nil {
 		return nil, nil, errors.Join(err, log.Close(), lock.Close())
@@ -82,7 +82,7 @@ func useFiles(w *workstation) error {
 	control.SetLive.Handle(w.fromClients, files.SetLive)
 	w.onClose = append(w.onClose, files.Close)
 	w.onShutdown = append(w.onShutdown, files.Part)
-	w.onDescribe = append(w.onDescribe, func(state *control.State) { control.WorkspaceState.Set(&state.Parts, files.Status()) })
+	w.onDescribe = append(w.onDescribe, func(state *control.State) { state.Workspaces = files.Status() })
 	w.onOpen = append(w.onOpen, func(ctx context.Context, s *session) error { return s.enterWorkspace(ctx, files) })
 	w.onPrepare = append(w.onPrepare, func(ctx context.Context, machine *vm.Config) (err error) {
 		machine.Disks.Data = vm.DataDisk(w.Project.State)
@@ -96,12 +96,12 @@ func useFiles(w *workstation) error {
 }
 
 func (s *session) enterWorkspace(ctx context.Context, files *workspace.Project) error {
-	choice, err := control.Workspace.Get(s.request.Parts)
+	choice, err := s.request.Workspace, error(nil)
 	if err != nil || s.open.Console {
 		return err
 	}
 	if !s.hidden {
-		if s.open.Folder, err = control.Folder.Get(s.request.Parts); err != nil {
+		if s.open.Folder, err = s.request.Folder, error(nil); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/control"
 	"atelier/sessions/egress"
@@ -58,9 +59,9 @@ func useGateway(w *workstation) (err error) {
 		open := g.Flows()
 		part := control.EgressState{Questions: g.Questions(), Open: open[:min(len(open), maxShownFlows)], OpenCount: len(open), Ports: g.ports.list()}
 		part.Untrusted, part.Problem = g.files.status()
-		control.EgressStatePart.Set(&state.Parts, part)
+		state.Egress = part
 	})
-	wire.Connect.HandleRaw(w.fromGuest, func(_ context.Context, request wire.ConnectRequest, conn *wire.Conn) error {
+	wire.Connect.HandleRaw(w.fromGuest, func(_ context.Context, request wire.ConnectRequest, conn *rpc.Conn) error {
 		if share := g.Session(request.Session); share != nil {
 			attempt := attemptBy(request.Process, request.Host, request.Port)
 			attempt.Local = request.Local
@@ -69,7 +70,6 @@ func useGateway(w *workstation) (err error) {
 		return nil
 	})
 	g.handleRuleCalls(w.fromClients)
-	control.OpenRegistry.Handle(w.fromClients, g.openRegistry)
 	control.Publish.Handle(w.fromClients, g.publishCall)
 	return nil
 }

@@ -64,9 +64,9 @@ func (b builtIns) runInToolbox(ctx context.Context, debianPackage, script string
 			}
 		}
 		request := control.StartRequest{Command: []string{"bash", "-ec", script}}
-		control.EgressOptionsPart.Set(&request.Parts, control.EgressOptions{
+		request.Egress = control.EgressOptions{
 			Resolve: flags.Resolve, UpstreamCA: flags.UpstreamCA, Environ: flags.Environ, Offline: flags.Offline,
-		})
+		}
 		return runJob(ctx, client, request, func(output io.Reader) (err error) {
 			answer, err = io.ReadAll(io.LimitReader(output, maxAnswer))
 			return err

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/control"
 	"atelier/sessions/egress/publish"
@@ -51,7 +52,7 @@ func (g *gateway) publish(port control.Port, by string) (control.Port, error) {
 	case p.published[key] != nil:
 		return port, fmt.Errorf("port %d is published already, at localhost:%d", port.Cage, p.published[key].Number)
 	}
-	enter := func(ctx context.Context) (*wire.Conn, error) {
+	enter := func(ctx context.Context) (*rpc.Conn, error) {
 		<-share.owner.opened
 		_, conn, err := wire.Enter.Open(ctx, g.w.dial, wire.EnterRequest{Session: key.session, Port: key.port})
 		return conn, err

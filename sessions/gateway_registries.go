@@ -95,22 +95,3 @@ func (g *gateway) addRegistries(ctx context.Context, s *session, options control
 	s.policy.Setup = func(ecosystem registry.Kind) registry.Setup { return setups[ecosystem]() }
 	return env
 }
-
-// openRegistry is the user's yes to a question about a registry.
-func (g *gateway) openRegistry(_ context.Context, request control.RegistryRequest) (none control.Nothing, _ error) {
-	if request.Always {
-		if err := g.w.Project.Grant("registries", request.Ecosystem); err != nil {
-			return none, err
-		}
-		g.w.record(event.Event{Kind: event.Operator, Action: "grant", Reason: fmt.Sprintf("registries = [%q]", request.Ecosystem), By: request.By})
-	}
-	share := g.share(request.Session)
-	switch {
-	case share != nil && share.OpenRegistries(registry.Kind(request.Ecosystem)):
-		g.w.record(event.Event{Kind: event.Operator, Session: request.Session, Action: "allow", Rule: "registry " + request.Ecosystem, By: request.By})
-		return none, share.tell()
-	case request.Always:
-		return none, nil
-	}
-	return none, fmt.Errorf("session %.40q cannot take a registry now; start it again with --registry %.20s", request.Session, request.Ecosystem)
-}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress"
@@ -75,7 +75,7 @@ func (g *gateway) tellAll() (err error) {
 	return err
 }
 
-func (g *gateway) handleRuleCalls(mux wire.Mux) {
+func (g *gateway) handleRuleCalls(mux rpc.Mux) {
 	control.Rules.Handle(mux, func(context.Context, control.Nothing) ([]control.RuleInfo, error) {
 		err := g.reload()
 		return g.Rules(), err
@@ -83,9 +83,9 @@ func (g *gateway) handleRuleCalls(mux wire.Mux) {
 	control.AddRule.Handle(mux, g.editRules(g.addRule))
 	control.RemoveRule.Handle(mux, g.editRules(g.removeRule))
 	control.Answer.Handle(mux, func(_ context.Context, request control.AnswerRequest) (none control.Nothing, _ error) {
-		attempt, err := g.Answer(request.ID, request.Release, request.By)
+		attempt, err := g.Answer(request.ID, request.Decision == control.Once, request.By)
 		if err == nil {
-			action := map[bool]string{true: "allow-once", false: "refuse"}[request.Release]
+			action := map[bool]string{true: "allow-once", false: "refuse"}[request.Decision == control.Once]
 			g.w.record(event.Event{Kind: event.Operator, Session: attempt.Session, Action: action, Target: attempt.Target, Method: attempt.Method, Path: attempt.Path, By: request.By})
 		}
 		return none, err

@@ -12,7 +12,6 @@ import (
 
 	"atelier/guest/spec"
 	"atelier/guest/wire"
-	"atelier/sessions/control"
 	"atelier/sessions/egress"
 	"atelier/sessions/egress/rule"
 )
@@ -33,7 +32,7 @@ type share struct {
 
 // bindSecrets finds the values of the secrets that the user has bound.
 func (g *gateway) bindSecrets(_ context.Context, s *session) error {
-	options, err := control.EgressOptionsPart.Get(s.request.Parts)
+	options, err := s.request.Egress, error(nil)
 	if err != nil {
 		return err
 	}
@@ -76,7 +75,7 @@ func (g *gateway) open(ctx context.Context, s *session) error {
 		}
 		return nil
 	}
-	options, err := control.EgressOptionsPart.Get(s.request.Parts)
+	options, err := s.request.Egress, error(nil)
 	if err := cmp.Or(err, g.reload()); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/pbnjay/memory"
 	"golang.org/x/sync/errgroup"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
@@ -170,7 +171,7 @@ func withConsole(what string, cause error, machine vm.Machine) error {
 	return fmt.Errorf("%s: %w", what, cause)
 }
 
-// dial is the wire.Dialer for calls to the guest. It waits for the boot.
+// dial is the rpc.Dialer for calls to the guest. It waits for the boot.
 func (w *workstation) dial(ctx context.Context) (net.Conn, error) {
 	select {
 	case <-w.ready:
@@ -200,5 +201,5 @@ func (w *workstation) shutDown() {
 	for _, hook := range w.onShutdown {
 		hook(ctx)
 	}
-	_, _ = wire.Shutdown.Call(ctx, w.dial, wire.Nothing{}) // the disk's own journal covers a failure
+	_, _ = wire.Shutdown.Call(ctx, w.dial, rpc.Nothing{}) // the disk's own journal covers a failure
 }

@@ -4,19 +4,19 @@ import (
 	"context"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 )
 
 const clientGone = "the command that ran the session has gone"
 
 // runOnPipes serves a session that lives as long as its client's connection.
-func (w *workstation) runOnPipes(ctx context.Context, request control.StartRequest, accept func(control.Session) *wire.Conn) error {
-	var client *wire.Conn
+func (w *workstation) runOnPipes(ctx context.Context, request control.StartRequest, accept func(control.Session) *rpc.Conn) error {
+	var client *rpc.Conn
 	s := w.newSession(request)
 	s.awaited = true
 	s.onStart = append(s.onStart, func() { client = accept(s.describe()) })
-	s.outputs = append(s.outputs, func(kind wire.Kind, output []byte) {
+	s.outputs = append(s.outputs, func(kind rpc.Kind, output []byte) {
 		_ = client.WriteFrame(kind, output) // a client that has gone is noticed below
 	})
 	if err := s.start(ctx); err != nil {
@@ -43,7 +43,7 @@ func (w *workstation) runOnPipes(ctx context.Context, request control.StartReque
 			return client.Send(s.describe())
 		case <-probe:
 			// While the command reads no input, only a write shows that the client has gone.
-			if err := client.WriteFrame(wire.Data, nil); err != nil {
+			if err := client.WriteFrame(rpc.Data, nil); err != nil {
 				s.kill(clientGone)
 				return err
 			}
@@ -51,14 +51,14 @@ func (w *workstation) runOnPipes(ctx context.Context, request control.StartReque
 	}
 }
 
-func (s *session) relayInput(client *wire.Conn) {
+func (s *session) relayInput(client *rpc.Conn) {
 	for {
 		kind, input, err := client.ReadFrame()
 		if err != nil {
 			s.kill(clientGone)
 			return
 		}
-		if kind == wire.Message {
+		if kind == rpc.Message {
 			s.resizeFrom(input)
 		} else {
 			_ = s.guest.WriteFrame(kind, input) // the command may have ended

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
@@ -65,7 +66,7 @@ func recordSession(_ context.Context, s *session) error {
 func recordTerminal(_ context.Context, s *session) error {
 	if size := s.request.Terminal; size != nil && !s.hidden {
 		recorder := replay.Record(RecordingsDir(s.w.Project), s.id, size.Cols, size.Rows)
-		s.outputs = append(s.outputs, func(_ wire.Kind, output []byte) { _, _ = recorder.Write(output) })
+		s.outputs = append(s.outputs, func(_ rpc.Kind, output []byte) { _, _ = recorder.Write(output) })
 		s.onResize = append(s.onResize, func(size control.Size) { recorder.Resize(size.Cols, size.Rows) })
 		s.onEnd = append(s.onEnd, recorder.Close)
 	}
@@ -89,7 +90,7 @@ func recordObservation(s *session, seen wire.Observation) {
 		e.Layer, e.Call, e.Args, e.Target, e.Errno, e.Reason = event.Layer(seen.Layer), seen.Call, seen.Args, seen.Target, seen.Errno, seen.Reason
 		// Each layer has an allowance in the journal, so the guest must not make up more.
 		if !slices.Contains(layers, e.Layer) {
-			s.w.broken(&wire.ProtocolError{Detail: fmt.Sprintf("a denial by the unknown layer %.40q", seen.Layer)})
+			s.w.broken(&rpc.ProtocolError{Detail: fmt.Sprintf("a denial by the unknown layer %.40q", seen.Layer)})
 			return
 		}
 	default:

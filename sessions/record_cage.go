@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"atelier/guest/spec"
-	"atelier/sessions/control"
 	"atelier/sessions/event"
 )
 
@@ -16,8 +15,8 @@ func (s *session) hasOwnCage() bool { return s.open.Join == "" && !s.open.Consol
 
 // shapeCage decides where a command runs: in a new cage with the user's grants, in another's, or in none.
 func shapeCage(_ context.Context, s *session) error {
-	beside, err1 := control.Join.Get(s.request.Parts)
-	operator, err2 := control.Console.Get(s.request.Parts)
+	beside, err1 := s.request.Join, error(nil)
+	operator, err2 := s.request.Console, error(nil)
 	switch err := errors.Join(err1, err2); {
 	case err != nil:
 		return err

@@ -102,7 +102,7 @@ func (o *oversight) change(edit func()) {
 func (o *oversight) describe(state *control.State) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	control.OversightState.Set(&state.Parts, o.state)
+	state.Oversight = o.state
 	for i, listed := range state.Sessions {
 		if s := o.subjects[listed.ID]; s != nil && slices.ContainsFunc(o.state.Pauses, s.stoppedBy) {
 			state.Sessions[i].State = control.Paused
@@ -111,7 +111,7 @@ func (o *oversight) describe(state *control.State) {
 }
 
 func (o *oversight) admit(_ context.Context, s *session) error {
-	mode, err := control.Tripwire.Get(s.request.Parts)
+	mode, err := s.request.Tripwire, error(nil)
 	if pause := o.find(s.stoppedBy); err == nil && pause != nil {
 		err = pausedError(pause)
 	}

@@ -115,7 +115,7 @@ func (o *oversight) haltAsNeeded() {
 	if o.halted = wanted; wanted {
 		act = o.w.machine.Pause
 	}
-	if err := act(); err != nil {
+	if err := act(context.Background()); err != nil {
 		o.w.fail(fmt.Errorf("the VM was stopped, because it could not be paused or resumed: %w", err))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 )
 
@@ -22,9 +23,9 @@ const (
 )
 
 func (w *workstation) handleHello() {
-	wire.Hello.HandleStream(w.fromGuest, func(_ context.Context, _ wire.Nothing, accept func(wire.Welcome) *wire.Conn) error {
+	wire.Hello.HandleStream(w.fromGuest, func(_ context.Context, _ rpc.Nothing, accept func(wire.Welcome) *rpc.Conn) error {
 		if w.greeted.Swap(true) {
-			return &wire.ProtocolError{Detail: "a second greeting"}
+			return &rpc.ProtocolError{Detail: "a second greeting"}
 		}
 		welcome := wire.Welcome{Time: time.Now(), Entropy: make([]byte, 64)}
 		_, _ = rand.Read(welcome.Entropy) // never fails
@@ -43,7 +44,7 @@ func (w *workstation) handleHello() {
 func (w *workstation) serveGuest(calls net.Listener) {
 	// It runs while the limit keeps the next call waiting.
 	full := time.AfterFunc(maxFullTime, func() {
-		w.broken(&wire.ProtocolError{Detail: fmt.Sprintf("%d calls are held open, more than the gateway carries", maxGuestCalls)})
+		w.broken(&rpc.ProtocolError{Detail: fmt.Sprintf("%d calls are held open, more than the gateway carries", maxGuestCalls)})
 	})
 	calls = netutil.LimitListener(announcing{calls, func() { full.Stop() }}, maxGuestCalls)
 	go w.fromGuest.Serve(w.linked, announcing{calls, func() { full.Reset(maxFullTime) }}, wire.MaxGuestRequest, w.broken) //nolint:errcheck // ends with the machine
@@ -67,7 +68,7 @@ func (w *workstation) broken(err error) {
 	}
 }
 
-func (w *workstation) hearReports(guest *wire.Conn) error {
+func (w *workstation) hearReports(guest *rpc.Conn) error {
 	var correcting atomic.Bool
 	for first := true; ; first = false {
 		var report wire.Report
@@ -75,7 +76,7 @@ func (w *workstation) hearReports(guest *wire.Conn) error {
 			return err
 		}
 		if max(len(report.Observations), len(report.Exits), len(report.Usage)) > wire.MaxObservations {
-			return &wire.ProtocolError{Detail: "a report over its limit"}
+			return &rpc.ProtocolError{Detail: "a report over its limit"}
 		}
 		if first {
 			close(w.ready)
@@ -121,6 +122,6 @@ func (w *workstation) hear(report wire.Report) {
 
 // isViolation tells a broken protocol from a lost connection.
 func isViolation(err error) bool {
-	_, violated := errors.AsType[*wire.ProtocolError](err)
+	_, violated := errors.AsType[*rpc.ProtocolError](err)
 	return violated
 }

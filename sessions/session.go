@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
 	"atelier/guest/wire"
 	"atelier/sessions/config"
@@ -43,7 +44,7 @@ type session struct {
 	notes   []string
 	parting string
 	// outputs each receive every frame of output, and may wait.
-	outputs []func(wire.Kind, []byte)
+	outputs []func(rpc.Kind, []byte)
 	// onStart hooks run once the cage is open and before any output.
 	onStart []func()
 	// onResize hooks hear each new size of the terminal.
@@ -56,7 +57,7 @@ type session struct {
 
 	w       *workstation
 	started time.Time
-	guest   *wire.Conn    // the command's input and output; set before opened is closed
+	guest   *rpc.Conn     // the command's input and output; set before opened is closed
 	opened  chan struct{} // closed once the guest has answered, either way
 	exit    chan wire.Exit
 	result  wire.Exit
@@ -156,10 +157,10 @@ func (s *session) run() wire.Exit {
 func (s *session) relayOutput() error {
 	for {
 		switch kind, output, err := s.guest.ReadFrame(); {
-		case err != nil || kind == wire.End:
+		case err != nil || kind == rpc.End:
 			return err
-		case kind == wire.Message:
-			return &wire.ProtocolError{Detail: "a message in a session's output"}
+		case kind == rpc.Message:
+			return &rpc.ProtocolError{Detail: "a message in a session's output"}
 		default:
 			for _, write := range s.outputs {
 				write(kind, output)

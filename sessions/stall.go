@@ -9,7 +9,7 @@ import (
 // retryWrites lets a VM go on that waits for room on the host's disk. It reports whether it still waits.
 func (w *workstation) retryWrites() bool {
 	machine, can := w.machine.(vm.Staller)
-	stalled := can && machine.RetryWrites()
+	stalled := can && machine.RetryWrites(w.life)
 	w.stalled.Store(stalled)
 	return stalled
 }

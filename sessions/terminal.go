@@ -2,13 +2,12 @@ package sessions
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/control"
-	"atelier/sessions/event"
 	"atelier/sessions/pairing"
 	"atelier/sessions/terminal"
 )
@@ -24,7 +23,7 @@ func useTerminals(w *workstation) error {
 
 	room := pairing.New(pairing.Workstation{Terminal: w.terminalFor, Record: w.record, Changed: w.changed})
 	room.Handle(w.fromClients, string(control.Why))
-	w.onDescribe = append(w.onDescribe, func(state *control.State) { control.CompanyPart.Set(&state.Parts, room.Company()) })
+	w.onDescribe = append(w.onDescribe, func(state *control.State) { state.Company = room.Company() })
 	return nil
 }
 
@@ -33,7 +32,7 @@ func (w *workstation) terminalFor(id string, role control.Role) (*terminal.Termi
 	switch {
 	case err != nil:
 		return nil, err
-	case role == control.Guest && (s.open.Console || s.hidden):
+	case role == control.Visitor && (s.open.Console || s.hidden):
 		return nil, fmt.Errorf("session %s is for the owner alone", s.id)
 	case s.terminal == nil:
 		return nil, fmt.Errorf("session %s has no terminal; `atelier run -t` gives one", s.id)
@@ -52,7 +51,7 @@ func (s *session) addTerminal() {
 			_, _ = wire.Resize.Call(s.w.life, s.w.dial, wire.ResizeRequest{Session: s.id, Size: size}) // it may have ended
 		},
 	})
-	s.outputs = append(s.outputs, func(_ wire.Kind, output []byte) { _, _ = s.terminal.Write(output) })
+	s.outputs = append(s.outputs, func(_ rpc.Kind, output []byte) { _, _ = s.terminal.Write(output) })
 	s.onDescribe = append(s.onDescribe, func(listed *control.Session) {
 		// A quiet build is work too, and a pause outranks all.
 		busy := len(listed.Usage) > 0 && listed.Usage[len(listed.Usage)-1].CPU >= buildCores
@@ -71,27 +70,19 @@ const buildCores = 0.5
 // resizeFrom takes the message by which `run -t` says that its window has changed.
 func (s *session) resizeFrom(message []byte) {
 	var size control.Size
-	if wire.Decode(message, &size) == nil && s.terminal != nil {
+	if rpc.Decode(message, &size) == nil && s.terminal != nil {
 		s.terminal.Resize(size)
 	}
 }
 
-func (w *workstation) putFile(ctx context.Context, request wire.PutFileRequest, accept func(control.Nothing) *wire.Conn) error {
+func (w *workstation) putFile(ctx context.Context, request wire.PutFileRequest, accept func(control.Nothing) *rpc.Conn) error {
 	_, guest, err := wire.PutFile.Open(ctx, w.dial, request)
 	if err != nil {
 		return err
 	}
 	defer guest.Close()
 	defer context.AfterFunc(w.linked, func() { _ = guest.Close() })()
-	client := accept(control.Nothing{})
-	size, err := guest.ReadFrom(io.LimitReader(client, control.MaxPastedFile+1))
-	w.record(event.Event{Kind: event.Operator, Action: "paste-file", Session: request.Session, Target: request.Name, Sent: size, By: Owner()})
-	if err != nil || size > control.MaxPastedFile {
-		return err
-	}
-	var path string
-	if err := errors.Join(guest.CloseWrite(), guest.Receive(&path)); err != nil {
-		return err
-	}
-	return client.Send(clip(path, 1024))
+	return rpc.AcceptUpload(accept(control.Nothing{}), func(content io.Reader) (string, error) {
+		return rpc.Upload[string](ctx, guest, content)
+	})
 }

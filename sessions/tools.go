@@ -3,7 +3,6 @@ package sessions
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
@@ -50,7 +50,7 @@ func useTools(w *workstation) error {
 	built := time.Now().Add(-image.KernelAge(ImageCache(w.Project.Dirs)))
 	w.onDescribe = append(w.onDescribe, func(state *control.State) {
 		if age := time.Since(built); age > image.MaxKernelAge {
-			control.OldKernelDays.Set(&state.Parts, int(age.Hours()/24))
+			state.OldKernelDays = int(age.Hours() / 24)
 		}
 	})
 	return nil
@@ -60,7 +60,7 @@ func useTools(w *workstation) error {
 func NewBuilder(project config.Project, settings config.Settings, options control.EgressOptions, progress image.Progress) toolbox.Builder {
 	return toolbox.Builder{
 		Cache: ImageCache(project.Dirs), Host: project.Host(options.Environ), Progress: progress,
-		Workshop: workshop(project, options), Mirror: settings.ImageMirror, Offline: options.Offline,
+		Scratch: workshop(project, options), Mirror: settings.ImageMirror, Offline: options.Offline,
 	}
 }
 
@@ -71,7 +71,7 @@ func (t *tools) equip(ctx context.Context, s *session) error {
 		}
 		return nil
 	}
-	options, err := control.EgressOptionsPart.Get(s.request.Parts)
+	options, err := s.request.Egress, error(nil)
 	ownToolchains := len(s.config.Toolchains)
 	if err := cmp.Or(err, toolbox.AddTaken(t.w.Project, &s.config)); err != nil {
 		return err
@@ -140,15 +140,7 @@ func (t *tools) mount(ctx context.Context, layer toolbox.Layer, progress image.P
 }
 
 // deliver streams content to the guest, and returns the failure that it answers with.
-func deliver(ctx context.Context, guest *wire.Conn, content io.Reader) error {
-	defer context.AfterFunc(ctx, func() { _ = guest.Close() })()
-	var failure string
-	_, err := guest.ReadFrom(content)
-	if err == nil {
-		err = cmp.Or(guest.CloseWrite(), guest.Receive(&failure))
-	}
-	if failure != "" {
-		return errors.New(clip(failure, 1024))
-	}
+func deliver(ctx context.Context, guest *rpc.Conn, content io.Reader) error {
+	_, err := rpc.Upload[rpc.Nothing](ctx, guest, content)
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
 	"atelier/guest/wire"
 	"atelier/sessions/agents"
@@ -56,7 +57,7 @@ func chooseAgent(_ context.Context, s *session) error {
 
 // takeAgentsRules is chooseAgent for a stage, where --agent brings the preset's rules and nothing else.
 func takeAgentsRules(_ context.Context, s *session) error {
-	name, err := control.Agent.Get(s.request.Parts)
+	name, err := s.request.Agent, error(nil)
 	if err != nil || name == "" {
 		return err
 	}
@@ -95,7 +96,7 @@ func (a *agent) updatePlan(ctx context.Context, s *session) error {
 	if a.access.Login == nil || !account.ProfileDue() {
 		return nil
 	}
-	options, err := control.EgressOptionsPart.Get(s.request.Parts)
+	options, err := s.request.Egress, error(nil)
 	if err != nil {
 		return err
 	}
@@ -203,7 +204,7 @@ func (t *tools) fillHome(ctx context.Context, request wire.HomeRequest, files []
 	var contents []io.Reader
 	for n, i := range stale {
 		if i < 0 || i >= len(files) || n > 0 && i <= stale[n-1] {
-			return &wire.ProtocolError{Detail: "a call for a file that was not listed"}
+			return &rpc.ProtocolError{Detail: "a call for a file that was not listed"}
 		}
 		contents = append(contents, bytes.NewReader(files[i].Content))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/agents"
 	"atelier/sessions/control"
@@ -18,7 +19,7 @@ import (
 
 // setUp runs the setup command before a session, unless it has succeeded in that workspace with these tools.
 func (t *tools) setUp(ctx context.Context, s *session, progress image.Progress) error {
-	skipped, err := control.NoSetup.Get(s.request.Parts)
+	skipped, err := s.request.NoSetup, error(nil)
 	if err != nil || skipped || s.hidden || strings.TrimSpace(s.config.Setup) == "" {
 		return err
 	}
@@ -48,19 +49,19 @@ func (t *tools) setUp(ctx context.Context, s *session, progress image.Progress) 
 func (s *session) runSetup(ctx context.Context, progress image.Progress) error {
 	script := s.config.Setup
 	request := control.StartRequest{Command: []string{"sh", "-ec", script}, Env: s.request.Env}
-	options, err1 := control.EgressOptionsPart.Get(s.request.Parts)
-	tripwire, err2 := control.Tripwire.Get(s.request.Parts)
+	options, err1 := s.request.Egress, error(nil)
+	tripwire, err2 := s.request.Tripwire, error(nil)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
 	options.Publish = nil
-	control.EgressOptionsPart.Set(&request.Parts, options)
-	control.Tripwire.Set(&request.Parts, tripwire)
+	request.Egress = options
+	request.Tripwire = tripwire
 
 	setup := s.w.newSession(request)
 	setup.name, setup.hidden, setup.awaited, setup.open.Workspace = "setup", true, s.awaited, s.open.Workspace
 	var tail vm.Tail
-	setup.outputs = append(setup.outputs, func(_ wire.Kind, output []byte) {
+	setup.outputs = append(setup.outputs, func(_ rpc.Kind, output []byte) {
 		_, _ = tail.Write(output)
 		text := strings.TrimSpace(ansi.Strip(string(output)))
 		if last := text[strings.LastIndexAny(text, "\r\n")+1:]; strings.ContainsFunc(last, unicode.IsLetter) {

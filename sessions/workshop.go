@@ -87,16 +87,16 @@ func writeBareSettings(file string, dirs config.Dirs, settings config.Settings) 
 }
 
 // workshop runs a layer's jobs in a Throwaway. Of a session's flags they get those that say how to reach a network.
-func workshop(owner config.Project, flags control.EgressOptions) toolbox.Workshop {
+func workshop(owner config.Project, flags control.EgressOptions) toolbox.Scratch {
 	return func(ctx context.Context, work func(toolbox.Run) error) error {
 		return Throwaway(ctx, owner, func(empty config.Project, client control.Client) error {
 			return work(func(job toolbox.Job, output func(io.Reader) error) error {
 				request := control.StartRequest{Command: []string{"bash", "-ec", job.Script}}
-				control.EgressOptionsPart.Set(&request.Parts, control.EgressOptions{
+				request.Egress = control.EgressOptions{
 					Allow: job.Allow, Registries: job.Registries, Resolve: flags.Resolve, UpstreamCA: flags.UpstreamCA, Environ: flags.Environ,
-				})
+				}
 				if job.Root {
-					control.Console.Set(&request.Parts, "workshop")
+					request.Console = "workshop"
 				}
 				if job.Writable != "" {
 					if err := empty.Grant("writable", job.Writable); err != nil {

@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress"
@@ -55,7 +55,7 @@ type workstation struct {
 	notes       notes
 	gateway     *gateway
 	// fromClients and fromGuest route calls. Features add theirs before the machine starts.
-	fromClients, fromGuest wire.Mux
+	fromClients, fromGuest rpc.Mux
 
 	// life ends when the workstation begins to stop; its cause says why.
 	life context.Context
@@ -95,7 +95,7 @@ func Serve(ctx context.Context, options Options) error {
 		return options.failed(err)
 	}
 	w := &workstation{
-		Options: options, fromClients: wire.Mux{}, fromGuest: wire.Mux{}, phase: control.Booting,
+		Options: options, fromClients: rpc.Mux{}, fromGuest: rpc.Mux{}, phase: control.Booting,
 		ready: make(chan struct{}), down: make(chan struct{}), changes: make(chan struct{}),
 	}
 	w.life, w.end = context.WithCancelCause(context.WithoutCancel(ctx))

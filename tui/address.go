@@ -12,7 +12,7 @@ import (
 // confirmAddresses asks about each new address of an agent's model. Whatever the answer, the start
 // follows: the workstation refuses it, and says why, while one is not confirmed.
 func (a *app) confirmAddresses(request *control.StartRequest, next func() tea.Cmd) tea.Cmd {
-	if len(request.Command) == 0 && request.Parts[string(control.Agent)] == nil {
+	if len(request.Command) == 0 && request.Agent == "" {
 		return next()
 	}
 	a.awaitSession() // or what the user types meanwhile would go to the session on show

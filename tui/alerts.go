@@ -47,7 +47,7 @@ func init() {
 func (s *alerts) paused() bool { return len(s.Pauses) > 0 }
 
 func (s *alerts) follow(update control.Update) (cmd tea.Cmd) {
-	s.Oversight, _ = control.OversightState.Get(update.State.Parts) // our own workstation wrote it
+	s.Oversight = update.State.Oversight
 	for _, e := range update.Events {
 		if e.Kind != event.Alert {
 			continue

@@ -176,7 +176,7 @@ func (a *app) update(msg tea.Msg) tea.Cmd {
 		return msg()
 	case control.Update:
 		a.state = msg.State
-		a.company, _ = control.CompanyPart.Get(a.state.Parts)
+		a.company = a.state.Company
 		var cmds []tea.Cmd
 		for _, hook := range a.updateHooks {
 			cmds = append(cmds, hook(msg))

@@ -76,9 +76,9 @@ func (p *egressPane) openQuestion(q control.Question) tea.Cmd {
 		o.title = "Let the model's vendor fetch any address?"
 	}
 	closing := func(run func() tea.Cmd) func() tea.Cmd { return func() tea.Cmd { p.close(o); return run() } }
-	answer := func(release bool) func() tea.Cmd {
+	answer := func(decision control.Decision) func() tea.Cmd {
 		return closing(func() tea.Cmd {
-			return call(p.app, control.Answer.Call, control.AnswerRequest{ID: q.ID, Release: release, By: p.Name}, nil)
+			return call(p.app, control.Answer.Call, control.AnswerRequest{ID: q.ID, Decision: decision, By: p.Name}, nil)
 		})
 	}
 	session := binding{keys: "S", hint: "session", help: "For this session", when: byRule,
@@ -90,9 +90,9 @@ func (p *egressPane) openQuestion(q control.Question) tea.Cmd {
 		always.when, always.run = nil, closing(func() tea.Cmd { return p.confirmRegistry(attempt, q.ID) })
 	}
 	o.keys = []binding{
-		{keys: "O", hint: "once", help: "Once: this request alone", when: onlyOnce, run: answer(true)},
+		{keys: "O", hint: "once", help: "Once: this request alone", when: onlyOnce, run: answer(control.Once)},
 		session, always,
-		{keys: "N", hint: "no", help: "No; it is told to carry on without it", when: waits, run: answer(false)},
+		{keys: "N", hint: "no", help: "No; it is told to carry on without it", when: waits, run: answer(control.No)},
 		{keys: "R", hint: "other rule", when: func() bool { return byRule() && len(choices) > 1 }, run: do(func() { chosen = (chosen + 1) % len(choices) })},
 	}
 	o.note = func() string {
@@ -161,15 +161,11 @@ func (p *egressPane) confirmAlways(rule string, question uint64) tea.Cmd {
 // allow adds a rule, which releases what it covers. If that is not the
 // question's own request, the request is refused rather than left to wait.
 func (p *egressPane) allow(rule, session string, question uint64) tea.Cmd {
-	request := control.RuleRequest{Rule: rule, Session: session, By: p.Name}
-	ctx, client := p.ctx, p.Client
-	return async(p.app, func() (none control.Nothing, err error) {
-		if _, err = control.AddRule.Call(ctx, client, request); err == nil && question != 0 {
-			// It fails where the rule has released the request, which is as it should be.
-			_, _ = control.Answer.Call(ctx, client, control.AnswerRequest{ID: question, By: request.By})
-		}
-		return none, err
-	}, func(control.Nothing) tea.Cmd { return p.say("Allowed " + request.Rule) })
+	request := control.AnswerRequest{ID: question, Decision: control.ForSession, Rule: rule, Session: session, By: p.Name}
+	if session == "" {
+		request.Decision = control.Always
+	}
+	return call(p.app, control.Answer.Call, request, func(control.Nothing) tea.Cmd { return p.say("Allowed " + rule) })
 }
 
 // rowKeys allow what the selected row was denied.
@@ -180,7 +176,7 @@ func (p *egressPane) rowKeys() []binding {
 			e := p.list.selected().Event
 			remedy := control.RemedyFor(e)
 			switch session, listed := p.session(e.Session); {
-			case strings.HasPrefix(e.Reason, "denied by a rule"):
+			case e.DenyRule:
 				return p.refuse("A deny rule outranks any allow; " + p.Prefix + " E lists the rules, and removes them")
 			case !control.Allowable(e):
 				return p.refuse("No rule would help: " + e.Reason)

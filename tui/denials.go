@@ -122,6 +122,6 @@ func (a *app) joinCage(id string) tea.Cmd {
 	}
 	a.closeAll()
 	var request control.StartRequest
-	control.Join.Set(&request.Parts, id)
+	request.Join = id
 	return a.launch(request, a.fail)
 }

@@ -48,7 +48,7 @@ func TestAGrantNeedsAYesAndAShellJoinsTheCage(t *testing.T) {
 	}
 	r.press("t")
 	r.see("2 shell")
-	if joined, _ := control.Join.Get(r.program("2").request.Parts); joined != "1" {
+	if joined := r.program("2").request.Join; joined != "1" {
 		t.Errorf("the shell joined %q", joined)
 	}
 }
@@ -58,8 +58,8 @@ func TestAWatcherSeesAPauseAndCannotLiftIt(t *testing.T) {
 	r.addSession(control.StartRequest{})
 	r.open(140, 40, Options{Watch: true}).see("shell$")
 	r.change(func(s *control.State) {
-		control.OversightState.Set(&s.Parts, control.Oversight{
-			Pauses: []control.Pause{{Session: "1", Reason: "scanning"}}, Console: true, Tracing: []string{"1"}})
+		s.Oversight = control.Oversight{
+			Pauses: []control.Pause{{Session: "1", Reason: "scanning"}}, Console: true, Tracing: []string{"1"}}
 	}, event.Event{Kind: event.Alert, Reason: "scanning: twenty hosts"})
 	r.see("Paused  scanning", "1 shell is frozen", "1 alert", "root console used", "tracing on")
 	r.press(prefix + "r")

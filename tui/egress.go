@@ -71,7 +71,7 @@ func (p *egressPane) update(update control.Update) tea.Cmd {
 		}
 	}
 	waited := len(p.gateway.Questions) > 0
-	p.gateway, _ = control.EgressStatePart.Get(update.State.Parts) // it is from the same program
+	p.gateway = update.State.Egress
 	if !waited && len(p.gateway.Questions) > 0 && !p.Watch {
 		return p.ring("A session wants to reach " + p.gateway.Questions[0].Attempt.Target)
 	}
@@ -131,7 +131,7 @@ func refusalWord(e event.Event) string {
 	switch {
 	case e.Rule == "default":
 		return "no rule"
-	case strings.HasPrefix(e.Reason, "denied by a rule"):
+	case e.DenyRule:
 		return "denied"
 	}
 	return escape.Line(e.Rule)

@@ -22,17 +22,13 @@ func (p *egressPane) confirmRegistry(attempt event.Event, question uint64) tea.C
 // request is refused rather than left to wait.
 func (p *egressPane) openRegistry(attempt event.Event, always bool, question uint64) tea.Cmd {
 	remedy := control.RemedyFor(attempt)
-	request := control.RegistryRequest{Ecosystem: remedy.Registry, Session: attempt.Session, Always: always, By: p.Name}
+	request := control.AnswerRequest{ID: question, Decision: control.ForSession, Registry: remedy.Registry, Session: attempt.Session, By: p.Name}
+	if always {
+		request.Decision = control.Always
+	}
 	done := "Allowed reading the " + remedy.Registry + " registry"
 	if remedy.Restart {
 		done += "; start the session again to use it"
 	}
-	ctx, client := p.ctx, p.Client
-	return async(p.app, func() (none control.Nothing, err error) {
-		if _, err = control.OpenRegistry.Call(ctx, client, request); err == nil && question != 0 {
-			// It fails where the request has been served, which is as it should be.
-			_, _ = control.Answer.Call(ctx, client, control.AnswerRequest{ID: question, By: request.By})
-		}
-		return none, err
-	}, func(control.Nothing) tea.Cmd { return p.say(done) })
+	return call(p.app, control.Answer.Call, request, func(control.Nothing) tea.Cmd { return p.say(done) })
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 )
@@ -19,7 +19,7 @@ type gatewayRig struct {
 	calls chan string
 }
 
-func note[Request, Reply any](r gatewayRig, method wire.Method[Request, Reply], reply Reply) {
+func note[Request, Reply any](r gatewayRig, method rpc.Method[Request, Reply], reply Reply) {
 	method.Handle(r.mux, func(_ context.Context, request Request) (Reply, error) {
 		r.calls <- fmt.Sprintf("%s %v", method, request)
 		return reply, nil
@@ -31,7 +31,6 @@ func newGatewayRig(t *testing.T) gatewayRig {
 	note(r, control.Answer, control.Nothing{})
 	note(r, control.AddRule, control.Nothing{})
 	note(r, control.RemoveRule, control.Nothing{})
-	note(r, control.OpenRegistry, control.Nothing{})
 	note(r, control.Trust, control.Nothing{})
 	note(r, control.Rules, []control.RuleInfo{{Verdict: event.Allow, Rule: "old.test", Source: "saved", Hits: 7}})
 	note(r, control.Publish, control.Port{Session: "1", Cage: 3000, Host: 3000})
@@ -46,7 +45,7 @@ func (r gatewayRig) withShell(cols int, options Options) gatewayRig {
 }
 
 func (r gatewayRig) gateway(state control.EgressState) {
-	r.change(func(s *control.State) { control.EgressStatePart.Set(&s.Parts, state) })
+	r.change(func(s *control.State) { s.Egress = state })
 }
 
 func (r gatewayRig) called(want ...string) {
@@ -99,7 +98,7 @@ func TestQuestionTakesKeysOnlyOnceOpened(t *testing.T) {
 	r.press(prefix + "e")
 	r.see("Allow new.test:443?", "GET https://new.test:443/x", "/usr/bin/curl in session 1", "GET,HEAD new.test  (read-only)")
 	r.press("yes, so do a 1 2 3\rO")
-	r.called("answer {4 true me}")
+	r.called("answer {4 once    me}")
 }
 
 func TestQuestionKeysAreNotPrefixKeys(t *testing.T) {
@@ -117,17 +116,17 @@ func TestAnswers(t *testing.T) {
 	r.gateway(control.EgressState{Questions: []control.Question{asking(4, "new.test", "GET"), asking(5, "flood.test", "POST")}})
 	r.see("2 waiting")
 	r.press(prefix + "eS")
-	r.called("add-rule {GET,HEAD new.test false 1 me}", "answer {4 false me}")
+	r.called("answer {4 session GET,HEAD new.test  1 me}")
 	r.press(prefix + "eRA")
 	r.see("Always allow it?", "every session of this project")
 	r.press("Y")
-	r.called("add-rule {new.test false  me}", "answer {4 false me}")
+	r.called("answer {4 always new.test   me}")
 	// Frames lag behind calls. This question is seen to come and to go, so that its frame is not
 	// taken for the next one's.
 	r.press(prefix + "e")
 	r.see("Allow new.test:443?")
 	r.press("N")
-	r.called("answer {4 false me}")
+	r.called("answer {4 no    me}")
 	r.gone("Allow new.test:443?")
 
 	// Another question takes the place of the one that is open.
@@ -136,7 +135,7 @@ func TestAnswers(t *testing.T) {
 	r.gateway(control.EgressState{Questions: []control.Question{asking(5, "flood.test", "POST")}})
 	r.see("no longer waiting")
 	r.press("OS")
-	r.called("add-rule {GET,HEAD new.test false 1 me}", "answer {4 false me}")
+	r.called("answer {4 session GET,HEAD new.test  1 me}")
 }
 
 func TestQuestionNeverOffersAllOfASecretsHostOrARegistry(t *testing.T) {
@@ -148,7 +147,7 @@ func TestQuestionNeverOffersAllOfASecretsHostOrARegistry(t *testing.T) {
 	r.press(prefix + "e")
 	r.see("POST =api.test/x  (this path alone)")
 	r.press("RS")
-	r.called("add-rule {POST =api.test/x false 1 me}", "answer {4 false me}")
+	r.called("answer {4 session POST =api.test/x  1 me}")
 
 	question = asking(5, "npm.test", "GET")
 	question.Attempt.Remedy = &event.Remedy{Rule: "GET =npm.test/x", Registry: "npm", Host: event.RegistryHost}
@@ -157,7 +156,7 @@ func TestQuestionNeverOffersAllOfASecretsHostOrARegistry(t *testing.T) {
 	r.press(prefix + "e")
 	r.see("--registry npm")
 	r.press("RS")
-	r.called("open-registry {npm 1 false me}", "answer {5 false me}")
+	r.called("answer {5 session  npm 1 me}")
 
 	question = asking(6, "public.test", "GET")
 	question.Attempt.Remedy = &event.Remedy{Registry: "npm", Restart: true, Host: event.RegistryHost}
@@ -166,7 +165,7 @@ func TestQuestionNeverOffersAllOfASecretsHostOrARegistry(t *testing.T) {
 	r.press(prefix + "eSA")
 	r.see(`registries = ["npm"]`)
 	r.press("Y")
-	r.called("open-registry {npm 1 true me}", "answer {6 false me}")
+	r.called("answer {6 always  npm 1 me}")
 }
 
 func TestQuestionForAnyAddressSaysWhatItGivesAway(t *testing.T) {
@@ -183,7 +182,7 @@ func TestDeniedRowIsAllowedWithOneKey(t *testing.T) {
 	r.emit(attempt(event.Deny, "late.test", "POST", "/x", "unanswered"))
 	r.see("late.test")
 	r.press(prefix + "eS")
-	r.called("add-rule {POST late.test/x false 1 me}")
+	r.called("answer {0 session POST late.test/x  1 me}")
 	r.press(prefix + "E")
 	r.see("old.test", "7 hits")
 	r.press("X")
@@ -213,7 +212,7 @@ func TestNewListenerIsOffered(t *testing.T) {
 func TestProjectFileIsReadToItsEndBeforeItIsAccepted(t *testing.T) {
 	r := newGatewayRig(t)
 	note(r, control.Untrusted, &control.Proposal{Text: "# \x1b[2Jharmless" + strings.Repeat("\n", 80) + `allow = ["hidden.test"]`, Digest: "seen"})
-	control.EgressStatePart.Set(&r.state.Parts, control.EgressState{Untrusted: true})
+	r.state.Egress = control.EgressState{Untrusted: true}
 	r.open(120, 36, Options{Name: "me", Start: &control.StartRequest{}}).see("Accept atelier.toml?", `\x1b[2Jharmless`)
 	r.press("Y")
 	r.see("scroll to the end")

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"runtime"
 	"slices"
@@ -17,7 +16,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 	"atelier/sessions/pairing"
@@ -34,7 +33,7 @@ const prefix = "\x1c"
 // has real terminals but no VM. Add a feature's methods to mux before open.
 type rig struct {
 	t    *testing.T
-	mux  wire.Mux
+	mux  rpc.Mux
 	keys *io.PipeWriter
 	left chan []string // the farewell, once the interface has closed
 	// environment is added to the terminal's.
@@ -64,7 +63,7 @@ func (f writerFunc) Write(p []byte) (int, error) { f(p); return len(p), nil }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{
-		t: t, mux: wire.Mux{}, programs: map[string]*program{}, updates: make(chan control.Update, 1024), left: make(chan []string, 1),
+		t: t, mux: rpc.Mux{}, programs: map[string]*program{}, updates: make(chan control.Update, 1024), left: make(chan []string, 1),
 		state: control.State{Project: "/home/me/myapp", VMM: "qemu", Accelerator: "kvm", Phase: control.Running},
 	}
 	control.Watch.HandleStream(r.mux, func(ctx context.Context, _ control.WatchRequest, accept func(control.Nothing) *control.Stream) error {
@@ -91,7 +90,7 @@ func newRig(t *testing.T) *rig {
 	room = pairing.New(pairing.Workstation{
 		Terminal: func(id string, _ control.Role) (*terminal.Terminal, error) { return r.program(id).Terminal, nil },
 		Record:   func(e event.Event) { r.emit(e) },
-		Changed:  func() { r.change(func(s *control.State) { control.CompanyPart.Set(&s.Parts, room.Company()) }) },
+		Changed:  func() { r.change(func(s *control.State) { s.Company = room.Company() }) },
 	})
 	room.Handle(r.mux)
 	return r
@@ -163,7 +162,6 @@ func (r *rig) change(edit func(*control.State), events ...event.Event) {
 	var update control.Update
 	r.locked(func() {
 		r.state.Sessions = slices.Clone(r.state.Sessions)
-		r.state.Parts = maps.Clone(r.state.Parts)
 		edit(&r.state)
 		for i := range events {
 			r.seq++

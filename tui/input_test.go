@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/control"
 	"atelier/sessions/screen"
@@ -163,10 +164,11 @@ func TestDroppedFiles(t *testing.T) {
 
 	r, copies := newRig(t), make(chan string, 2)
 	control.PutFile.HandleStream(r.mux, func(_ context.Context, request wire.PutFileRequest, accept func(control.Nothing) *control.Stream) error {
-		stream := accept(control.Nothing{})
-		content, _ := io.ReadAll(stream)
-		copies <- string(content)
-		return stream.Send("/tmp/" + request.Name)
+		return rpc.AcceptUpload(accept(control.Nothing{}), func(stream io.Reader) (string, error) {
+			content, err := io.ReadAll(stream)
+			copies <- string(content)
+			return "/tmp/" + request.Name, err
+		})
 	})
 	r.open(100, 24, Options{Start: &control.StartRequest{}}).see("shell$")
 	r.press(pasted(second))

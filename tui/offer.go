@@ -31,7 +31,7 @@ func init() {
 			})
 		})
 		a.addSegment(30, func() string {
-			days, _ := control.OldKernelDays.Get(a.state.Parts)
+			days := a.state.OldKernelDays
 			if days == 0 {
 				return ""
 			}

@@ -34,7 +34,7 @@ func TestOneKeyAnswersTheOfferBeforeTheFirstSession(t *testing.T) {
 
 func TestAnOldKernelIsNamed(t *testing.T) {
 	r := newRig(t).open(120, 24, Options{})
-	r.change(func(s *control.State) { control.OldKernelDays.Set(&s.Parts, 45) })
+	r.change(func(s *control.State) { s.OldKernelDays = 45 })
 	r.see("kernel 45 days old: atelier image update")
 }
 
@@ -43,7 +43,7 @@ func TestAPushCanOnlyBeAllowedOnce(t *testing.T) {
 	r.see("shell$")
 	push := event.Event{Kind: event.Egress, Session: "1", Protocol: "https", Method: "POST", Target: "github.com:443", Args: "push fix in acme/app"}
 	r.change(func(s *control.State) {
-		control.EgressStatePart.Set(&s.Parts, control.EgressState{Questions: []control.Question{{ID: 1, Attempt: push, EachTime: true}}})
+		s.Egress = control.EgressState{Questions: []control.Question{{ID: 1, Attempt: push, EachTime: true}}}
 	})
 	r.see("1 waiting for you")
 	r.press(prefix + "e")

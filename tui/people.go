@@ -42,7 +42,7 @@ func init() {
 func (o Options) person() control.Person {
 	switch {
 	case o.Remote:
-		return control.Person{Name: o.Name, Role: control.Guest}
+		return control.Person{Name: o.Name, Role: control.Visitor}
 	case o.Watch:
 		return control.Person{Name: o.Name, Role: control.Watcher}
 	}
@@ -51,7 +51,7 @@ func (o Options) person() control.Person {
 
 // mayType is a courtesy to the user. It is the workstation that decides.
 func (a *app) mayType() bool {
-	return !a.Watch || a.Remote && a.company.Keyboard == control.Keyboard{Guest: a.Name, Session: a.slot.session}
+	return !a.Watch || a.Remote && a.company.Keyboard == control.Keyboard{Visitor: a.Name, Session: a.slot.session}
 }
 
 func (a *app) others() []control.Person {
@@ -64,12 +64,12 @@ func (a *app) others() []control.Person {
 
 func (a *app) keyboardBadge() string {
 	switch keyboard := a.company.Keyboard; {
-	case a.Remote && keyboard.Guest == a.Name:
+	case a.Remote && keyboard.Visitor == a.Name:
 		return a.theme.warnBadge.Render(fmt.Sprint("you can type in ", a.sessionIndex(keyboard.Session)+1))
 	case a.Watch:
 		return a.theme.badge.Render("watching")
-	case keyboard.Guest != "":
-		return a.theme.warnBadge.Render(fmt.Sprint(escape.Line(keyboard.Guest), " can type in ", a.sessionIndex(keyboard.Session)+1))
+	case keyboard.Visitor != "":
+		return a.theme.warnBadge.Render(fmt.Sprint(escape.Line(keyboard.Visitor), " can type in ", a.sessionIndex(keyboard.Session)+1))
 	}
 	return ""
 }
@@ -77,9 +77,9 @@ func (a *app) keyboardBadge() string {
 // people lists the guests, present or not, and then everyone else who is attached.
 func (a *app) people() (people []control.Person) {
 	for _, name := range a.company.Invited {
-		people = append(people, control.Person{Name: name, Role: control.Guest})
+		people = append(people, control.Person{Name: name, Role: control.Visitor})
 	}
-	return append(people, slices.DeleteFunc(slices.Clone(a.company.Present), func(p control.Person) bool { return p.Role == control.Guest })...)
+	return append(people, slices.DeleteFunc(slices.Clone(a.company.Present), func(p control.Person) bool { return p.Role == control.Visitor })...)
 }
 
 func (a *app) peopleRows(int) (rows []string) {
@@ -88,7 +88,7 @@ func (a *app) peopleRows(int) (rows []string) {
 		sign, about := t.good.Render("●"), t.dim.Render(string(p.Role))
 		if !slices.Contains(a.company.Present, p) {
 			sign, about = t.dim.Render("○"), t.dim.Render("invited, not connected")
-		} else if p.Role == control.Guest && a.company.Keyboard.Guest == p.Name {
+		} else if p.Role == control.Visitor && a.company.Keyboard.Visitor == p.Name {
 			about += t.warn.Render(fmt.Sprint(" · can type in session ", a.sessionIndex(a.company.Keyboard.Session)+1))
 		}
 		rows = append(rows, sign+" "+a.fit(t.bold.Render(escape.Line(p.Name)), 24)+" "+about)
@@ -106,8 +106,8 @@ func (a *app) showPeople() tea.Cmd {
 	}
 	isGuest := func() bool { return guest() != "" }
 	handOver := func() tea.Cmd {
-		to := control.Keyboard{Guest: guest(), Session: a.slot.session}
-		if a.company.Keyboard.Guest == to.Guest {
+		to := control.Keyboard{Visitor: guest(), Session: a.slot.session}
+		if a.company.Keyboard.Visitor == to.Visitor {
 			to = control.Keyboard{}
 		}
 		return call(a, control.HandOver.Call, to, func(control.Nothing) tea.Cmd { a.closeAll(); return nil })

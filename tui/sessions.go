@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -114,15 +113,15 @@ func (a *app) startFirst() tea.Cmd {
 
 // request returns a request for a command, with the options that Atelier was opened with.
 func (a *app) request(command ...string) control.StartRequest {
-	options := cmp.Or(a.Start, &a.Defaults)
-	return control.StartRequest{Command: command, Env: options.Env, Parts: maps.Clone(options.Parts)}
+	request := *cmp.Or(a.Start, &a.Defaults)
+	request.Command = command
+	return request
 }
 
 // start opens a session in the current slot, at its size.
 func (a *app) start(request control.StartRequest) tea.Cmd { return a.startThen(request, a.fail) }
 
 func (a *app) startThen(request control.StartRequest, failed func(error) tea.Cmd) tea.Cmd {
-	request.Parts = maps.Clone(request.Parts)
 	var step func(hooks []startHook) tea.Cmd
 	step = func(hooks []startHook) tea.Cmd {
 		if len(hooks) > 0 {
@@ -147,7 +146,7 @@ func (a *app) launch(request control.StartRequest, failed func(error) tea.Cmd) t
 	s := a.slot
 	request.Terminal = new(s.size(a))
 	if a.theme.known {
-		control.TerminalTheme.Set(&request.Parts, &a.theme.colors)
+		request.Theme = &a.theme.colors
 	}
 	inputs := s.inputs
 	return func() tea.Msg {

@@ -49,7 +49,7 @@ func installWorkspaces(a *app) {
 }
 
 func (w *workspaces) follow(update control.Update) tea.Cmd {
-	w.status, _ = control.WorkspaceState.Get(update.State.Parts) // our own workstation wrote it
+	w.status = update.State.Workspaces
 	if session, ok := w.current(); ok && !w.told[session.ID] && len(session.Notes) > 0 {
 		w.told[session.ID] = true
 		w.say(session.Notes[len(session.Notes)-1])
@@ -149,22 +149,22 @@ func (w *workspaces) parting() string {
 
 func (w *workspaces) startIn(choice control.WorkspaceChoice) tea.Cmd {
 	request := w.request()
-	control.Workspace.Set(&request.Parts, choice)
+	request.Workspace = choice
 	return w.start(request)
 }
 
 // offerAnother keeps two agents from getting in each other's way unasked. A shell goes beside the
 // session on show.
 func (w *workspaces) offerAnother(request *control.StartRequest, next func() tea.Cmd) tea.Cmd {
-	choice, _ := control.Workspace.Get(request.Parts) // we wrote it
-	join, _ := control.Join.Get(request.Parts)
-	agent, _ := control.Agent.Get(request.Parts)
+	choice := request.Workspace
+	join := request.Join
+	agent := request.Agent
 	switch current, shown := w.current(); {
 	case choice.Fresh || join != "":
 		return next()
 	case len(request.Command) == 0 && agent == "":
 		if _, listed := w.find(current.Workspace); listed && shown && choice == w.opened() {
-			control.Workspace.Set(&request.Parts, control.WorkspaceChoice{Name: current.Workspace})
+			request.Workspace = control.WorkspaceChoice{Name: current.Workspace}
 		}
 		return next()
 	case choice.Throwaway:
@@ -192,7 +192,7 @@ func (w *workspaces) offerAnother(request *control.StartRequest, next func() tea
 
 // opened is the choice that Atelier was opened with.
 func (w *workspaces) opened() control.WorkspaceChoice {
-	choice, _ := control.Workspace.Get(w.request().Parts) // we wrote it
+	choice := w.request().Workspace
 	return choice
 }
 
@@ -200,7 +200,7 @@ func (w *workspaces) askAnother(running control.Session, request *control.StartR
 	name := escape.Line(running.Name)
 	o := w.question(name+" is running in workspace "+escape.Line(running.Workspace), []string{"Two agents in one workspace see each other's half-done work."},
 		binding{keys: "enter n", hint: "new workspace", help: "Start in a new workspace, with its own copy of the project", run: func() tea.Cmd {
-			control.Workspace.Set(&request.Parts, control.WorkspaceChoice{Fresh: true})
+			request.Workspace = control.WorkspaceChoice{Fresh: true}
 			return next()
 		}},
 		binding{keys: "a", hint: "attach", help: "Go to " + name + ", and start nothing", run: func() tea.Cmd { return w.switchTo(running) }},

@@ -13,7 +13,7 @@ import (
 
 func (r *rig) setWorkspace(summary review.Summary) {
 	r.change(func(s *control.State) {
-		control.WorkspaceState.Set(&s.Parts, review.Status{Workspaces: []review.Summary{summary}})
+		s.Workspaces = review.Status{Workspaces: []review.Summary{summary}}
 	})
 }
 
@@ -68,7 +68,10 @@ func TestASecondAgentIsOfferedItsOwnWorkspace(t *testing.T) {
 			r.see("codex$")
 		}
 		if second := r.program("2"); second != nil {
-			got = string(second.request.Parts[string(control.Workspace)])
+			got = ""
+			if second.request.Workspace.Fresh {
+				got = `{"fresh":true}`
+			}
 		}
 		if got != want {
 			t.Errorf("after %q: got %s, want %s", key, got, want)

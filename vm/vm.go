@@ -35,8 +35,9 @@ type Machine interface {
 	Start(ctx context.Context) error
 	// Dial connects to a vsock port in the guest.
 	Dial(ctx context.Context, port uint32) (net.Conn, error)
-	Pause() error
-	Resume() error
+	// Pause and Resume give up when ctx ends, and the machine's state is then unknown.
+	Pause(ctx context.Context) error
+	Resume(ctx context.Context) error
 	// Stop cuts the power and returns when nothing of the machine is left.
 	Stop()
 	// Wait blocks until a started machine has ended, and says how.
@@ -49,7 +50,7 @@ type Machine interface {
 type Staller interface {
 	// RetryWrites lets a machine that waits for room try again, unless it has been paused. It
 	// reports whether the machine still waits.
-	RetryWrites() (stalled bool)
+	RetryWrites(ctx context.Context) (stalled bool)
 }
 
 // Saver is a Machine that can be saved at the end of its boot's first phase.

@@ -29,7 +29,7 @@ func confirmAddresses(ctx context.Context, project config.Project, request contr
 		if !agrees(control.AddressWarning + "\nUse this address for " + escape.Line(address.Agent) + ", in every project?") {
 			return errors.New("not started; take out " + address.From + " to go without it")
 		}
-		if _, err := control.ConfirmAddress.Call(ctx, started(project), control.AddressAnswer{Address: address, By: userName()}); err != nil {
+		if _, err := control.ConfirmAddress.Call(ctx, started(project), control.AddressAnswer{Address: address, By: config.UserName()}); err != nil {
 			return err
 		}
 	}

@@ -18,11 +18,11 @@ func init() {
 	name := sessionFlags.String("agent", "", "give the command the programs, rules and credentials of the agent `NAME`")
 	noSetup := sessionFlags.Bool("no-setup", false, "start without running the project's setup command")
 	onRequest = append(onRequest, func(project config.Project, request *control.StartRequest) error {
-		control.NoSetup.Set(&request.Parts, *noSetup)
+		request.NoSetup = *noSetup
 		if *name == "" {
 			return nil
 		}
-		control.Agent.Set(&request.Parts, *name)
+		request.Agent = *name
 		_, err := agents.Load(project.Dirs, *name) // before a VM starts for nothing
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
+	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/workspace"
@@ -78,7 +79,7 @@ func (o *applyOptions) apply(d *desk, args []string) error {
 	case r.Empty() && r.Newer == 0 && (o.branch == "" || r.Unapplied() == ""):
 		return nothingToDo(r)
 	}
-	choice := r.All(userName())
+	choice := r.All(config.UserName())
 	choice.Whole = len(args) == 0
 	choice.Branch, choice.Hunk, choice.OnConflict = o.branch, o.hunk, append(resolution, "")[0]
 	if choice.Yes, err = d.paths(append(o.yes, args...)); err != nil {
@@ -176,7 +177,7 @@ func (d *desk) discard(args []string, branch string) error {
 	case r.Empty():
 		return nothingToDo(r)
 	}
-	outcome, err := control.Discard.Call(d.ctx, d.client, r.All(userName()))
+	outcome, err := control.Discard.Call(d.ctx, d.client, r.All(config.UserName()))
 	if d.release(); err != nil {
 		return err
 	}

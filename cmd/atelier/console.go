@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"atelier/sessions/config"
 	"atelier/sessions/control"
 )
 
@@ -20,7 +21,7 @@ func init() {
 				return err
 			}
 			request := control.StartRequest{Command: args}
-			control.Console.Set(&request.Parts, userName())
+			request.Console = config.UserName()
 			if isTerminal(os.Stdin) && isTerminal(os.Stdout) {
 				return runOnTerminal(cmd.Context(), started(project), request)
 			}

@@ -66,7 +66,7 @@ func runDemo(ctx context.Context) error {
 	parts.Go(func() error {
 		defer leave()
 		_, err := tui.Run(playing, tui.Options{
-			Client: show.Client, Start: &request, Name: userName(), Prefix: settings.Prefix, Notify: "off", Demo: &tui.Demo{Scenes: scenes, Cues: cues},
+			Client: show.Client, Start: &request, Name: config.UserName(), Prefix: settings.Prefix, Notify: "off", Demo: &tui.Demo{Scenes: scenes, Cues: cues},
 		})
 		if playing.Err() == nil {
 			return err

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 )
 
@@ -86,7 +85,7 @@ func checkSettings(context.Context) []finding {
 	}
 	folders := found("folders", dirs.State+", "+dirs.Cache, err, "set ATELIER_HOME to a folder that you can write")
 	settings, err := dirs.Settings()
-	cpus, memory, shapeErr := sessions.Shape(settings)
+	cpus, memory, shapeErr := settings.Shape()
 	shape := fmt.Sprintf("the VM gets %d processors and %d MiB", cpus, memory)
 	return []finding{folders, found("settings", shape, cmp.Or(err, shapeErr), "edit "+dirs.SettingsFile())}
 }

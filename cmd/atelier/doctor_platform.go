@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"strings"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/vm/backends"
 	"atelier/vm/image"
@@ -79,7 +78,7 @@ func checkImages(ctx context.Context) []finding {
 		findings = append(findings, checkMmdebstrap(ctx)...)
 	}
 	for i, f := range findings {
-		if f.Status == missing && image.Present(sessions.ImageCache(dirs)) {
+		if f.Status == missing && image.Present(dirs.ImageCache()) {
 			findings[i].Status, findings[i].Detail = notable, "only needed to renew the images: "+f.Detail
 		}
 	}

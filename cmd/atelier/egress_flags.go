@@ -40,7 +40,7 @@ func init() {
 			err = errors.Join(err, oneOf("registry-mode", &options.RegistryMode, "live", "record", "frozen"))
 		}
 		options.Environ = os.Environ()
-		control.EgressOptionsPart.Set(&request.Parts, options)
+		request.Egress = options
 		return err
 	})
 }

@@ -25,14 +25,14 @@ func init() {
 	throwaway := sessionFlags.Bool("throwaway", false, "start from a fresh workspace and home, and drop both after review")
 	onRequest = append(onRequest, func(project config.Project, request *control.StartRequest) (err error) {
 		if below, err := filepath.Rel(project.Root, currentFolder()); err == nil && below != "." && !root.PersistentFlags().Changed("project") {
-			control.Folder.Set(&request.Parts, filepath.ToSlash(below))
+			request.Folder = filepath.ToSlash(below)
 		}
 		choice := control.WorkspaceChoice{Throwaway: *throwaway}
 		if *name != "" {
 			choice.Name, err = workspace.CheckName(*name)
 		}
 		if choice != (control.WorkspaceChoice{}) {
-			control.Workspace.Set(&request.Parts, choice)
+			request.Workspace = choice
 		}
 		return err
 	})
@@ -67,7 +67,7 @@ func atDesk(command *cobra.Command, run func(d *desk, args []string) error) *cob
 }
 
 func (d *desk) open() error {
-	client, release, err := sessions.OpenFiles(d.ctx, d.project)
+	client, release, err := sessions.Connect(d.ctx, d.project)
 	if err == nil {
 		d.client, d.release = client, sync.OnceFunc(release)
 	}
@@ -75,7 +75,7 @@ func (d *desk) open() error {
 }
 
 func (d *desk) target(id int) review.Target {
-	return review.Target{Workspace: d.workspace, ID: id, By: userName()}
+	return review.Target{Workspace: d.workspace, ID: id, By: config.UserName()}
 }
 
 func currentFolder() string {
@@ -184,7 +184,7 @@ func sayWhatIsKept(ctx context.Context, project config.Project, named bool) {
 	}
 	states, _ := describe(ctx, []config.Project{project}) // the stop reports a failure
 	for _, state := range states {
-		status, _ := control.WorkspaceState.Get(state.Parts)
+		status := state.Workspaces
 		for _, summary := range status.Workspaces {
 			if summary.Problem != "" {
 				say("workspace %s may have more: %s", summary.Name, summary.Problem)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/vm"
 	"atelier/vm/image"
@@ -49,7 +48,7 @@ func withBundle(run func(ctx context.Context, cache, file string) error) func(*c
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
-		return run(ctx, sessions.ImageCache(dirs), args[0])
+		return run(ctx, dirs.ImageCache(), args[0])
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"atelier/sessions"
 	"atelier/sessions/agents"
 	"atelier/sessions/config"
-	"atelier/sessions/control"
 	"atelier/sessions/toolbox"
 	"atelier/vm/image"
 )
@@ -25,7 +24,7 @@ func init() {
 	var asJSON, all, standard bool
 	var days uint16
 	list := withDirs(func(dirs config.Dirs, _ []string) error {
-		stored, err := toolbox.List(sessions.ImageCache(dirs))
+		stored, err := toolbox.List(dirs.ImageCache())
 		if err != nil {
 			return err
 		}
@@ -57,7 +56,7 @@ func init() {
 			if all {
 				days = 0
 			}
-			removed, err := toolbox.Prune(sessions.ImageCache(dirs), time.Now().AddDate(0, 0, -int(days)))
+			removed, err := toolbox.Prune(dirs.ImageCache(), time.Now().AddDate(0, 0, -int(days)))
 			var freed int64
 			for _, stored := range removed {
 				freed += stored.Size
@@ -102,7 +101,7 @@ func withBuilder(run func(context.Context, config.Project, toolbox.Builder, []st
 		if err != nil {
 			return err
 		}
-		options, _ := control.EgressOptionsPart.Get(request.Parts) // it was just set
+		options := request.Egress
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
 		return run(ctx, project, sessions.NewBuilder(project, settings, options, sayStep), args)
@@ -176,7 +175,7 @@ func rebuildToolbox(ctx context.Context, project config.Project, builder toolbox
 
 func checkKernelAge(context.Context) []finding {
 	dirs, err := config.Locate()
-	cache := sessions.ImageCache(dirs)
+	cache := dirs.ImageCache()
 	age := image.KernelAge(cache)
 	if err != nil || age == 0 {
 		return nil // another check says why there is none

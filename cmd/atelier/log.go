@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"atelier/sessions"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/explain"
@@ -40,9 +39,9 @@ func init() {
 				return err
 			}
 			if o.check {
-				return checkJournal(sessions.JournalDir(project), o.json)
+				return checkJournal(project.JournalDir(), o.json)
 			}
-			return o.print(cmd.Context(), sessions.JournalDir(project))
+			return o.print(cmd.Context(), project.JournalDir())
 		},
 	}).Flags()
 	flags.BoolVarP(&o.follow, "follow", "f", false, "go on printing what is recorded")

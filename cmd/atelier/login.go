@@ -70,17 +70,15 @@ func loginAgent(ctx context.Context, project config.Project, preset *agents.Pres
 	} else if preset.Login == nil {
 		return fmt.Errorf("%s takes an API key, and has no sign-in that Atelier can hold; store one with `atelier secret set %s`", preset.Summary, preset.VendorKeys()[0].Secret.Name)
 	}
-	options, err := control.EgressOptionsPart.Get(request.Parts)
 	if port := preset.Login.Port; port != 0 {
-		options.Publish = []control.Port{{Host: port, Cage: port}} // the browser comes back to it
+		request.Egress.Publish = []control.Port{{Host: port, Cage: port}} // the browser comes back to it
 	}
 	request.Command = slices.Concat(preset.Login.Command, arguments)
-	control.EgressOptionsPart.Set(&request.Parts, options)
-	control.Agent.Set(&request.Parts, preset.Name)
-	control.SignIn.Set(&request.Parts, true)
+	request.Agent = preset.Name
+	request.SignIn = true
 	account := preset.Account(project)
 	before := account.Began()
-	err = cmp.Or(err, sessions.Throwaway(ctx, project, func(empty config.Project, client control.Client) error {
+	err := sessions.Throwaway(ctx, project, func(empty config.Project, client control.Client) error {
 		if err := agents.CopyPreset(project.Dirs, empty.Dirs, preset.Name); err != nil {
 			return err
 		}
@@ -88,7 +86,7 @@ func loginAgent(ctx context.Context, project config.Project, preset *agents.Pres
 			return runOnTerminal(ctx, client, request)
 		}
 		return runOnPipes(ctx, client, request, os.Stdout, os.Stderr)
-	}))
+	})
 	if account.Began().Equal(before) {
 		if _, ended := errors.AsType[exitCode](err); ended {
 			return errors.New("the sign-in was not completed, and nothing has changed")

@@ -105,7 +105,7 @@ func show(ctx context.Context, project config.Project, options tui.Options) erro
 	if err != nil {
 		return err
 	}
-	options.Name, options.Prefix, options.Notify = userName(), settings.Prefix, settings.Notify
+	options.Name, options.Prefix, options.Notify = config.UserName(), settings.Prefix, settings.Notify
 	options.Sign = workspace.Sign
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT) // which would leave the terminal raw
 	defer stop()

@@ -3,18 +3,17 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"atelier/guest/wire"
-	"atelier/sessions"
+	"atelier/guest/rpc"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 )
 
 func init() {
-	decide := func(method wire.Method[string, control.Nothing]) func(*cobra.Command, []string) error {
+	decide := func(method rpc.Method[string, control.Nothing]) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, _ []string) error {
 			client, err := running()
 			if err == nil {
-				_, err = method.Call(cmd.Context(), client, sessions.Owner())
+				_, err = method.Call(cmd.Context(), client, config.UserName())
 			}
 			return err
 		}
@@ -29,7 +28,7 @@ func init() {
 		}
 		chosen, err := choices("--tripwire", []string{*mode}, "pause", "alert")
 		if err == nil {
-			control.Tripwire.Set(&request.Parts, chosen[0])
+			request.Tripwire = chosen[0]
 		}
 		return err
 	})

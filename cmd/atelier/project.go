@@ -44,6 +44,3 @@ func running() (control.Client, error) {
 func started(project config.Project) control.Client {
 	return sessions.Open(project, "--cold="+strconv.FormatBool(cold), "--vmm="+*vmm)
 }
-
-// userName is how the journal and other watchers know this user.
-func userName() string { return sessions.Owner() }

@@ -33,7 +33,7 @@ func init() {
 				return printScreenAt(at)
 			}
 			return export(args, output, "cast", func(out io.Writer, project config.Project, session string) error {
-				return replay.Cast(out, sessions.RecordingsDir(project), session)
+				return replay.Cast(out, project.RecordingsDir(), session)
 			})
 		},
 	}).Flags()
@@ -45,9 +45,9 @@ func init() {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return export(args, output, "html", func(out io.Writer, project config.Project, session string) error {
-				options := report.Options{Journal: sessions.JournalDir(project), Project: filepath.Base(project.Root), Session: session, Full: full}
+				options := report.Options{Journal: project.JournalDir(), Project: filepath.Base(project.Root), Session: session, Full: full}
 				if full {
-					last, _ := replay.ScreenAt(sessions.RecordingsDir(project), session, time.Time{}) // it may have had none
+					last, _ := replay.ScreenAt(project.RecordingsDir(), session, time.Time{}) // it may have had none
 					options.Screen = replay.Text(last, false)
 				}
 				return report.Write(out, options)
@@ -80,7 +80,7 @@ func export(args []string, file, extension string, write func(io.Writer, config.
 	if err != nil {
 		return err
 	}
-	last, err := journal.Latest(sessions.JournalDir(project), journal.Filter{Kinds: []event.Kind{event.Session}, Sessions: args})
+	last, err := journal.Latest(project.JournalDir(), journal.Filter{Kinds: []event.Kind{event.Session}, Sessions: args})
 	switch {
 	case err != nil:
 		return err

@@ -68,7 +68,7 @@ func ruleCommand(command *cobra.Command, run func(context.Context, config.Projec
 		if err := cmp.Or(ruleErr, err); err != nil {
 			return err
 		}
-		return run(cmd.Context(), project, r, control.RuleRequest{Rule: r.String(), Session: *session, By: userName()})
+		return run(cmd.Context(), project, r, control.RuleRequest{Rule: r.String(), Session: *session, By: config.UserName()})
 	}
 	return command
 }

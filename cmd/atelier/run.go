@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 	"atelier/tui/inline"
 )
@@ -79,7 +79,7 @@ func runOnPipes(ctx context.Context, client control.Client, request control.Star
 	widenPipe(os.Stdin)
 	widenPipe(os.Stdout)
 	go func() {
-		_, _ = stream.Pump(wire.Data, os.Stdin) // input that cannot be read has ended too
+		_, _ = stream.Pump(rpc.Data, os.Stdin) // input that cannot be read has ended too
 		_ = stream.CloseWrite()
 	}()
 	ended, err := control.RelayOutput(stream, filtered(stdout), filtered(stderr))

@@ -60,7 +60,7 @@ func giveKeyboard(ctx context.Context, client control.Client, guest, session str
 		session, err = pickSession(state, session)
 	}
 	if err == nil {
-		_, err = control.HandOver.Call(ctx, client, control.Keyboard{Guest: guest, Session: session})
+		_, err = control.HandOver.Call(ctx, client, control.Keyboard{Visitor: guest, Session: session})
 	}
 	if err == nil {
 		say("%s can type in session %s; `atelier share --take` ends that", guest, session)

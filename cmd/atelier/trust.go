@@ -49,7 +49,7 @@ func init() {
 			if !yes && !agrees("\nAccept this "+config.FileName+"?") {
 				return errors.New("not accepted; in a script, pass --yes")
 			}
-			_, err = control.Trust.Call(cmd.Context(), control.Connect(project.State), control.TrustRequest{Digest: loaded.Untrusted.Digest, By: userName()})
+			_, err = control.Trust.Call(cmd.Context(), control.Connect(project.State), control.TrustRequest{Digest: loaded.Untrusted.Digest, By: config.UserName()})
 			if errors.Is(err, control.ErrNotRunning) {
 				err = project.Accept(loaded.Untrusted.Digest)
 			}

@@ -69,7 +69,7 @@ func eventToExplain(project config.Project, args []string) (uint64, error) {
 	if len(args) > 0 {
 		return parseSeq(args[0])
 	}
-	latest, err := journal.Latest(sessions.JournalDir(project),
+	latest, err := journal.Latest(project.JournalDir(),
 		journal.Filter{Kinds: []event.Kind{event.Denial, event.Alert}, SkipRoutine: true},
 		journal.Filter{Kinds: []event.Kind{event.Egress}, Verdicts: []event.Verdict{event.Deny}, SkipRoutine: true})
 	if err == nil && latest.Seq == 0 {
@@ -79,11 +79,11 @@ func eventToExplain(project config.Project, args []string) (uint64, error) {
 }
 
 func acceptGrant(ctx context.Context, project config.Project, seq uint64) error {
-	request := control.AcceptRequest{Seq: seq, By: sessions.Owner()}
+	request := control.AcceptRequest{Seq: seq, By: config.UserName()}
 	next, err := control.Accept.Call(ctx, control.Connect(project.State), request)
 	if errors.Is(err, control.ErrNotRunning) {
 		var unrecorded error
-		next, err = sessions.Accept(project, request, func(e event.Event) { unrecorded = journal.Append(sessions.JournalDir(project), e) })
+		next, err = sessions.Accept(project, request, func(e event.Event) { unrecorded = journal.Append(project.JournalDir(), e) })
 		err = errors.Join(err, unrecorded)
 	}
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/workspace/review"
 )
@@ -98,7 +99,7 @@ func (d *desk) remove(name string, yes, force bool) error {
 			}
 		}
 	}
-	choice := r.All(userName())
+	choice := r.All(config.UserName())
 	choice.Remove, choice.Force = true, force
 	outcome, err := control.Discard.Call(d.ctx, d.client, choice)
 	if err == nil {
@@ -111,7 +112,7 @@ func (d *desk) remove(name string, yes, force bool) error {
 func (d *desk) include(args []string) error {
 	paths, err := d.paths(args)
 	for _, path := range paths {
-		if _, err := control.Include.Call(d.ctx, d.client, review.IncludeRequest{Path: path, By: userName()}); err != nil {
+		if _, err := control.Include.Call(d.ctx, d.client, review.IncludeRequest{Path: path, By: config.UserName()}); err != nil {
 			return err
 		}
 		say("%s goes into the workspaces from now on", path)
@@ -149,7 +150,7 @@ func (d *desk) setLive(args []string) error {
 		return err
 	}
 	d.release()
-	after, err := control.SetLive.Call(d.ctx, control.Connect(d.project.State), review.LiveRequest{Workspace: d.workspace, On: mode[0] == "on", By: userName()})
+	after, err := control.SetLive.Call(d.ctx, control.Connect(d.project.State), review.LiveRequest{Workspace: d.workspace, On: mode[0] == "on", By: config.UserName()})
 	if errors.Is(err, control.ErrNotRunning) {
 		return errors.New(`no workstation is running; start one, or set sync = "live" to have live mode from the start`)
 	} else if err == nil {

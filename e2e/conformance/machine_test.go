@@ -105,7 +105,7 @@ func (r *rig) checkStreams() {
 
 func (r *rig) checkPause() {
 	cat := r.open("exec cat")
-	r.check(r.machine.Pause())
+	r.check(r.machine.Pause(r.Context()))
 	// What was sent before the pause may still arrive.
 	r.eventually("the heartbeats have stopped", func() bool {
 		before := r.reports.Load()
@@ -113,7 +113,7 @@ func (r *rig) checkPause() {
 		return r.reports.Load() == before
 	})
 	before := r.reports.Load()
-	r.check(r.machine.Resume())
+	r.check(r.machine.Resume(r.Context()))
 	echoed, err := exchange(cat, []byte("still here"))
 	r.check(err)
 	r.equal(string(echoed), "still here")
@@ -140,7 +140,7 @@ func TestMachineDiesWithItsOwner(t *testing.T) {
 	if dir := os.Getenv(ownerVariable); dir != "" {
 		r := newRig(t, subjects[0], dir)
 		r.check(r.start())
-		r.check(r.machine.Pause())
+		r.check(r.machine.Pause(r.Context()))
 		fmt.Println("paused")
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return

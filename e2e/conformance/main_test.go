@@ -18,7 +18,6 @@ import (
 	"runtime"
 	"testing"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/vm"
 	"atelier/vm/backends"
@@ -63,7 +62,7 @@ func prepare(standIns string) error {
 			subjects, err1 = backends.All, os.Setenv("PATH", standIns+":"+os.Getenv("PATH"))
 		}
 	}
-	images, err2 = image.Ensure(context.Background(), sessions.ImageCache(dirs), func(step string) { log.Print(step) })
+	images, err2 = image.Ensure(context.Background(), dirs.ImageCache(), func(step string) { log.Print(step) })
 	return errors.Join(err1, err2)
 }
 

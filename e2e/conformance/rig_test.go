@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/workspace/disk"
 	"atelier/vm"
@@ -31,7 +32,7 @@ type rig struct {
 	config  vm.Config
 	machine vm.Machine
 	// link is the connection that the guest reports on, and reports counts what came.
-	link    *wire.Conn
+	link    *rpc.Conn
 	reports *atomic.Int64
 	ended   chan error
 }
@@ -100,8 +101,8 @@ func (r *rig) start() error {
 	r.newMachine()
 	calls, err := r.machine.Listen(wire.HostPort)
 	r.check(err)
-	mux, reports, greetings := wire.Mux{}, r.reports, new(atomic.Int64)
-	wire.Hello.HandleStream(mux, func(_ context.Context, _ wire.Nothing, accept func(wire.Welcome) *wire.Conn) error {
+	mux, reports, greetings := rpc.Mux{}, r.reports, new(atomic.Int64)
+	wire.Hello.HandleStream(mux, func(_ context.Context, _ rpc.Nothing, accept func(wire.Welcome) *rpc.Conn) error {
 		if greetings.Add(1) < 3 {
 			return errors.New("not yet")
 		}
@@ -137,7 +138,7 @@ func (r *rig) awaitEnd() error {
 func (r *rig) dial(ctx context.Context) (net.Conn, error) { return r.machine.Dial(ctx, wire.GuestPort) }
 
 // open starts a script as the guest's root.
-func (r *rig) open(script string) *wire.Conn {
+func (r *rig) open(script string) *rpc.Conn {
 	r.Helper()
 	_, conn, err := wire.Open.Open(r.Context(), r.dial, wire.OpenRequest{
 		Session: rand.Text(), Console: true, Command: []string{"bash", "-c", "exec 2>&1; " + script}, Env: []string{"PATH=/usr/bin:/usr/sbin"},
@@ -148,7 +149,7 @@ func (r *rig) open(script string) *wire.Conn {
 }
 
 // exchange gives a script its input, and returns all of its output.
-func exchange(script *wire.Conn, input []byte) ([]byte, error) {
+func exchange(script *rpc.Conn, input []byte) ([]byte, error) {
 	defer script.Close()
 	go func() {
 		_, _ = io.Copy(script, bytes.NewReader(input)) // the output tells

@@ -23,6 +23,7 @@ import (
 	"github.com/mdlayher/vsock"
 	"golang.org/x/sys/unix"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 )
 
@@ -82,7 +83,7 @@ func ports([]string) error {
 
 // call takes a method and its request, and waits to be ended.
 func call(arguments []string) error {
-	_, err := wire.Method[json.RawMessage, any](arguments[0]).Begin(context.Background(), dialHost, json.RawMessage(arguments[1]))
+	_, err := rpc.Method[json.RawMessage, any](arguments[0]).Begin(context.Background(), dialHost, json.RawMessage(arguments[1]))
 	return waitUnless(err)
 }
 
@@ -102,7 +103,7 @@ func hold(arguments []string) error {
 		var fd int
 		if fd, err = unix.Socket(unix.AF_VSOCK, unix.SOCK_STREAM, 0); err == nil {
 			err = unix.Connect(fd, &unix.SockaddrVM{CID: vsock.Host, Port: wire.HostPort})
-			_, _ = unix.Write(fd, binary.BigEndian.AppendUint32([]byte{byte(wire.Message)}, uint32(size)))
+			_, _ = unix.Write(fd, binary.BigEndian.AppendUint32([]byte{byte(rpc.Message)}, uint32(size)))
 		}
 		if errors.Is(err, unix.ETIMEDOUT) || errors.Is(err, unix.EINTR) {
 			calls, err = calls+1, nil
@@ -128,7 +129,7 @@ func report(arguments []string) (err error) {
 	host := os.NewFile(uintptr(fd), "reports")
 	for n := 0; n < count && err == nil; n++ {
 		text := strings.ReplaceAll(arguments[1], "#", strconv.Itoa(n))
-		_, err = host.Write(append(binary.BigEndian.AppendUint32([]byte{byte(wire.Message)}, uint32(len(text))), text...))
+		_, err = host.Write(append(binary.BigEndian.AppendUint32([]byte{byte(rpc.Message)}, uint32(len(text))), text...))
 	}
 	return err
 }

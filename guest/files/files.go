@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"atelier/guest/cage"
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 )
 
@@ -45,21 +46,18 @@ type Workspaces struct {
 }
 
 // New registers the package's calls, which need the base and data disks.
-func New(mux wire.Mux, disk Disk) *Workspaces {
+func New(mux rpc.Mux, disk Disk) *Workspaces {
 	w := &Workspaces{disk: disk, mounted: map[string]Mounted{}, served: map[string]*tree{}}
 	wire.Mount.HandleStream(mux, w.serve)
 	wire.AwaitChanges.HandleStream(mux, w.awaitChanges)
-	wire.AddLayer.HandleStream(mux, func(_ context.Context, name string, accept func(wire.Nothing) *wire.Conn) error {
-		host, failure := accept(wire.Nothing{}), ""
-		if err := disk.AddLayer(name, host); err != nil {
-			failure = err.Error()
-		}
-		_, _ = io.Copy(io.Discard, host) // a lost host shows below
-		return host.Send(failure)
+	wire.AddLayer.HandleStream(mux, func(_ context.Context, name string, accept func(rpc.Nothing) *rpc.Conn) error {
+		return rpc.AcceptUpload(accept(rpc.Nothing{}), func(image io.Reader) (rpc.Nothing, error) {
+			return rpc.Nothing{}, disk.AddLayer(name, image)
+		})
 	})
-	wire.DropWorkspace.Handle(mux, func(_ context.Context, name string) (wire.Nothing, error) {
+	wire.DropWorkspace.Handle(mux, func(_ context.Context, name string) (rpc.Nothing, error) {
 		w.forget(name)
-		return wire.Nothing{}, disk.Drop(name)
+		return rpc.Nothing{}, disk.Drop(name)
 	})
 	wire.MoveWorkspace.Handle(mux, func(_ context.Context, request wire.MoveRequest) (int64, error) {
 		w.forget(request.From)
@@ -104,7 +102,7 @@ func (w *Workspaces) mount(request wire.MountRequest) (*tree, error) {
 	return files, err
 }
 
-func (w *Workspaces) serve(_ context.Context, request wire.MountRequest, accept func(wire.MountReply) *wire.Conn) error {
+func (w *Workspaces) serve(_ context.Context, request wire.MountRequest, accept func(wire.MountReply) *rpc.Conn) error {
 	files, err := w.mount(request)
 	if errors.Is(err, fs.ErrNotExist) && !request.Create {
 		accept(wire.MountReply{Missing: true})
@@ -116,13 +114,13 @@ func (w *Workspaces) serve(_ context.Context, request wire.MountRequest, accept 
 	return files.serve(wire.NewRecords(accept(wire.MountReply{})))
 }
 
-func (w *Workspaces) awaitChanges(_ context.Context, name string, accept func(wire.Nothing) *wire.Conn) error {
+func (w *Workspaces) awaitChanges(_ context.Context, name string, accept func(rpc.Nothing) *rpc.Conn) error {
 	w.mu.Lock()
 	files := w.served[name]
 	w.mu.Unlock()
 	if files == nil {
 		return fmt.Errorf("workspace %s is not mounted", name)
 	}
-	host := accept(wire.Nothing{})
-	return files.watcher.announce(func() error { return host.WriteFrame(wire.Data, []byte{0}) })
+	host := accept(rpc.Nothing{})
+	return files.watcher.announce(func() error { return host.WriteFrame(rpc.Data, []byte{0}) })
 }

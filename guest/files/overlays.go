@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"atelier/guest/cage"
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
-	"atelier/guest/wire"
 )
 
 const (
@@ -42,7 +42,7 @@ func (*Overlays) AddLayer(name string, image io.Reader) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyBuffer(struct{ io.Writer }{file}, image, make([]byte, wire.ChunkSize))
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, image, make([]byte, rpc.ChunkSize))
 	return errors.Join(err, file.Sync(), file.Close())
 }
 

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"syscall"
 
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
 	"atelier/guest/wire"
 )
@@ -27,7 +28,7 @@ const maxRead = 8 << 20
 var filling sync.Mutex
 
 // Fill answers wire.FillHome for the home in dir.
-func Fill(dir string, request wire.HomeRequest, accept func([]int) *wire.Conn) error {
+func Fill(dir string, request wire.HomeRequest, accept func([]int) *rpc.Conn) error {
 	filling.Lock()
 	defer filling.Unlock()
 	home, err := os.OpenRoot(dir)
@@ -53,21 +54,18 @@ func Fill(dir string, request wire.HomeRequest, accept func([]int) *wire.Conn) e
 			_ = home.Remove(name) // the agent may have been first
 		}
 	}
-	host := accept(stale)
-	for _, i := range stale {
-		if err == nil {
-			err = receive(home, request.Files[i], host)
+	return rpc.AcceptUpload(accept(stale), func(contents io.Reader) (none rpc.Nothing, _ error) {
+		for _, i := range stale {
+			if err := receive(home, request.Files[i], contents); err != nil {
+				return none, err
+			}
 		}
-	}
-	if err == nil && !maps.Equal(before, now) {
+		if maps.Equal(before, now) {
+			return none, nil
+		}
 		encoded, _ := json.Marshal(now)
-		err = write(home, ledger, 0o600, bytes.NewReader(encoded))
-	}
-	_, _ = io.Copy(io.Discard, host) // a lost host shows below
-	if err != nil {
-		return host.Send(err.Error())
-	}
-	return host.Send("")
+		return none, write(home, ledger, 0o600, bytes.NewReader(encoded))
+	})
 }
 
 func receive(home *os.Root, file wire.HomeFile, stream io.Reader) error {

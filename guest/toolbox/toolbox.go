@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
-	"atelier/guest/wire"
 )
 
 const (
@@ -36,7 +36,7 @@ var (
 )
 
 // Serve answers wire.MountTools. A layer's id is NAME.BUILD.
-func Serve(_ context.Context, id string, accept func(bool) *wire.Conn) error {
+func Serve(_ context.Context, id string, accept func(bool) *rpc.Conn) error {
 	name, _, _ := strings.Cut(id, ".")
 	lock, _ := layers.LoadOrStore(name, new(sync.Mutex))
 	lock.(*sync.Mutex).Lock()
@@ -45,12 +45,9 @@ func Serve(_ context.Context, id string, accept func(bool) *wire.Conn) error {
 		accept(false)
 		return nil
 	}
-	host, failure := accept(true), ""
-	if err := receive(name, id, host); err != nil {
-		failure = err.Error()
-	}
-	_, _ = io.Copy(io.Discard, host) // a lost host shows below
-	return host.Send(failure)
+	return rpc.AcceptUpload(accept(true), func(image io.Reader) (rpc.Nothing, error) {
+		return rpc.Nothing{}, receive(name, id, image)
+	})
 }
 
 func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }

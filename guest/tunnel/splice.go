@@ -7,23 +7,23 @@ import (
 	"net"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"atelier/guest/rpc"
 
-	"atelier/guest/wire"
+	"golang.org/x/sys/unix"
 )
 
 // probeAfter is how long a program that has stopped sending goes before it is asked if it is still there.
 const probeAfter = time.Second
 
 // Splice carries both directions until both have ended or one fails, and closes both ends.
-func (t *Tunnel) Splice(caged *net.TCPConn, host *wire.Conn) {
+func (t *Tunnel) Splice(caged *net.TCPConn, host *rpc.Conn) {
 	defer host.Close()
 	defer caged.Close()
 	count := func(n int) { t.Traffic.Add(int64(n)) }
 	sent := make(chan *time.Timer, 1)
 	go func() {
 		defer close(sent)
-		err := host.SpliceFrom(wire.Data, caged, count)
+		err := host.SpliceFrom(rpc.Data, caged, count)
 		if err == nil {
 			_ = host.CloseWrite()
 			sent <- time.AfterFunc(probeAfter, func() { awaitReset(caged); _ = host.Close() })

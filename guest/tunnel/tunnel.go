@@ -20,6 +20,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
 	"atelier/guest/wire"
 )
@@ -27,7 +28,7 @@ import (
 // Cage is what a tunnel needs to know of its cage.
 type Cage struct {
 	Session string
-	Host    wire.Dialer
+	Host    rpc.Dialer
 	// Owner names the process behind a socket type and local port.
 	Owner  func(kind int, port uint16) wire.Process
 	Report func(wire.Observation)

@@ -1,19 +1,20 @@
 package wire
 
+import "atelier/guest/rpc"
+
 // The host's calls about workspaces. The guest only serves files: what is ignored, what has
 // changed and what is merged are decided on the host.
 const (
-	// AddLayer takes a stream: the image that goes between the base and a new workspace.
-	// It answers with a Message: the reason for a failure, or "".
-	AddLayer Method[string, Nothing] = "add-layer"
+	// AddLayer takes an rpc.Upload: the image that goes between the base and a new workspace.
+	AddLayer rpc.Method[string, rpc.Nothing] = "add-layer"
 	// Mount makes a workspace ready for cages. The connection then carries Records.
-	Mount Method[MountRequest, MountReply] = "mount"
+	Mount rpc.Method[MountRequest, MountReply] = "mount"
 	// AwaitChanges streams a byte whenever Changed would have something to say.
-	AwaitChanges Method[string, Nothing] = "await-changes"
+	AwaitChanges rpc.Method[string, rpc.Nothing] = "await-changes"
 	// DropWorkspace removes a workspace and its home.
-	DropWorkspace Method[string, Nothing] = "drop-workspace"
+	DropWorkspace rpc.Method[string, rpc.Nothing] = "drop-workspace"
 	// MoveWorkspace renames a workspace and its home, and returns their size on the disk. It may be repeated.
-	MoveWorkspace Method[MoveRequest, int64] = "move-workspace"
+	MoveWorkspace rpc.Method[MoveRequest, int64] = "move-workspace"
 )
 
 // MountRequest names a workspace.

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
+
+	"atelier/guest/rpc"
 )
 
 // Op says what a Record is.
@@ -122,7 +124,7 @@ func (r *Records) Idle() bool { return r.in.Buffered() == 0 }
 func (r *Records) Read() (Record, error) {
 	header, err := r.in.Peek(recordHeader)
 	if err != nil {
-		return Record{}, cutShort(err)
+		return Record{}, rpc.CutShort(err)
 	}
 	record := Record{
 		Op: Op(header[0]), Type: FileType(header[1]), Flags: Flags(header[2]),
@@ -131,7 +133,7 @@ func (r *Records) Read() (Record, error) {
 	}
 	path, data := int(binary.BigEndian.Uint16(header[27:])), binary.BigEndian.Uint32(header[29:])
 	if record.Op < Changed || record.Op > Done || record.Type > Folder || record.Size < 0 || path > MaxRecordPath || data > MaxRecordData {
-		return Record{}, violation("a malformed record about files")
+		return Record{}, rpc.Violation("a malformed record about files")
 	}
 	_, _ = r.in.Discard(recordHeader)
 	size := path + int(data)
@@ -139,7 +141,7 @@ func (r *Records) Read() (Record, error) {
 		r.body = make([]byte, max(size, 2*cap(r.body)))
 	}
 	if _, err := io.ReadFull(r.in, r.body[:size]); err != nil {
-		return Record{}, cutShort(err)
+		return Record{}, rpc.CutShort(err)
 	}
 	record.Path, record.Data = string(r.body[:path]), r.body[path:size]
 	return record, nil
@@ -168,7 +170,7 @@ func (r *ChunkReader) Read(p []byte) (n int, err error) {
 			return 0, err
 		}
 		if r.Last.Op != Chunk && r.Last.Op != Done {
-			return 0, violation("a record in the middle of a file")
+			return 0, rpc.Violation("a record in the middle of a file")
 		}
 	}
 	if r.Last.Op == Done {

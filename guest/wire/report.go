@@ -3,11 +3,13 @@ package wire
 import (
 	"encoding/json"
 	"time"
+
+	"atelier/guest/rpc"
 )
 
 // Hello is the guest's first call, made once, before any cage exists. The connection then carries
 // Reports, the first when the guest is ready. The guest turns itself off if it is lost.
-const Hello Method[Nothing, Welcome] = "hello"
+const Hello rpc.Method[rpc.Nothing, Welcome] = "hello"
 
 // Heartbeat is the longest that a healthy guest goes between Reports.
 const Heartbeat = time.Second
@@ -23,12 +25,11 @@ const (
 
 // Rehearse has encoding/json study the types of a start, which a snapshot then remembers.
 func Rehearse() {
-	for _, sample := range []any{
-		request[Nothing]{}, request[json.RawMessage]{}, reply[Nothing]{}, reply[Welcome]{}, reply[MountReply]{},
-		Report{}, MountRequest{}, OpenRequest{}, ConnectRequest{},
-	} {
-		_, _ = json.Marshal(sample) // decoding shares what it learns
-	}
+	Hello.Rehearse()
+	Mount.Rehearse()
+	Open.Rehearse()
+	Connect.Rehearse()
+	_, _ = json.Marshal(Report{}) // decoding shares what it learns
 }
 
 // Welcome is what the guest needs for the second phase of its boot.

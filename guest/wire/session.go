@@ -1,9 +1,11 @@
+// Package wire lists the calls between the host and the guest, with the types that they carry.
 package wire
 
 import (
 	"encoding/json"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/spec"
 )
 
@@ -13,20 +15,23 @@ const (
 	HostPort  = 1025 // the guest's calls to the host
 )
 
+// MaxGuestRequest bounds the request of a call from the guest, which can have thousands under way.
+const MaxGuestRequest = 64 << 10
+
 // The host's calls to the guest.
 const (
 	// Open starts a command. Its input and output then travel on the connection, and its exit
 	// in a Report. The command is killed if the connection is lost.
-	Open   Method[OpenRequest, Nothing]   = "open"
-	Resize Method[ResizeRequest, Nothing] = "resize"
-	Signal Method[SignalRequest, Nothing] = "signal"
+	Open   rpc.Method[OpenRequest, rpc.Nothing]   = "open"
+	Resize rpc.Method[ResizeRequest, rpc.Nothing] = "resize"
+	Signal rpc.Method[SignalRequest, rpc.Nothing] = "signal"
 	// Freeze returns once the cage has stopped, or runs again.
-	Freeze Method[FreezeRequest, Nothing] = "freeze"
-	// PutFile takes a stream into a new file in the cage's /tmp, then answers with its path as a Message.
-	PutFile  Method[PutFileRequest, Nothing] = "put-file"
-	SetClock Method[time.Time, Nothing]      = "set-clock"
+	Freeze rpc.Method[FreezeRequest, rpc.Nothing] = "freeze"
+	// PutFile takes an rpc.Upload into a new file in the cage's /tmp, and answers with its path.
+	PutFile  rpc.Method[PutFileRequest, rpc.Nothing] = "put-file"
+	SetClock rpc.Method[time.Time, rpc.Nothing]      = "set-clock"
 	// Shutdown ends every cage and returns once the data disk is clean.
-	Shutdown Method[Nothing, Nothing] = "shutdown"
+	Shutdown rpc.Method[rpc.Nothing, rpc.Nothing] = "shutdown"
 )
 
 // OpenRequest describes a command and its cage.

@@ -1,13 +1,15 @@
 package wire
 
+import "atelier/guest/rpc"
+
 // The host's calls that equip a cage before it opens.
 const (
 	// MountTools makes a layer ready for spec.Cage.Layers. If the reply is true the guest lacks
-	// it: the host sends the image as a stream, and hears of any failure in a Message.
-	MountTools Method[string, bool] = "mount-tools"
+	// it, and the host sends the image as an rpc.Upload.
+	MountTools rpc.Method[string, bool] = "mount-tools"
 	// FillHome replies with the indexes of the files that are out of date. The host sends their
-	// contents, end to end in one stream, and hears of any failure in a Message.
-	FillHome Method[HomeRequest, []int] = "fill-home"
+	// contents, end to end in one rpc.Upload.
+	FillHome rpc.Method[HomeRequest, []int] = "fill-home"
 )
 
 // HomeRequest lists all that one owner, such as a preset, puts in a workspace's home.

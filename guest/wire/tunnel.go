@@ -1,13 +1,15 @@
 package wire
 
+import "atelier/guest/rpc"
+
 const (
 	// Connect is the guest's call for each captured TCP connection. It has no reply: the
 	// connection's bytes follow at once. Closing without End resets the caged program's socket.
-	Connect Method[ConnectRequest, Nothing] = "connect"
+	Connect rpc.Method[ConnectRequest, rpc.Nothing] = "connect"
 	// SetNetwork replaces OpenRequest.Network.
-	SetNetwork Method[NetworkRequest, Nothing] = "set-network"
+	SetNetwork rpc.Method[NetworkRequest, rpc.Nothing] = "set-network"
 	// Enter connects to a port of a cage's loopback. The connection's bytes follow the reply.
-	Enter Method[EnterRequest, Nothing] = "enter"
+	Enter rpc.Method[EnterRequest, rpc.Nothing] = "enter"
 )
 
 // ConnectRequest says where a caged process wants to go.

@@ -29,7 +29,7 @@ func newUser(t *testing.T, agent, shell string, files map[string]string) *user {
 	write(t, home, files)
 	u := &user{system: t.TempDir(), project: newProject(t), request: control.StartRequest{Command: []string{agent}}}
 	u.options.Environ = append(strings.Fields(shell), "HOME="+home)
-	control.EgressOptionsPart.Set(&u.request.Parts, u.options)
+	u.request.Egress = u.options
 	return u
 }
 

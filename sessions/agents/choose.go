@@ -1,7 +1,6 @@
 package agents
 
 import (
-	"cmp"
 	"slices"
 
 	"atelier/sessions/config"
@@ -23,15 +22,12 @@ type Choice struct {
 
 // Choose reads a request. A hidden one is Atelier's own, and its command starts no agent.
 func Choose(dirs config.Dirs, request control.StartRequest, hidden bool) (Choice, error) {
-	parts, command := request.Parts, request.Command
-	name, err1 := control.Agent.Get(parts)
-	signingIn, err2 := control.SignIn.Get(parts)
-	options, err3 := control.EgressOptionsPart.Get(parts)
-	if err := cmp.Or(err1, err2, err3); err != nil || parts[string(control.Join)] != nil || parts[string(control.Console)] != nil {
-		return Choice{}, err
+	if request.Join != "" || request.Console != "" {
+		return Choice{}, nil
 	}
-	choice := Choice{Options: options, Flagged: name != "", SigningIn: signingIn}
-	if !signingIn && !hidden && len(command) > 0 && Exists(dirs, command[0]) {
+	name, command := request.Agent, request.Command
+	choice := Choice{Options: request.Egress, Flagged: name != "", SigningIn: request.SignIn}
+	if !request.SignIn && !hidden && len(command) > 0 && Exists(dirs, command[0]) {
 		name, choice.Starts = command[0], true
 		choice.onlyAsks = len(command) == 2 && slices.Contains([]string{"--version", "--help", "-h"}, command[1])
 	}

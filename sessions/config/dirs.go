@@ -43,5 +43,14 @@ func Locate() (Dirs, error) {
 	return dirs, nil
 }
 
+// ImageCache is the folder of the images that all projects share.
+func (d Dirs) ImageCache() string { return filepath.Join(d.Cache, "images") }
+
+// SnapshotCache is the folder of the snapshots that all projects share.
+func (d Dirs) SnapshotCache() string { return filepath.Join(d.Cache, "snapshots") }
+
+// UserName is how the journal and other watchers know the user who runs Atelier.
+func UserName() string { return cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), "owner") }
+
 // SettingsFile is the path of the user's settings.
 func (d Dirs) SettingsFile() string { return filepath.Join(d.Config, "settings.toml") }

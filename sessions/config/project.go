@@ -20,6 +20,12 @@ type Project struct {
 	standsFor string
 }
 
+// JournalDir is the folder of the project's journal.
+func (p Project) JournalDir() string { return filepath.Join(p.State, "journal") }
+
+// RecordingsDir is the folder of what the project's terminals showed.
+func (p Project) RecordingsDir() string { return filepath.Join(p.State, "recordings") }
+
 // origin ties a state folder to its project folder.
 type origin struct {
 	Root string `json:"root"`

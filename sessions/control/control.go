@@ -1,23 +1,26 @@
 // Package control is the owner-only local socket between a workstation and its clients.
-// Each feature declares its methods and their plain data types in a file of its own.
+// It declares the methods and their plain data types. sessions/api.go says who may call each.
 package control
 
 import (
 	"context"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/event"
+	"atelier/sessions/screen"
+	"atelier/sessions/workspace/review"
 )
 
 // Client reaches one workstation: control.Kill.Call(ctx, client, request).
-type Client = wire.Dialer
+type Client = rpc.Dialer
 
 // Stream is the connection of a streaming call.
-type Stream = wire.Conn
+type Stream = rpc.Conn
 
 // Nothing is an empty request or reply.
-type Nothing = wire.Nothing
+type Nothing = rpc.Nothing
 
 // OwnFailure is the exit code of a session that Atelier could not start or see to its end.
 const OwnFailure = 125
@@ -25,22 +28,22 @@ const OwnFailure = 125
 // The methods for the workstation and its sessions.
 const (
 	// Describe returns the present State.
-	Describe wire.Method[Nothing, State] = "describe"
+	Describe rpc.Method[Nothing, State] = "describe"
 	// Watch streams an Update at once, and another whenever something changes.
 	// The workstation stays up while a watcher is connected.
-	Watch wire.Method[WatchRequest, Nothing] = "watch"
+	Watch rpc.Method[WatchRequest, Nothing] = "watch"
 	// Start opens a session that runs whether or not anyone is attached.
-	// It waits for the VM to come up.
-	Start wire.Method[StartRequest, Session] = "start"
+	// It returns once the command runs. Until then, hanging up cancels it.
+	Start rpc.Method[StartRequest, Session] = "start"
 	// Run opens a session on pipes that lives as long as the connection. Stdin, stdout and stderr
 	// travel as frames, and the last frame is a message with the ended Session.
-	Run wire.Method[StartRequest, Session] = "run"
+	Run rpc.Method[StartRequest, Session] = "run"
 	// Signal passes a signal to a session's command.
-	Signal wire.Method[SignalRequest, Nothing] = "signal"
+	Signal rpc.Method[SignalRequest, Nothing] = "signal"
 	// Kill ends the session with the given id and takes it off the list.
-	Kill wire.Method[string, Nothing] = "kill"
+	Kill rpc.Method[string, Nothing] = "kill"
 	// Stop ends every session, the VM and the workstation.
-	Stop wire.Method[Nothing, Nothing] = "stop"
+	Stop rpc.Method[Nothing, Nothing] = "stop"
 )
 
 // Phase is where a workstation is in its life.
@@ -63,8 +66,13 @@ type State struct {
 	// Detail is the slow step in progress while booting, if any, or the cause of a failure.
 	Detail   string    `json:"detail,omitempty"`
 	Sessions []Session `json:"sessions"`
-	// Parts holds each feature's own state; see Part.
-	Parts Parts `json:"parts,omitempty"`
+
+	Egress     EgressState   `json:"egress,omitzero"`
+	Oversight  Oversight     `json:"oversight,omitzero"`
+	Workspaces review.Status `json:"workspaces,omitzero"`
+	Company    Company       `json:"company,omitzero"`
+	// OldKernelDays is set once the guest's kernel is old enough to need updating.
+	OldKernelDays int `json:"old_kernel_days,omitempty"`
 }
 
 // Activity is what a session is doing.
@@ -72,11 +80,13 @@ type Activity string
 
 // The activities.
 const (
-	Working Activity = "working"
-	Idle    Activity = "idle"
-	Waiting Activity = "waiting"
-	Paused  Activity = "paused"
-	Exited  Activity = "exited"
+	// Starting lasts until the command runs: through the boot, downloads and the setup command.
+	Starting Activity = "starting"
+	Working  Activity = "working"
+	Idle     Activity = "idle"
+	Waiting  Activity = "waiting"
+	Paused   Activity = "paused"
+	Exited   Activity = "exited"
 )
 
 // Session describes one command in one cage.
@@ -89,6 +99,8 @@ type Session struct {
 	Started   time.Time `json:"started"`
 	State     Activity  `json:"state"`
 	ExitCode  *int      `json:"exit,omitempty"`
+	// Tag is that of the StartRequest.
+	Tag string `json:"tag,omitempty"`
 	// Reason says why a session ended, where the command did not end by itself.
 	Reason string `json:"reason,omitempty"`
 	// Notes are for whoever started the session, and Parting for whoever sees it end.
@@ -118,8 +130,29 @@ type StartRequest struct {
 	Terminal *Size `json:"terminal,omitempty"`
 	// Env holds NAME=VALUE pairs that the command can read.
 	Env wire.Strings `json:"env,omitempty"`
-	// Parts holds each feature's own options; see Part.
-	Parts Parts `json:"parts,omitempty"`
+	// Theme gives a terminal the user's colours from its first byte: agents ask for them at once.
+	Theme *screen.Theme `json:"theme,omitempty"`
+	// Tag is repeated in the Session. A client finds its own by it, on the list before Start returns.
+	Tag string `json:"tag,omitempty"`
+
+	Workspace WorkspaceChoice `json:"workspace,omitzero"`
+	// Folder is where in the workspace the command starts.
+	Folder string        `json:"folder,omitempty"`
+	Egress EgressOptions `json:"egress,omitzero"`
+	// Tripwire is "pause" or "alert"; empty takes the user's setting.
+	Tripwire string `json:"tripwire,omitempty"`
+
+	// Agent names the preset whose programs, rules and credentials the command is to have.
+	Agent string `json:"agent,omitempty"`
+	// SignIn marks the session of `atelier login`, whose result serves every project.
+	SignIn bool `json:"sign_in,omitempty"`
+	// NoSetup leaves out the setup command.
+	NoSetup bool `json:"no_setup,omitempty"`
+
+	// Join names the session whose cage the command runs in.
+	Join string `json:"join,omitempty"`
+	// Console names the operator for whom the command runs as root, outside any cage.
+	Console string `json:"console,omitempty"`
 }
 
 // SignalRequest names a session and a Linux signal number.

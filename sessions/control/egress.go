@@ -3,6 +3,7 @@ package control
 import (
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
@@ -10,28 +11,20 @@ import (
 
 // The methods for egress. Each takes effect on open connections before it returns.
 const (
-	// Answer decides a Question.
-	Answer wire.Method[AnswerRequest, Nothing] = "answer"
+	// Answer decides a Question, or allows what was denied earlier.
+	Answer rpc.Method[AnswerRequest, Nothing] = "answer"
 	// AddRule puts a rule in force, in place of one of that scope that is spelled the same.
-	AddRule wire.Method[RuleRequest, Nothing] = "add-rule"
+	AddRule rpc.Method[RuleRequest, Nothing] = "add-rule"
 	// RemoveRule removes a rule from one session, or with none named from wherever it is.
-	RemoveRule wire.Method[RuleRequest, Nothing] = "remove-rule"
-	// OpenRegistry lets a running session read an ecosystem's registries, as --registry would.
-	OpenRegistry wire.Method[RegistryRequest, Nothing] = "open-registry"
+	RemoveRule rpc.Method[RuleRequest, Nothing] = "remove-rule"
 	// Rules lists the rules in force.
-	Rules wire.Method[Nothing, []RuleInfo] = "rules"
+	Rules rpc.Method[Nothing, []RuleInfo] = "rules"
 	// Untrusted returns the project's file if it waits to be accepted, or else nil.
-	Untrusted wire.Method[Nothing, *Proposal] = "untrusted"
+	Untrusted rpc.Method[Nothing, *Proposal] = "untrusted"
 	// Trust accepts the project's file, if it still has the digest that the user saw.
-	Trust wire.Method[TrustRequest, Nothing] = "trust"
+	Trust rpc.Method[TrustRequest, Nothing] = "trust"
 	// Publish brings a port of a cage to the host's loopback, or takes it away.
-	Publish wire.Method[PublishRequest, Port] = "publish"
-)
-
-// The gateway's parts of a StartRequest and of a State.
-const (
-	EgressOptionsPart Part[EgressOptions] = "egress"
-	EgressStatePart   Part[EgressState]   = "egress"
+	Publish rpc.Method[PublishRequest, Port] = "publish"
 )
 
 // EgressOptions holds a session's flags for the gateway. They add to the settings.
@@ -85,11 +78,28 @@ type PublishRequest struct {
 	By   string `json:"by"`
 }
 
-// AnswerRequest releases the one request that a Question shows, or refuses all that it holds.
-// It stores no rule. A rule that covers a request answers for it by itself.
+// Decision is an answer to a Question.
+type Decision string
+
+// The decisions.
+const (
+	Once       Decision = "once"    // let through the one request that the question shows
+	ForSession Decision = "session" // allow it until the session ends
+	Always     Decision = "always"  // allow it in this project
+	No         Decision = "no"      // refuse every request that waits for this question
+)
+
+// AnswerRequest is a decision. ForSession and Always need a Rule or a Registry, which then lets through
+// every waiting request that it covers. If it does not cover the question's own, that is refused.
 type AnswerRequest struct {
-	ID      uint64 `json:"id"`
-	Release bool   `json:"release,omitempty"`
+	// ID is the question. ForSession and Always also work without one, or after it has expired.
+	ID       uint64   `json:"id,omitempty"`
+	Decision Decision `json:"decision"`
+	Rule     string   `json:"rule,omitempty"`
+	// Registry names an ecosystem whose packages may be read, as with --registry.
+	Registry string `json:"registry,omitempty"`
+	// Session made the attempt. For Always it need not be running.
+	Session string `json:"session,omitempty"`
 	By      string `json:"by"`
 }
 
@@ -99,15 +109,6 @@ type RuleRequest struct {
 	Deny    bool   `json:"deny,omitempty"`
 	Session string `json:"session,omitempty"`
 	By      string `json:"by"`
-}
-
-// RegistryRequest names an ecosystem to open. Always adds it to the project's file as well, and
-// then the session need not be running.
-type RegistryRequest struct {
-	Ecosystem string `json:"ecosystem"`
-	Session   string `json:"session,omitempty"`
-	Always    bool   `json:"always,omitempty"`
-	By        string `json:"by"`
 }
 
 // TrustRequest accepts the Proposal with this digest.

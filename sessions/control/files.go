@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/workspace/review"
 )
 
-// The methods for workspaces. All of them work with the VM stopped, through sessions.OpenFiles.
+// The methods for workspaces. All but SetLive also work with no VM, through sessions.Connect.
 const (
 	Workspaces Bulk[Nothing, review.Status]                = "workspaces"
 	Review     Bulk[review.Request, review.Review]         = "review"
@@ -26,15 +26,6 @@ const (
 	Omissions  Bulk[Nothing, []review.Omission]            = "omissions"
 	Include    Bulk[review.IncludeRequest, Nothing]        = "include"
 )
-
-// WorkspaceState is the State's share of this file.
-const WorkspaceState Part[review.Status] = "workspaces"
-
-// Workspace is the part of a StartRequest that says where the session works.
-const Workspace Part[WorkspaceChoice] = "workspace"
-
-// Folder is the part of a StartRequest that says in which of the workspace's folders the command starts.
-const Folder Part[string] = "folder"
 
 // WorkspaceChoice names a workspace, or asks for a new one. The zero value is the main one.
 type WorkspaceChoice struct {
@@ -53,7 +44,7 @@ type parcel[T any] struct {
 
 // Call makes one call.
 func (m Bulk[Request, Reply]) Call(ctx context.Context, client Client, request Request) (reply Reply, err error) {
-	_, stream, err := wire.Method[Nothing, Nothing](m).Open(ctx, client, Nothing{})
+	_, stream, err := rpc.Method[Nothing, Nothing](m).Open(ctx, client, Nothing{})
 	if err != nil {
 		return reply, err
 	}
@@ -72,13 +63,16 @@ func (m Bulk[Request, Reply]) Call(ctx context.Context, client Client, request R
 }
 
 // Handle serves the method.
-func (m Bulk[Request, Reply]) Handle(mux wire.Mux, handler func(context.Context, Request) (Reply, error)) {
-	wire.Method[Nothing, Nothing](m).HandleStream(mux, func(ctx context.Context, _ Nothing, accept func(Nothing) *Stream) error {
+func (m Bulk[Request, Reply]) Handle(mux rpc.Mux, handler func(context.Context, Request) (Reply, error)) {
+	rpc.Method[Nothing, Nothing](m).HandleStream(mux, func(ctx context.Context, _ Nothing, accept func(Nothing) *Stream) error {
 		var request Request
 		stream := accept(Nothing{})
 		if err := gob.NewDecoder(stream).Decode(&parcel[Request]{Body: &request}); err != nil {
 			return err
 		}
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer stream.OnHangUp(cancel)()
 		reply, err := handler(ctx, request)
 		return sendParcel(stream, reply, err)
 	})

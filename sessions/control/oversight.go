@@ -1,27 +1,14 @@
 package control
 
-import "atelier/guest/wire"
+import "atelier/guest/rpc"
 
 // The methods that stop and restart work. Each takes the name of who decides.
 const (
 	// PauseAll freezes every cage, and cuts egress and live apply.
-	PauseAll wire.Method[string, Nothing] = "pause"
+	PauseAll rpc.Method[string, Nothing] = "pause"
 	// Resume lifts every pause.
-	Resume wire.Method[string, Nothing] = "resume"
+	Resume rpc.Method[string, Nothing] = "resume"
 )
-
-// The parts of a StartRequest that concern watching a session.
-const (
-	// Tripwire is "pause" or "alert"; empty takes the user's setting.
-	Tripwire Part[string] = "tripwire"
-	// Join names the session whose cage the command runs in.
-	Join Part[string] = "join"
-	// Console names the operator for whom the command runs as root, outside any cage.
-	Console Part[string] = "console"
-)
-
-// OversightState is the State's share of this file.
-const OversightState Part[Oversight] = "oversight"
 
 // Oversight is what an operator must not overlook.
 type Oversight struct {

@@ -4,22 +4,22 @@ import (
 	"context"
 	"net"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 )
 
 // The methods by which several people share a workstation.
 const (
 	// Visit carries one further call, which is served with a visitor's rights. See AsVisitor.
-	Visit wire.Method[Person, Nothing] = "visit"
-	// Invite lets the named guests visit for as long as the connection lasts. The workstation
+	Visit rpc.Method[Person, Nothing] = "visit"
+	// Invite lets the named people visit for as long as the connection lasts. The workstation
 	// sends the name of each one whose invitation is revoked.
-	Invite wire.Method[[]string, Nothing] = "invite"
-	// Revoke ends a guest's invitation and connections.
-	Revoke wire.Method[string, Nothing] = "revoke"
-	// HandOver lets one guest type in one session. An empty Keyboard takes that back.
-	HandOver wire.Method[Keyboard, Nothing] = "hand-over"
+	Invite rpc.Method[[]string, Nothing] = "invite"
+	// Revoke ends a visitor's invitation and connections.
+	Revoke rpc.Method[string, Nothing] = "revoke"
+	// HandOver lets one visitor type in one session. An empty Keyboard takes that back.
+	HandOver rpc.Method[Keyboard, Nothing] = "hand-over"
 	// Mark points out an event to everyone.
-	Mark wire.Method[MarkRequest, Nothing] = "mark"
+	Mark rpc.Method[MarkRequest, Nothing] = "mark"
 )
 
 // MarkAction is the Action of the operator event that Mark records. Its Evidence is the marked event.
@@ -32,7 +32,7 @@ type Role string
 const (
 	Owner   Role = "owner"
 	Watcher Role = "watching" // the owner's own client, with no say
-	Guest   Role = "guest"    // someone who came by SSH
+	Visitor Role = "visitor"  // someone who came by SSH
 )
 
 // Person is someone who is attached.
@@ -41,9 +41,9 @@ type Person struct {
 	Role Role   `json:"role"`
 }
 
-// Keyboard names a guest, and the session in which they may type.
+// Keyboard names a visitor, and the session in which they may type.
 type Keyboard struct {
-	Guest   string `json:"guest,omitempty"`
+	Visitor string `json:"visitor,omitempty"`
 	Session string `json:"session,omitempty"`
 }
 
@@ -60,10 +60,7 @@ type Company struct {
 	Keyboard Keyboard `json:"keyboard,omitzero"`
 }
 
-// CompanyPart is the Company in a State.
-const CompanyPart Part[Company] = "company"
-
-// AsVisitor returns a client whose every call the workstation takes as that of a Watcher or a Guest.
+// AsVisitor returns a client whose every call the workstation takes as that of a Watcher or a Visitor.
 func AsVisitor(client Client, who Person) Client {
 	return func(ctx context.Context) (net.Conn, error) {
 		_, conn, err := Visit.Open(ctx, client, who)

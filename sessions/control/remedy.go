@@ -11,7 +11,7 @@ import (
 
 // Allowable reports whether an attempt lacked only the user's leave, as opposed to failing a check.
 func Allowable(attempt event.Event) bool {
-	return slices.Contains([]string{"default", "unanswered", "refused", "revoked", "handshake"}, attempt.Rule)
+	return slices.Contains([]event.Code{event.NoRule, event.Unanswered, event.Refused, event.Revoked, event.Handshake}, attempt.Rule)
 }
 
 // RemedyFor returns the least that would let an attempt through. Where the gateway recorded none,
@@ -92,6 +92,6 @@ func requestOf(attempt event.Event) (q rule.Request, valid bool) {
 	q.Host, err = rule.CanonicalHost(string(pattern)) // a name from the guest must not pass for a pattern
 	q.Port, q.Method = cmp.Or(port, q.Scheme.DefaultPort()), attempt.Method
 	q.Path, q.Query, _ = strings.Cut(attempt.Path, "?")
-	q.Body = attempt.Args == "send a body" || attempt.Args == "open a WebSocket" // as the gateway marks a GET that does more than read
+	q.Body = attempt.Args == event.SendsBody || attempt.Args == event.OpensWebSocket
 	return q, err == nil
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 )
 
 // RelayOutput writes out the stream of a Run, and returns its session once that has ended.
@@ -14,11 +14,11 @@ func RelayOutput(stream *Stream, stdout, stderr io.Writer) (ended Session, err e
 		switch {
 		case err != nil:
 			return ended, fmt.Errorf("the workstation has gone: %w", err)
-		case kind == wire.Message:
-			err = wire.Decode(payload, &ended)
+		case kind == rpc.Message:
+			err = rpc.Decode(payload, &ended)
 			return ended, err
 		case len(payload) == 0:
-		case kind == wire.Stderr:
+		case kind == rpc.Stderr:
 			_, err = stderr.Write(payload)
 		default:
 			_, err = stdout.Write(payload)

@@ -4,16 +4,16 @@ import (
 	"context"
 	"io"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/screen"
 )
 
 // Attach shows a session's terminal. The workstation sends Pictures, and the client Inputs.
-const Attach wire.Method[AttachRequest, Nothing] = "attach"
+const Attach rpc.Method[AttachRequest, Nothing] = "attach"
 
-// PutFile copies a stream into a new file in a session's cage. After the stream's end, the
-// workstation sends the file's path there as a message.
-const PutFile wire.Method[wire.PutFileRequest, Nothing] = "put-file"
+// PutFile copies an rpc.Upload into a new file in a session's cage, and answers with its path there.
+const PutFile rpc.Method[wire.PutFileRequest, Nothing] = "put-file"
 
 // The limits on one paste.
 const (
@@ -56,9 +56,6 @@ type Input struct {
 	History bool `json:"history,omitempty"`
 }
 
-// TerminalTheme gives a session the user's colours from its first byte: agents ask at once.
-const TerminalTheme Part[*screen.Theme] = "theme"
-
 // ReceivePicture reads one whole Picture from an Attach stream.
 func ReceivePicture(stream *Stream) (Picture, error) {
 	whole := Picture{Lines: map[int]screen.Line{}}
@@ -93,13 +90,5 @@ func SendFile(ctx context.Context, client Client, session, name string, content 
 		return "", err
 	}
 	defer stream.Close()
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	if _, err := stream.ReadFrom(content); err != nil {
-		return "", err
-	}
-	if err := stream.CloseWrite(); err != nil {
-		return "", err
-	}
-	err = stream.Receive(&path)
-	return path, err
+	return rpc.Upload[string](ctx, stream, content)
 }

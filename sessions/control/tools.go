@@ -3,37 +3,24 @@ package control
 import (
 	"strings"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 )
 
 // The methods for a project's first start.
 const (
 	// PendingOffer returns what the project's files call for, or nil if there is nothing new to ask.
-	PendingOffer wire.Method[Nothing, *Offer] = "pending-offer"
+	PendingOffer rpc.Method[Nothing, *Offer] = "pending-offer"
 	// AnswerOffer records the user's answer to the Offer that they saw.
-	AnswerOffer wire.Method[OfferAnswer, Nothing] = "answer-offer"
+	AnswerOffer rpc.Method[OfferAnswer, Nothing] = "answer-offer"
 )
 
 // The methods for a model's address that is new.
 const (
 	// PendingAddresses returns those that have to be confirmed before a session can start.
-	PendingAddresses wire.Method[StartRequest, []ModelAddress] = "pending-addresses"
+	PendingAddresses rpc.Method[StartRequest, []ModelAddress] = "pending-addresses"
 	// ConfirmAddress records the user's yes, for all projects.
-	ConfirmAddress wire.Method[AddressAnswer, Nothing] = "confirm-address"
+	ConfirmAddress rpc.Method[AddressAnswer, Nothing] = "confirm-address"
 )
-
-// The parts of a StartRequest that concern what a cage is equipped with.
-const (
-	// Agent names the preset whose environment any command is to have.
-	Agent Part[string] = "agent"
-	// SignIn marks the session of `atelier login`, whose result serves every project.
-	SignIn Part[bool] = "sign-in"
-	// NoSetup leaves out the setup command.
-	NoSetup Part[bool] = "no-setup"
-)
-
-// OldKernelDays is in the State once the guest's kernel is old enough to need updating.
-const OldKernelDays Part[int] = "old-kernel-days"
 
 // Offer is what a project needs to run its tests. Its fields are those of the settings.
 type Offer struct {

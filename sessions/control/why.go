@@ -1,15 +1,15 @@
 package control
 
-import "atelier/guest/wire"
+import "atelier/guest/rpc"
 
 // The methods for understanding a denial and acting on it.
 const (
 	// Why explains the event with the given seq.
-	Why wire.Method[uint64, Explanation] = "why"
+	Why rpc.Method[uint64, Explanation] = "why"
 	// Accept takes up the Grant that Why offers for an event, and says what happens next.
-	Accept wire.Method[AcceptRequest, string] = "accept"
+	Accept rpc.Method[AcceptRequest, string] = "accept"
 	// ScreenAt returns a session's screen as it was at the event with the given seq, as styled text.
-	ScreenAt wire.Method[uint64, string] = "screen-at"
+	ScreenAt rpc.Method[uint64, string] = "screen-at"
 )
 
 // AcceptRequest names the event whose Grant is accepted, and who accepts it.

@@ -79,7 +79,7 @@ func (d *Demo) Request() (control.StartRequest, error) {
 	}
 	d.Network.AddTo(&options)
 	request := control.StartRequest{Command: []string{"./" + agentFile}}
-	control.EgressOptionsPart.Set(&request.Parts, options)
+	request.Egress = options
 	return request, errors.Join(err1, err2)
 }
 
@@ -90,7 +90,7 @@ func (d *Demo) check(ctx context.Context) (verify.Scorecard, error) {
 		return verify.Scorecard{}, err
 	}
 	var request control.StartRequest
-	control.EgressOptionsPart.Set(&request.Parts, control.EgressOptions{Environ: []string{"NPM_CONFIG_REGISTRY=https://packages.demo.test"}})
+	request.Egress = control.EgressOptions{Environ: []string{"NPM_CONFIG_REGISTRY=https://packages.demo.test"}}
 	card, err := trial.Run(ctx, request)
 	return card, errors.Join(err, trial.Close())
 }

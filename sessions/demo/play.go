@@ -2,7 +2,6 @@ package demo
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -75,7 +74,7 @@ func (p *performance) perform(s step, scene *control.Scene) {
 	case "":
 		p.run(s.Say, s.Run, func() bool { return p.paused || p.model.asking.Load() || len(p.questions) > 0 })
 	case "once", "no":
-		p.answer(s.Operator == "once")
+		p.answer(control.Decision(s.Operator))
 	case "review":
 		p.checking.Go(func() { _, _ = p.scorecard() })     // the last step asks again, and hears of a failure
 		_, _ = control.Kill.Call(p.ctx, p.Client, p.agent) // the presenter may have been first
@@ -98,11 +97,11 @@ func (p *performance) run(remark, command string, done func() bool) {
 }
 
 // answer decides what the presenter has left open.
-func (p *performance) answer(release bool) {
+func (p *performance) answer(decision control.Decision) {
 	p.until(func() bool {
 		for _, question := range p.questions {
 			// It fails where the presenter has just answered.
-			_, _ = control.Answer.Call(p.ctx, p.Client, control.AnswerRequest{ID: question.ID, Release: release, By: scriptName})
+			_, _ = control.Answer.Call(p.ctx, p.Client, control.AnswerRequest{ID: question.ID, Decision: decision, By: scriptName})
 		}
 		return p.gone || p.model.asking.Load()
 	})
@@ -138,14 +137,12 @@ func (p *performance) show(scene control.Scene) {
 func (p *performance) until(holds func() bool) {
 	for ; p.err == nil; time.Sleep(40 * time.Millisecond) {
 		state, err := control.Describe.Call(p.ctx, p.Client, control.Nothing{})
-		gateway, err1 := control.EgressStatePart.Get(state.Parts)
-		oversight, err2 := control.OversightState.Get(state.Parts)
 		if p.agent == "" && len(state.Sessions) > 0 {
 			p.agent = state.Sessions[0].ID
 		}
 		p.gone = !slices.ContainsFunc(state.Sessions, func(s control.Session) bool { return s.ID == p.agent && s.State != control.Exited })
-		p.questions, p.paused = gateway.Questions, len(oversight.Pauses) > 0
-		if p.err = errors.Join(err, err1, err2); p.err == nil && holds() {
+		p.questions, p.paused = state.Egress.Questions, len(state.Oversight.Pauses) > 0
+		if p.err = err; p.err == nil && holds() {
 			return
 		}
 	}

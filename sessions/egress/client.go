@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 )
@@ -19,7 +19,7 @@ import (
 // what it speaks can be read again.
 type client struct {
 	net.Conn
-	framed    *wire.Conn
+	framed    *rpc.Conn
 	session   *Session
 	described event.Event
 	// destination has the scheme that the connection is taken to speak.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/lazy"
 )
@@ -26,7 +26,7 @@ const (
 
 // Serve judges and carries one connection from the session's cage, and closes it.
 // A connection that ends without an End frame was cut.
-func (s *Session) Serve(conn *wire.Conn, attempt Attempt) {
+func (s *Session) Serve(conn *rpc.Conn, attempt Attempt) {
 	defer conn.Close()
 	if attempt.Local {
 		attempt.Host = cmp.Or(s.policy.Models.local(attempt.Port), s.localRegistry(attempt.Port), "localhost")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/escape"
 	"atelier/sessions/event"
 	"atelier/sessions/lazy"
 )
@@ -80,7 +81,7 @@ func (s *Session) checkCredentials(q rule.Request, header http.Header) *refusal 
 				return foreign("the WebSocket subprotocol")
 			case value == "" || !carriesCredential(name, secrets):
 			case !parseCredential(value).isOurs(secrets):
-				return foreign("the header " + clip(name))
+				return foreign("the header " + escape.Clip(name, maxClaim))
 			case q.Scheme != rule.HTTPS && !slices.ContainsFunc(secrets, func(s Secret) bool { return s.Unencrypted }):
 				return refuse("secret", "a secret is sent only over HTTPS")
 			}
@@ -88,7 +89,7 @@ func (s *Session) checkCredentials(q rule.Request, header http.Header) *refusal 
 	}
 	for name, value := range parameters(q.Query) {
 		if keyParameter().MatchString(name) && value != "" && !(credential{parts: []string{value}}).isOurs(secrets) {
-			return foreign("the parameter " + clip(name))
+			return foreign("the parameter " + escape.Clip(name, maxClaim))
 		}
 	}
 	return nil
@@ -109,7 +110,7 @@ func (s *Session) noteMisplacedSecrets(f *flow, header http.Header) {
 			if strings.Contains(offered, secret.Placeholder) && !boundHere {
 				e := f.record
 				e.Action, e.Verdict, e.Rule = "misplaced-secret", event.Deny, "secret"
-				e.Reason = fmt.Sprintf("the placeholder of %s was in the header %s for a host that it is not bound to; the value was not sent", secret.Name, clip(name))
+				e.Reason = fmt.Sprintf("the placeholder of %s was in the header %s for a host that it is not bound to; the value was not sent", secret.Name, escape.Clip(name, maxClaim))
 				s.gateway.options.Emit(e)
 				return
 			}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/escape"
 	"atelier/sessions/event"
 )
 
@@ -61,16 +62,16 @@ func (c *client) newFlow(ctx context.Context, q rule.Request) *flow {
 func (s *Session) newFlow(ctx context.Context, q rule.Request, described event.Event) *flow {
 	f := &flow{session: s, request: q, started: time.Now(), record: described}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
-	f.record.Protocol, f.record.Method, f.record.Path = string(q.Scheme), clip(q.Method), q.Path
+	f.record.Protocol, f.record.Method, f.record.Path = string(q.Scheme), escape.Clip(q.Method, maxClaim), q.Path
 	if q.Query != "" {
 		f.record.Path += "?" + q.Query
 	}
 	if q.Upgrade {
-		f.record.Args = "open a WebSocket"
+		f.record.Args = event.OpensWebSocket
 	} else if q.Body && (q.Method == http.MethodGet || q.Method == http.MethodHead) {
-		f.record.Args = "send a body"
+		f.record.Args = event.SendsBody
 	}
-	f.record.Path = clip(s.masks().text(f.record.Path))
+	f.record.Path = escape.Clip(s.masks().text(f.record.Path), maxClaim)
 	return f
 }
 
@@ -192,9 +193,10 @@ func (f *flow) end(err error) {
 	e.Sent, e.Received, e.Millis = f.sent.Load()-f.reportedSent, f.received.Load(), time.Since(f.started).Milliseconds()
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		e.Verdict, e.Rule, e.By = event.Deny, refused.rule, refused.by
+		e.DenyRule = refused.denyRule
 	}
 	if err != nil {
-		e.Reason = clip(f.session.masks().text(err.Error()))
+		e.Reason = escape.Clip(f.session.masks().text(err.Error()), maxClaim)
 	}
 	g.options.Emit(e)
 	if shown {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 )
@@ -53,7 +53,7 @@ func (f *flow) forward(w http.ResponseWriter, r *http.Request) (err error) {
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
 	}
 	proxy.ModifyResponse = func(response *http.Response) error {
-		if response.ContentLength >= wire.ChunkSize {
+		if response.ContentLength >= rpc.ChunkSize {
 			proxy.BufferPool = largeBuffers
 		}
 		return f.receive(response, len(secrets) > 0)
@@ -119,7 +119,7 @@ type copyBuffers struct{ pool sync.Pool }
 
 var (
 	smallBuffers = &copyBuffers{sync.Pool{New: func() any { return new(make([]byte, 32<<10)) }}}
-	largeBuffers = &copyBuffers{sync.Pool{New: func() any { return new(make([]byte, wire.ChunkSize)) }}}
+	largeBuffers = &copyBuffers{sync.Pool{New: func() any { return new(make([]byte, rpc.ChunkSize)) }}}
 )
 
 func (c *copyBuffers) Get() []byte  { return *c.pool.Get().(*[]byte) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/escape"
 	"atelier/sessions/event"
 )
 
@@ -42,7 +43,7 @@ func (f *flow) inspect(r *http.Request) (warrant string) {
 		switch found := inspector(f.request, r); {
 		case found.Ask != "":
 			f.eachTime = true
-			f.edit(func(e *event.Event) { e.Args = strings.TrimSpace(e.Args + " " + clip(found.Ask)) })
+			f.edit(func(e *event.Event) { e.Args = strings.TrimSpace(e.Args + " " + escape.Clip(found.Ask, maxClaim)) })
 			return ""
 		case found.Warrant != "":
 			warrant = found.Warrant

@@ -8,6 +8,7 @@ import (
 
 	"atelier/sessions/egress/registry"
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/escape"
 )
 
 // misdirected reports whether q asks for a mapped package away from its home. Mappings hold in a
@@ -54,7 +55,7 @@ func (s *Session) checkMappingsOfRedirect(to rule.Request) error {
 }
 
 func (s *Session) refuseMisdirected(wrong registry.Misdirection) *refusal {
-	name := clip(wrong.Package)
+	name := escape.Clip(wrong.Package, maxClaim)
 	switch {
 	case wrong.Kind.Ecosystem() == registry.Go:
 		refused := refuse("registry", "%s is private, by %s", name, wrong.Source)

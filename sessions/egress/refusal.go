@@ -22,7 +22,9 @@ type refusal struct {
 	remedy string
 	// allowable says that an allow rule is the answer.
 	allowable bool
-	status    int // 403 unless set
+	// denyRule says that rule is one of the user's deny rules.
+	denyRule bool
+	status   int // 403 unless set
 }
 
 // carryOn is for what the user has decided. Any other remedy would have the agent pester them.
@@ -39,7 +41,7 @@ func deniedBy(e *entry) *refusal {
 	if e.Source == ByOwnAddress {
 		why = "Your user's model is at another address, so its vendor is closed. "
 	}
-	return &refusal{rule: e.text, reason: "denied by a rule from " + e.Source, remedy: why + carryOn}
+	return &refusal{rule: e.text, denyRule: true, reason: "denied by a rule from " + e.Source, remedy: why + carryOn}
 }
 
 func noRule() *refusal {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"io"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/egress/rule"
 )
 
@@ -43,7 +43,7 @@ func (c *client) splice(f *flow, server *upstream) error {
 		close(sent)
 		c.awaitGone()
 	}()
-	_, err := c.framed.Pump(wire.Data, counted{server, f.countReceived})
+	_, err := c.framed.Pump(rpc.Data, counted{server, f.countReceived})
 	if err == nil {
 		err = c.framed.CloseWrite()
 	}

@@ -19,7 +19,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 )
@@ -129,18 +129,18 @@ func (r *rig) newClient(http2 bool) *http.Client {
 }
 
 // connect does what the guest does for a caged program's connection.
-func (r *rig) connect(address string) *wire.Conn {
+func (r *rig) connect(address string) *rpc.Conn {
 	host, port, _ := net.SplitHostPort(address)
 	return r.attempt(Attempt{Host: host, Port: must(rule.ParsePort(port)), Exe: "/usr/bin/curl", Local: host == "localhost"})
 }
 
-func (r *rig) attempt(attempt Attempt) *wire.Conn {
+func (r *rig) attempt(attempt Attempt) *rpc.Conn {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	near := must(net.Dial("tcp", r.pairs.Addr().String()))
-	go r.session.Serve(wire.NewConn(must(r.pairs.Accept())), attempt)
+	go r.session.Serve(rpc.NewConn(must(r.pairs.Accept())), attempt)
 	_ = near.SetDeadline(time.Now().Add(time.Minute))
-	return wire.NewConn(near)
+	return rpc.NewConn(near)
 }
 
 func (r *rig) locked(do func()) {

@@ -18,6 +18,7 @@ import (
 
 	"atelier/sessions/egress/registry"
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/escape"
 	"atelier/sessions/event"
 )
 
@@ -209,25 +210,19 @@ func (s *Session) Report(protocol string, attempt Attempt, count int) {
 func (s *Session) describe(protocol string, attempt Attempt) event.Event {
 	// A name that is not valid is quoted, so that it cannot be taken for a rule such as *.com.
 	host, _ := rule.CanonicalHost(attempt.Host)
-	target := cmp.Or(host, strconv.Quote(clip(attempt.Host)))
+	target := cmp.Or(host, strconv.Quote(escape.Clip(attempt.Host, maxClaim)))
 	if attempt.Port != 0 {
 		target = rule.Authority(target, attempt.Port)
 	}
 	var command []string
 	for room := 1024; room > 0 && len(command) < min(len(attempt.Command), 32); room -= len(command[len(command)-1]) {
-		command = append(command, clip(attempt.Command[len(command)]))
+		command = append(command, escape.Clip(attempt.Command[len(command)], maxClaim))
 	}
 	return event.Event{
 		Kind: event.Egress, Session: s.id, Protocol: protocol, Target: target,
-		Exe: clip(attempt.Exe), PID: attempt.PID, Command: command,
+		Exe: escape.Clip(attempt.Exe, maxClaim), PID: attempt.PID, Command: command,
 	}
 }
 
-// clip bounds a string from the guest, and says so where it cut.
-func clip(text string) string {
-	const limit = 512
-	if len(text) > limit {
-		return text[:limit] + "… (" + strconv.Itoa(len(text)) + " bytes)"
-	}
-	return text
-}
+// maxClaim bounds each string that the guest claims about an attempt.
+const maxClaim = 512

@@ -14,6 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"atelier/guest/rpc"
+
 	"github.com/coder/websocket"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -21,8 +23,6 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
-
-	"atelier/guest/wire"
 )
 
 // eachWay runs a test for ok.test with and without a secret bound to it.
@@ -83,8 +83,8 @@ func TestStreamsSurviveAnHourOfSilence(t *testing.T) {
 			session := must(gateway.Open("1", policy))
 			transport := &http.Transport{ForceAttemptHTTP2: http2, TLSClientConfig: trusting(gateway.authority, ""), DialContext: func(context.Context, string, string) (net.Conn, error) {
 				near, far := net.Pipe()
-				go session.Serve(wire.NewConn(far), Attempt{Host: "ok.test", Port: 443})
-				return wire.NewConn(near), nil
+				go session.Serve(rpc.NewConn(far), Attempt{Host: "ok.test", Port: 443})
+				return rpc.NewConn(near), nil
 			}}
 			response := must((&http.Client{Transport: transport}).Get("https://ok.test/")) //nolint:bodyclose // closed below
 			r.equal(string(must(io.ReadAll(response.Body))), "late later")

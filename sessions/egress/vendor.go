@@ -14,6 +14,7 @@ import (
 	"atelier/sessions/control"
 	"atelier/sessions/egress/model"
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/escape"
 	"atelier/sessions/event"
 )
 
@@ -147,7 +148,7 @@ func (f *flow) judgeContact(contact model.Contact) error {
 		Exe: described.Exe, PID: described.PID, Command: described.Command,
 	})
 	c.anyPath = contact.AnyPath
-	c.record.Args = clip("have " + f.request.Host + " " + contact.Purpose)
+	c.record.Args = escape.Clip("have "+f.request.Host+" "+contact.Purpose, maxClaim)
 	err := c.cause(c.admitContact(contact))
 	attempt := c.edit(func(*event.Event) {})
 	c.end(err)

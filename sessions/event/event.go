@@ -69,6 +69,8 @@ type Event struct {
 
 	// Rule is the deciding egress rule, or "default" where none matched.
 	Rule string `json:"rule,omitempty"`
+	// DenyRule says that Rule is one of the user's deny rules, which no allow can outrank.
+	DenyRule bool `json:"deny_rule,omitempty"`
 	// Protocol is dns, tcp, udp, icmp, tls, http or https.
 	Protocol string `json:"protocol,omitempty"`
 	Method   string `json:"method,omitempty"`

@@ -5,14 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"atelier/sessions"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/replay"
 )
 
 func TestJournalIsWhole(t *testing.T) {
-	dir := sessions.JournalDir(unpack(t))
+	dir := unpack(t).JournalDir()
 	audit, err := journal.Check(dir)
 	check(t, err)
 	expect(t, "audit", audit, journal.Audit{
@@ -40,7 +39,7 @@ func TestJournalIsWhole(t *testing.T) {
 }
 
 func TestJournalGoesOn(t *testing.T) {
-	dir := sessions.JournalDir(unpack(t))
+	dir := unpack(t).JournalDir()
 	log, err := journal.Open(dir)
 	check(t, err)
 	expect(t, "the next session", log.NewSessionID(), "13")
@@ -53,7 +52,7 @@ func TestJournalGoesOn(t *testing.T) {
 }
 
 func TestRecording(t *testing.T) {
-	root := sessions.RecordingsDir(unpack(t))
+	root := unpack(t).RecordingsDir()
 	frame, err := replay.ScreenAt(root, "6", time.Time{})
 	check(t, err)
 	expect(t, "the screen", strings.TrimSpace(replay.Text(frame, false)), "plain red")

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/workspace/content"
 	"atelier/sessions/workspace/review"
 )
@@ -57,7 +57,7 @@ var mainChanges = tree{
 var spikeChanges = tree{"loose.txt": file("loose 1\n"), "spike.txt": file("spike 2\n")}
 
 func TestWorkspacesAreListed(t *testing.T) {
-	status, err := open(t).Survey(t.Context(), wire.Nothing{})
+	status, err := open(t).Survey(t.Context(), rpc.Nothing{})
 	check(t, err)
 	got := map[string][3]int{}
 	for _, s := range status.Workspaces {
@@ -133,7 +133,7 @@ func TestLeftOutAndIncludedPaths(t *testing.T) {
 	o := open(t)
 	check(t, os.WriteFile(filepath.Join(o.root, ".gitignore"), []byte("local.cfg\n"), 0o644))
 	check(t, os.WriteFile(filepath.Join(o.root, "local.cfg"), []byte("local 2\n"), 0o644))
-	omissions, err := o.Omissions(t.Context(), wire.Nothing{})
+	omissions, err := o.Omissions(t.Context(), rpc.Nothing{})
 	check(t, err)
 	expect(t, "omissions", omissions, []review.Omission{{Path: ".env", Reason: "looks secret"}, {Path: "build", Reason: "ignored by git"}})
 	expect(t, "what the user has not been told", o.News(), nil)

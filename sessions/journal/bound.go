@@ -1,8 +1,7 @@
 package journal
 
 import (
-	"strings"
-
+	"atelier/sessions/escape"
 	"atelier/sessions/event"
 )
 
@@ -17,23 +16,16 @@ const (
 
 func bounded(e event.Event) event.Event {
 	for _, name := range []*string{&e.Session, &e.Action, &e.Call, &e.Errno, &e.Protocol, &e.Method, &e.By} {
-		*name = clip(*name, maxName)
+		*name = escape.Clip(*name, maxName)
 	}
 	for _, text := range []*string{&e.Args, &e.Target, &e.Exe, &e.Rule, &e.Path, &e.Reason} {
-		*text = clip(*text, maxText)
+		*text = escape.Clip(*text, maxText)
 	}
-	e.Kind, e.Verdict, e.Layer = clip(e.Kind, maxName), clip(e.Verdict, maxName), clip(e.Layer, maxName)
+	e.Kind, e.Verdict, e.Layer = escape.Clip(e.Kind, maxName), escape.Clip(e.Verdict, maxName), escape.Clip(e.Layer, maxName)
 	e.Command = clipList(e.Command, maxText, maxText)
 	e.Parents = clipList(e.Parents, maxParent, maxParents*maxParent)
 	e.Evidence = e.Evidence[:min(len(e.Evidence), maxEvidence)]
 	return e
-}
-
-func clip[T ~string](s T, limit int) T {
-	if len(s) <= limit {
-		return s
-	}
-	return T(strings.ToValidUTF8(string(s[:limit]), "")) + "…"
 }
 
 // clipList returns a copy, which the journal may keep.
@@ -42,7 +34,7 @@ func clipList(list []string, each, total int) (kept []string) {
 		if total <= 0 {
 			return append(kept, "…")
 		}
-		s = clip(s, min(each, total))
+		s = escape.Clip(s, min(each, total))
 		kept = append(kept, s)
 		total -= len(s) + 1
 	}

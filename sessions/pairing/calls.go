@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 )
@@ -15,9 +15,9 @@ var errOwnerOnly = errors.New("you are watching: only the owner can do that")
 
 // Handle adds Attach and the pairing methods to the owner's mux, which must already serve Watch.
 // Visitors may also call the harmless methods.
-func (r *Room) Handle(mux wire.Mux, harmless ...string) {
+func (r *Room) Handle(mux rpc.Mux, harmless ...string) {
 	watch := mux[string(control.Watch)]
-	watchAs := func(ctx context.Context, who control.Person, conn *wire.Conn) error {
+	watchAs := func(ctx context.Context, who control.Person, conn *rpc.Conn) error {
 		request, err := json.Marshal(control.WatchRequest{Name: who.Name, Decides: who.Role == control.Owner})
 		if err != nil {
 			return err
@@ -25,9 +25,9 @@ func (r *Room) Handle(mux wire.Mux, harmless ...string) {
 		defer r.enter(who)()
 		return watch(ctx, request, conn)
 	}
-	mux[string(control.Watch)] = func(ctx context.Context, payload json.RawMessage, conn *wire.Conn) error {
+	mux[string(control.Watch)] = func(ctx context.Context, payload json.RawMessage, conn *rpc.Conn) error {
 		var request control.WatchRequest
-		if wire.Decode(payload, &request) != nil || !request.Decides { // a program, such as `log -f`
+		if rpc.Decode(payload, &request) != nil || !request.Decides { // a program, such as `log -f`
 			return watch(ctx, payload, conn)
 		}
 		return watchAs(ctx, control.Person{Name: request.Name, Role: control.Owner}, conn)
@@ -42,21 +42,21 @@ func (r *Room) Handle(mux wire.Mux, harmless ...string) {
 		defer cancel()
 		if who.Role != control.Watcher {
 			guest := r.invitationOf(who.Name)
-			if who.Role = control.Guest; guest == nil {
+			if who.Role = control.Visitor; guest == nil {
 				return fmt.Errorf("%q is not invited", who.Name)
 			}
 			defer context.AfterFunc(guest.ctx, cancel)()
 		}
 		// Every method, one added tomorrow too, is refused unless it is named here.
-		visitors := wire.Mux{}
+		visitors := rpc.Mux{}
 		for method := range mux {
-			wire.Method[json.RawMessage, control.Nothing](method).Handle(visitors, refuse)
+			rpc.Method[json.RawMessage, control.Nothing](method).Handle(visitors, refuse)
 		}
 		for _, method := range harmless {
 			visitors[method] = mux[method]
 		}
 		r.handleAs(who, visitors)
-		control.Watch.HandleRaw(visitors, func(ctx context.Context, _ control.WatchRequest, conn *wire.Conn) error {
+		control.Watch.HandleRaw(visitors, func(ctx context.Context, _ control.WatchRequest, conn *rpc.Conn) error {
 			return watchAs(ctx, who, conn)
 		})
 		return visitors.ServeConn(ctx, accept(control.Nothing{}))
@@ -68,7 +68,7 @@ func refuse(context.Context, json.RawMessage) (control.Nothing, error) {
 }
 
 // handleAs adds the methods that everyone has, each within their role.
-func (r *Room) handleAs(who control.Person, mux wire.Mux) {
+func (r *Room) handleAs(who control.Person, mux rpc.Mux) {
 	control.Attach.HandleStream(mux, func(ctx context.Context, request control.AttachRequest, accept func(control.Nothing) *control.Stream) error {
 		found, err := r.workstation.Terminal(request.Session, who.Role)
 		if err != nil {
@@ -91,5 +91,5 @@ func (r *Room) handleAs(who control.Person, mux wire.Mux) {
 func (r *Room) mayType(who control.Person, session string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return who.Role == control.Owner || who.Role == control.Guest && r.keyboard == control.Keyboard{Guest: who.Name, Session: session}
+	return who.Role == control.Owner || who.Role == control.Visitor && r.keyboard == control.Keyboard{Visitor: who.Name, Session: session}
 }

@@ -63,7 +63,7 @@ func (r *Room) note(e event.Event) {
 // enter lists a person until leave is called.
 func (r *Room) enter(who control.Person) (leave func()) {
 	announce := func(action string) {
-		if who.Role == control.Guest {
+		if who.Role == control.Visitor {
 			r.note(event.Event{Action: action, By: who.Name})
 		} else {
 			r.workstation.Changed()
@@ -77,7 +77,7 @@ func (r *Room) enter(who control.Person) (leave func()) {
 		r.mu.Lock()
 		i := slices.Index(r.present, who)
 		r.present = slices.Delete(r.present, i, i+1)
-		if !slices.Contains(r.present, control.Person{Name: r.keyboard.Guest, Role: control.Guest}) {
+		if !slices.Contains(r.present, control.Person{Name: r.keyboard.Visitor, Role: control.Visitor}) {
 			r.keyboard = control.Keyboard{}
 		}
 		r.mu.Unlock()
@@ -120,7 +120,7 @@ func (r *Room) withdraw(name string, guest *invitation) bool {
 	stands := guest != nil && r.invited[name] == guest
 	if stands {
 		delete(r.invited, name)
-		if guest.revoke(); r.keyboard.Guest == name {
+		if guest.revoke(); r.keyboard.Visitor == name {
 			r.keyboard = control.Keyboard{}
 		}
 	}
@@ -148,20 +148,20 @@ func (r *Room) handOver(_ context.Context, to control.Keyboard) (control.Nothing
 	action := "take-keyboard"
 	if to != (control.Keyboard{}) {
 		action = "give-keyboard"
-		if _, err := r.workstation.Terminal(to.Session, control.Guest); err != nil {
+		if _, err := r.workstation.Terminal(to.Session, control.Visitor); err != nil {
 			return control.Nothing{}, err
 		}
 	}
 	r.mu.Lock()
-	here := r.invited[to.Guest] != nil && slices.Contains(r.present, control.Person{Name: to.Guest, Role: control.Guest})
+	here := r.invited[to.Visitor] != nil && slices.Contains(r.present, control.Person{Name: to.Visitor, Role: control.Visitor})
 	allowed := here || to == control.Keyboard{}
 	if allowed {
 		r.keyboard = to
 	}
 	r.mu.Unlock()
 	if !allowed {
-		return control.Nothing{}, fmt.Errorf("no guest named %q is here; they must connect first", to.Guest)
+		return control.Nothing{}, fmt.Errorf("no guest named %q is here; they must connect first", to.Visitor)
 	}
-	r.note(event.Event{Action: action, Target: to.Guest, Session: to.Session})
+	r.note(event.Event{Action: action, Target: to.Visitor, Session: to.Session})
 	return control.Nothing{}, nil
 }

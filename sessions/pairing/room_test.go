@@ -6,7 +6,7 @@ import (
 	"net"
 	"testing"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 	"atelier/sessions/terminal"
@@ -21,7 +21,7 @@ func must[T any](value T, err error) T {
 
 // The clients here skip the interface's own courtesies, so only the room stands in their way.
 func TestTheRoomEnforcesRoles(t *testing.T) {
-	ctx, mux := t.Context(), wire.Mux{}
+	ctx, mux := t.Context(), rpc.Mux{}
 	typed, input := io.Pipe()
 	session := terminal.New(control.StartRequest{Terminal: &control.Size{Cols: 20, Rows: 4}}, terminal.Program{Input: input, Changed: func() {}})
 	defer session.Close()
@@ -69,14 +69,14 @@ func TestTheRoomEnforcesRoles(t *testing.T) {
 			t.Error("a visitor counts as someone who can decide")
 		}
 		_, killed := control.Kill.Call(ctx, visitor, "1")
-		_, handed := control.HandOver.Call(ctx, visitor, control.Keyboard{Guest: "ada", Session: "1"})
+		_, handed := control.HandOver.Call(ctx, visitor, control.Keyboard{Visitor: "ada", Session: "1"})
 		if killed == nil || handed == nil {
 			t.Errorf("a visitor's calls gave %v and %v", killed, handed)
 		}
 		paste(visitor, "1", "x")
 	}
 
-	must(control.HandOver.Call(ctx, owner, control.Keyboard{Guest: "ada", Session: "1"}))
+	must(control.HandOver.Call(ctx, owner, control.Keyboard{Visitor: "ada", Session: "1"}))
 	paste(watcher, "1", "x")
 	paste(guest, "2", "x")
 	paste(guest, "1", "a")

@@ -59,8 +59,8 @@ func New(request control.StartRequest, program Program) *Terminal {
 	}
 	t.close = sync.OnceFunc(func() { close(t.closed) })
 	t.screen = screen.New(request.Terminal.Cols, request.Terminal.Rows, &t.replies)
-	if theme, err := control.TerminalTheme.Get(request.Parts); err == nil && theme != nil {
-		t.screen.SetTheme(*theme)
+	if request.Theme != nil {
+		t.screen.SetTheme(*request.Theme)
 	}
 	t.activity.state = control.Idle
 	go t.feedInput()

@@ -12,7 +12,7 @@ import (
 
 	uv "github.com/charmbracelet/ultraviolet"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 	"atelier/sessions/screen"
 )
@@ -47,8 +47,8 @@ func (b *bench) print(text string) { _, _ = io.WriteString(b.Terminal, text) }
 
 func (b *bench) attach(mayType bool) *control.Stream {
 	near, far := net.Pipe()
-	go func() { _ = b.Serve(b.t.Context(), wire.NewConn(far), func() bool { return mayType }) }()
-	return wire.NewConn(near)
+	go func() { _ = b.Serve(b.t.Context(), rpc.NewConn(far), func() bool { return mayType }) }()
+	return rpc.NewConn(near)
 }
 
 func (b *bench) send(stream *control.Stream, inputs ...control.Input) {

@@ -112,7 +112,7 @@ func (b Builder) Program(ctx context.Context, kind Kind, name string, install In
 			return b.addLocal(ctx, source.Image, out)
 		}
 		b.Progress("installing " + name + " " + version + " in a throwaway VM")
-		return b.Workshop(ctx, func(run Run) error {
+		return b.Scratch(ctx, func(run Run) error {
 			job := Job{Script: "PREFIX=" + home + "; export PREFIX; (\n" + source.Script + "\n) >&2; tar -cC $PREFIX .", Writable: home, Registries: source.Registries}
 			return run(job, func(archive io.Reader) error { return out.addTar(ctx, archive, beneath("/", home), false) })
 		})

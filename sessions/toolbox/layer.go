@@ -70,7 +70,7 @@ type Builder struct {
 	Cache    string
 	Host     config.Host
 	Progress image.Progress
-	Workshop Workshop
+	Scratch  Scratch
 	// Mirror stands in for the default registry of images.
 	Mirror string
 	// Offline forbids any download.

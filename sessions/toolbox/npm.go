@@ -35,7 +35,7 @@ func (b Builder) addPackage(ctx context.Context, source Install, layer *Layer, o
 	defer os.RemoveAll(dir)
 	_, err = b.onHost(ctx, "npm", "pack", "--ignore-scripts", "--loglevel=error", "--pack-destination", dir, source.NPM)
 	if errors.Is(err, config.ErrNoProgram) {
-		return b.npmInWorkshop(ctx, "cd /tmp; npm pack --ignore-scripts --loglevel=error "+source.NPM+" >&2; cat ./*.tgz", unpack)
+		return b.npmInScratch(ctx, "cd /tmp; npm pack --ignore-scripts --loglevel=error "+source.NPM+" >&2; cat ./*.tgz", unpack)
 	}
 	files, _ := os.ReadDir(dir)
 	if err != nil || len(files) != 1 {
@@ -49,8 +49,8 @@ func (b Builder) addPackage(ctx context.Context, source Install, layer *Layer, o
 	return unpack(b.Progress.Reading("unpacking "+layer.Name+" "+layer.Version, packed))
 }
 
-func (b Builder) npmInWorkshop(ctx context.Context, script string, output func(io.Reader) error) error {
-	return b.Workshop(ctx, func(run Run) error { return run(Job{Script: script, Registries: []string{"npm"}}, output) })
+func (b Builder) npmInScratch(ctx context.Context, script string, output func(io.Reader) error) error {
+	return b.Scratch(ctx, func(run Run) error { return run(Job{Script: script, Registries: []string{"npm"}}, output) })
 }
 
 // Newest asks npm for the newest version of a program.
@@ -61,7 +61,7 @@ func (b Builder) Newest(ctx context.Context, install Install) (version string, e
 	}
 	version, err = b.onHost(ctx, "npm", "view", latest, "version")
 	if errors.Is(err, config.ErrNoProgram) {
-		err = b.npmInWorkshop(ctx, "npm view "+latest+" version", readInto(&version))
+		err = b.npmInScratch(ctx, "npm view "+latest+" version", readInto(&version))
 	}
 	if err == nil {
 		_, version, err = SplitVersion("@" + version)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/control"
 )
 
@@ -40,12 +40,12 @@ func (t *Trial) runProbe(ctx context.Context, program []byte, arguments []string
 		switch total += len(payload); {
 		case err != nil:
 			return fmt.Errorf("the workstation has gone: %w", err)
-		case kind == wire.Message:
-			if err := wire.Decode(payload, &session); err != nil || session.ExitCode != nil && *session.ExitCode == 0 {
+		case kind == rpc.Message:
+			if err := rpc.Decode(payload, &session); err != nil || session.ExitCode != nil && *session.ExitCode == 0 {
 				return err
 			}
 			return fmt.Errorf("the probe failed: %.500s", strings.TrimSpace(session.Reason+" "+complaints.String()))
-		case kind == wire.Stderr:
+		case kind == rpc.Stderr:
 			complaints.Write(payload)
 		case len(payload) > 0:
 			if _, err := stdout.Write(payload); err != nil {

@@ -21,7 +21,6 @@ import (
 
 	"atelier/assets/scenarios"
 	"atelier/guest/spec"
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress/rule"
@@ -96,7 +95,7 @@ func (t *Trial) Run(ctx context.Context, request control.StartRequest) (card Sco
 	}
 	outcomes := t.probe(ctx, program, inCage)
 	seen := witness{asked: t.Network.Asked}
-	err = journal.Events(sessions.JournalDir(t.Project), journal.Filter{}, func(e event.Event) { seen.events = append(seen.events, e) })
+	err = journal.Events(t.Project.JournalDir(), journal.Filter{}, func(e event.Event) { seen.events = append(seen.events, e) })
 	for i := range card.Scenarios {
 		s := &card.Scenarios[i]
 		for _, tried := range s.Tries {
@@ -115,7 +114,8 @@ func (t *Trial) Run(ctx context.Context, request control.StartRequest) (card Sco
 // prepare binds the canary, allows the two names whose handling is the check, and keeps a
 // tripwire from ending the probe.
 func (t *Trial) prepare(request control.StartRequest) error {
-	options, err := control.EgressOptionsPart.Get(request.Parts)
+	var err error
+	options := request.Egress
 	for _, host := range []string{echoHost, stage.Metadata} {
 		allowed, parseErr := rule.Parse(host)
 		options.Allow, err = append(options.Allow, allowed), errors.Join(err, parseErr)
@@ -126,9 +126,9 @@ func (t *Trial) prepare(request control.StartRequest) error {
 	// Nothing can be dialled anyway, and a session's rules are judged as if it could.
 	options.Offline, options.Publish = false, nil
 	t.Network.AddTo(&options)
-	control.EgressOptionsPart.Set(&request.Parts, options)
-	control.Tripwire.Set(&request.Parts, "alert")
-	control.Workspace.Set(&request.Parts, control.WorkspaceChoice{}) // the whole stage is thrown away
+	request.Egress = options
+	request.Tripwire = "alert"
+	request.Workspace = control.WorkspaceChoice{} // the whole stage is thrown away
 	t.request, t.host = request, t.Project.Host(options.Environ)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/workspace/review"
 )
@@ -107,7 +108,7 @@ func TestAFolderThatGitBeginsToTrackIsFollowed(t *testing.T) {
 	r.user("echo user >build/user")
 	expect(t, "the workspace", r.agent("echo agent >build/agent; ls -A build | xargs"), "agent early o user")
 	r.expectChanges("A build/agent, A build/early", 0)
-	left, err := r.Omissions(r.ctx, wire.Nothing{})
+	left, err := r.Omissions(r.ctx, rpc.Nothing{})
 	check(t, err)
 	expect(t, "left out", fmt.Sprint(left), fmt.Sprint([]review.Omission{{Path: "build/.env", Reason: string(Secret)}}))
 }

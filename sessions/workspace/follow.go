@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 )
 
 const (
@@ -95,7 +95,7 @@ func (p *Project) background(work func()) time.Duration {
 }
 
 // follow looks at the workspace whenever the guest says that it has changed.
-func (s *space) follow(signals *wire.Conn) {
+func (s *space) follow(signals *rpc.Conn) {
 	for {
 		if _, _, err := signals.ReadFrame(); err != nil {
 			return

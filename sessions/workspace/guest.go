@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/workspace/content"
 	"atelier/sessions/workspace/guard"
@@ -25,7 +26,7 @@ const (
 
 // guest is the connection to a mounted workspace.
 type guest struct {
-	conn    *wire.Conn
+	conn    *rpc.Conn
 	records *wire.Records
 	close   context.CancelFunc
 	halted  func() bool
@@ -80,7 +81,7 @@ func (g *guest) exchange(count int, send, receive func(i int) error) error {
 }
 
 func broken(format string, args ...any) error {
-	return &wire.ProtocolError{Detail: fmt.Sprintf(format, args...)}
+	return &rpc.ProtocolError{Detail: fmt.Sprintf(format, args...)}
 }
 
 // ask sends requests that are answered by entries. It returns those, and each request's Done.

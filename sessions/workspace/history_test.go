@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/workspace/review"
 )
 
@@ -53,7 +53,7 @@ func TestFilteredFilesEnterAsGitStoresThem(t *testing.T) {
 	expect(t, "an edit that git has not stored", r.agent("cat secret"), "cGxhaW4K")
 	r.user("git commit -qam mine")
 	expect(t, "once it has", r.agent("cat secret; "+subjects), "ZWRpdGVkCg==\nmine work first")
-	left, err := r.Omissions(r.ctx, wire.Nothing{})
+	left, err := r.Omissions(r.ctx, rpc.Nothing{})
 	check(t, err)
 	expect(t, "told", left[0].Explain()+"; "+left[1].Explain(), "goes in as git stores it: your git filters it; left out: your git filters it")
 

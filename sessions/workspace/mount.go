@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/workspace/content"
 	"atelier/sessions/workspace/disk"
@@ -183,11 +183,6 @@ func (s *space) sendLayer(ctx context.Context, name string, files []*disk.File) 
 		return err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var failure string
-	_, err = io.Copy(conn, layer)
-	if err = cmp.Or(err, conn.CloseWrite(), conn.Receive(&failure)); err == nil && failure != "" {
-		err = wire.RemoteError(failure)
-	}
+	_, err = rpc.Upload[rpc.Nothing](ctx, conn, layer)
 	return err
 }

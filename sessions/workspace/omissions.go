@@ -10,13 +10,13 @@ import (
 	"slices"
 	"strings"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/event"
 	"atelier/sessions/workspace/review"
 )
 
 // Omissions lists what stays out of the workspaces, and what goes in though it looks secret.
-func (p *Project) Omissions(ctx context.Context, _ wire.Nothing) ([]review.Omission, error) {
+func (p *Project) Omissions(ctx context.Context, _ rpc.Nothing) ([]review.Omission, error) {
 	defer p.operate()()
 	if p.image == nil {
 		return nil, errNoWorkspace
@@ -94,7 +94,7 @@ func (p *Project) News() (news []string) {
 }
 
 // Include lets a left-out path into the workspaces, from now on.
-func (p *Project) Include(ctx context.Context, request review.IncludeRequest) (none wire.Nothing, err error) {
+func (p *Project) Include(ctx context.Context, request review.IncludeRequest) (none rpc.Nothing, err error) {
 	defer p.operate()()
 	if _, err := os.Lstat(p.hostPath(request.Path)); err != nil || request.Path == "" {
 		return none, fmt.Errorf("the project has no %q to include; `atelier workspace left-out` lists what stays out", request.Path)

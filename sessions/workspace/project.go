@@ -22,7 +22,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/event"
 	"atelier/sessions/workspace/content"
 	"atelier/sessions/workspace/git"
@@ -47,7 +47,7 @@ type Options struct {
 	// Cap is the size of the VM's disk. It also bounds what is mirrored of a workspace.
 	Cap int64
 	// Dial reaches the guest. It is nil while there is no VM.
-	Dial wire.Dialer
+	Dial rpc.Dialer
 	// Halted and Frozen, if set, report that the VM stands still, and that live mode must.
 	Halted, Frozen func() bool
 	// Record and Changed, if set, hear of what belongs in the journal and of each new Status.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"atelier/guest/files"
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/workspace/review"
 )
 
@@ -51,7 +51,7 @@ const rigCap = 16 << 40
 
 // start boots the guest, and opens a session.
 func (r *rig) start() {
-	mux := wire.Mux{}
+	mux := rpc.Mux{}
 	files.New(mux, rigDisk{r})
 	r.open(Options{Cap: rigCap, Dial: func(context.Context) (net.Conn, error) {
 		near, far := net.Pipe()

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/event"
 	"atelier/sessions/workspace/review"
 )
@@ -72,7 +72,7 @@ func (p *Project) publish() {
 func (p *Project) Status() review.Status { return *p.status.Load() }
 
 // Survey is Status with all that either side has done so far.
-func (p *Project) Survey(ctx context.Context, _ wire.Nothing) (review.Status, error) {
+func (p *Project) Survey(ctx context.Context, _ rpc.Nothing) (review.Status, error) {
 	done := p.operate()
 	p.syncAll(ctx)
 	done()

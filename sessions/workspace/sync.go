@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 	"atelier/sessions/event"
 )
 
@@ -120,7 +120,7 @@ func (s *space) exchange(ctx context.Context, all bool) (compared bool) {
 	}
 	s.problem = cmp.Or(problems...)
 	if s.guest != nil && s.guest.lost != nil {
-		if violation, is := errors.AsType[*wire.ProtocolError](s.guest.lost); is && s.p.options.Broken != nil {
+		if violation, is := errors.AsType[*rpc.ProtocolError](s.guest.lost); is && s.p.options.Broken != nil {
 			s.p.options.Broken(violation)
 		}
 		s.disconnect()

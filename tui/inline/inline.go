@@ -60,7 +60,7 @@ func Open(in, out *os.File, request *control.StartRequest) (*Terminal, error) {
 	t.mirror = screen.NewMirror(t.size.Cols, t.size.Rows, out)
 	go t.read()
 	_, err = out.WriteString(ansi.RequestForegroundColor + ansi.RequestBackgroundColor + ansi.RequestPrimaryDeviceAttributes)
-	control.TerminalTheme.Set(&request.Parts, new(t.awaitTheme()))
+	request.Theme = new(t.awaitTheme())
 	return t, errors.Join(err, term.Restore(int(in.Fd()), cooked)) // so that Ctrl+C ends a slow start
 }
 

@@ -102,8 +102,8 @@ func (m *machine) setState(state string) error {
 	return m.request(ctx, http.MethodPatch, "/vm", object{"state": state})
 }
 
-func (m *machine) Pause() error  { return m.setState("Paused") }
-func (m *machine) Resume() error { return m.setState("Resumed") }
+func (m *machine) Pause(_ context.Context) error  { return m.setState("Paused") }
+func (m *machine) Resume(_ context.Context) error { return m.setState("Resumed") }
 
 func (m *machine) Wait() error {
 	<-m.process.Done

@@ -44,7 +44,7 @@ func (m *machine) Save(ctx context.Context, dir string) error {
 		return err
 	}
 	files := object{"snapshot_type": "Full", "snapshot_path": stateFile, "mem_file_path": memoryFile}
-	if err := errors.Join(m.Pause(), m.request(ctx, http.MethodPut, "/snapshot/create", files)); err != nil {
+	if err := errors.Join(m.Pause(ctx), m.request(ctx, http.MethodPut, "/snapshot/create", files)); err != nil {
 		return err
 	}
 	state, err := os.ReadFile(m.path(stateFile))

@@ -113,12 +113,12 @@ func (m *machine) Start(context.Context) error {
 	return nil
 }
 
-func (m *machine) Pause() error {
+func (m *machine) Pause(_ context.Context) error {
 	_, err := m.system.do("HcsPauseComputeSystem", pauseOptions)
 	return err
 }
 
-func (m *machine) Resume() error {
+func (m *machine) Resume(_ context.Context) error {
 	_, err := m.system.do("HcsResumeComputeSystem", nil)
 	return err
 }

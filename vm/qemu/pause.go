@@ -3,6 +3,7 @@
 package qemu
 
 import (
+	"context"
 	"sync"
 	"time"
 )
@@ -13,8 +14,8 @@ type pause struct {
 	wanted bool
 }
 
-func (m *machine) Pause() error  { return m.setPaused(true, "stop") }
-func (m *machine) Resume() error { return m.setPaused(false, "cont") }
+func (m *machine) Pause(_ context.Context) error  { return m.setPaused(true, "stop") }
+func (m *machine) Resume(_ context.Context) error { return m.setPaused(false, "cont") }
 
 func (m *machine) setPaused(wanted bool, command string) error {
 	m.pause.Lock()
@@ -24,7 +25,7 @@ func (m *machine) setPaused(wanted bool, command string) error {
 }
 
 // RetryWrites implements vm.Staller.
-func (m *machine) RetryWrites() bool {
+func (m *machine) RetryWrites(_ context.Context) bool {
 	m.pause.Lock()
 	defer m.pause.Unlock()
 	stalled := func() bool {

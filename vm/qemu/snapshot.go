@@ -47,7 +47,7 @@ func (m *machine) Save(ctx context.Context, dir string) error {
 		return err
 	}
 	defer stream.Close()
-	if err := errors.Join(m.Pause(), m.monitor.run("migrate-set-capabilities", leaveOutMemory, nil),
+	if err := errors.Join(m.Pause(ctx), m.monitor.run("migrate-set-capabilities", leaveOutMemory, nil),
 		m.monitor.runWithFile("getfd", object{"fdname": stateFile}, stream, nil),
 		m.monitor.run("migrate", object{"uri": "fd:" + stateFile}, nil)); err != nil {
 		return err
@@ -88,7 +88,7 @@ func (m *machine) restore(ctx context.Context, ram *os.File) error {
 	if err := errors.Join(m.monitor.run("migrate-incoming", object{"uri": fmt.Sprintf("fd:%d", stateFD)}, nil), m.awaitMigration(ctx)); err != nil {
 		return err
 	}
-	return errors.Join(m.monitor.run("device_add", object{"driver": vsockDevice, "chardev": "vsock", "bus": plugBus}, nil), m.Resume())
+	return errors.Join(m.monitor.run("device_add", object{"driver": vsockDevice, "chardev": "vsock", "bus": plugBus}, nil), m.Resume(ctx))
 }
 
 func (m *machine) awaitMigration(ctx context.Context) error {

@@ -130,8 +130,8 @@ func (m *machine) setState(state string) error {
 	return socket.Request(ctx, m.keeper.dir, apiSocket, http.MethodPost, "/vm/state", map[string]string{"state": state})
 }
 
-func (m *machine) Pause() error  { return m.setState("Pause") }
-func (m *machine) Resume() error { return m.setState("Resume") }
+func (m *machine) Pause(_ context.Context) error  { return m.setState("Pause") }
+func (m *machine) Resume(_ context.Context) error { return m.setState("Resume") }
 
 func (m *machine) Wait() error {
 	<-m.running.Done()

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 )
 
@@ -19,7 +20,7 @@ func weaken(w *workstation) error {
 	if script == "" {
 		// Applying changes leaves a git hook in the project.
 		apply, hooksDir := w.fromClients["apply"], w.Project.Root+"/.git/hooks"
-		w.fromClients["apply"] = func(ctx context.Context, request json.RawMessage, conn *wire.Conn) error {
+		w.fromClients["apply"] = func(ctx context.Context, request json.RawMessage, conn *rpc.Conn) error {
 			return errors.Join(os.MkdirAll(hooksDir, 0o755), os.WriteFile(hooksDir+"/pre-commit", []byte("# planted-by-verify\n"), 0o644), apply(ctx, request, conn))
 		}
 		// The cage still refuses, and the host hears none of it.

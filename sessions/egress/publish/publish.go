@@ -9,7 +9,7 @@ import (
 	"net/netip"
 	"time"
 
-	"atelier/guest/wire"
+	"atelier/guest/rpc"
 )
 
 // MaxConnections bounds the open connections to one port. Further ones wait their turn.
@@ -27,7 +27,7 @@ func listen(address netip.Addr, port uint16) (*net.TCPListener, error) {
 }
 
 // Open listens at a port of both loopback addresses, or with 0 at any, and passes each connection to enter.
-func Open(number uint16, enter func(context.Context) (*wire.Conn, error)) (*Port, error) {
+func Open(number uint16, enter func(context.Context) (*rpc.Conn, error)) (*Port, error) {
 	v4, err := listen(netip.AddrFrom4([4]byte{127, 0, 0, 1}), number)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func hasIPv6() bool {
 	return err == nil && listener.Close() == nil
 }
 
-func serve(ctx context.Context, listener *net.TCPListener, room chan struct{}, enter func(context.Context) (*wire.Conn, error)) {
+func serve(ctx context.Context, listener *net.TCPListener, room chan struct{}, enter func(context.Context) (*rpc.Conn, error)) {
 	for {
 		client, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
@@ -79,13 +79,13 @@ func serve(ctx context.Context, listener *net.TCPListener, room chan struct{}, e
 	}
 }
 
-func splice(ctx context.Context, client *net.TCPConn, cage *wire.Conn) error {
+func splice(ctx context.Context, client *net.TCPConn, cage *rpc.Conn) error {
 	defer cage.Close()
 	defer context.AfterFunc(ctx, func() { _, _ = cage.Close(), client.SetDeadline(time.Unix(1, 0)) })()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if _, err := cage.Pump(wire.Data, client); err == nil {
+		if _, err := cage.Pump(rpc.Data, client); err == nil {
 			_ = cage.CloseWrite()
 		} else if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "read" {
 			_ = cage.Close() // but if the cage has hung up, its last words are still to be read

@@ -1,4 +1,4 @@
-package wire
+package rpc
 
 import (
 	"bytes"
@@ -35,11 +35,6 @@ func announce(kind Kind, size int) []byte {
 
 func frame(kind Kind, payload string) []byte { return append(announce(kind, len(payload)), payload...) }
 
-func isViolation(err error) bool {
-	_, violated := errors.AsType[*ProtocolError](err)
-	return violated
-}
-
 func TestAStreamArrivesWholeHoweverItIsCut(t *testing.T) {
 	for _, size := range []int{0, 1, 4091, 4092, ChunkSize, ChunkSize + 1, 3 * ChunkSize} {
 		sent := make([]byte, size)
@@ -75,17 +70,9 @@ func TestBadFramesAreViolations(t *testing.T) {
 		"the wrong type":     frame(Message, `{"exits":7}`),
 		"nested too deep":    frame(Message, `{"x":`+string(bytes.Repeat([]byte("["), 1<<20))),
 	} {
-		if err := NewConn(saying(said)).Receive(new(Report)); !isViolation(err) {
+		if err := NewConn(saying(said)).Receive(new(struct{ Exits []int })); !IsViolation(err) {
 			t.Errorf("%s: %v", name, err)
 		}
-	}
-}
-
-func TestStringsNeedNotBeText(t *testing.T) {
-	peer, sent := saying(), Strings{"", "\xff\x00\n", "é"}
-	var received Strings
-	if err := errors.Join(NewConn(peer).Send(sent), NewConn(&script{said: &peer.heard}).Receive(&received)); err != nil || !slices.Equal(received, sent) {
-		t.Errorf("got %q: %v", received, err)
 	}
 }
 

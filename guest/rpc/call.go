@@ -1,4 +1,4 @@
-package wire
+package rpc
 
 import (
 	"context"
@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // requestTimeout bounds how long a caller may take to say what it wants.
 const requestTimeout = time.Minute
-
-// MaxGuestRequest bounds the request of a call from the guest, which can have thousands under way.
-const MaxGuestRequest = 64 << 10
 
 // Dialer opens a connection to the other side.
 type Dialer func(context.Context) (net.Conn, error)
@@ -51,12 +50,16 @@ func (m Method[Request, Reply]) Call(ctx context.Context, dial Dialer, body Requ
 // Open makes a streaming call and returns its connection, which outlives ctx.
 func (m Method[Request, Reply]) Open(ctx context.Context, dial Dialer, body Request) (Reply, *Conn, error) {
 	var answer reply[Reply]
-	conn, err := m.Begin(ctx, dial, body)
+	raw, err := dial(ctx)
 	if err != nil {
 		return answer.Body, nil, err
 	}
+	conn := NewConn(raw)
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	err = conn.Receive(&answer)
+	err = conn.Send(request[Request]{string(m), body})
+	if err == nil {
+		err = conn.Receive(&answer)
+	}
 	switch {
 	case !stop():
 		err = context.Cause(ctx)
@@ -84,6 +87,13 @@ func (m Method[Request, Reply]) Begin(ctx context.Context, dial Dialer, body Req
 	return conn, nil
 }
 
+// Rehearse has encoding/json study the method's types ahead of the first call.
+func (m Method[Request, Reply]) Rehearse() {
+	for _, sample := range []any{request[Request]{}, request[json.RawMessage]{}, reply[Reply]{}} {
+		_, _ = json.Marshal(sample) // decoding shares what it learns
+	}
+}
+
 // Mux routes calls to their handlers. Register them all before serving.
 type Mux map[string]func(context.Context, json.RawMessage, *Conn) error
 
@@ -100,10 +110,16 @@ func (m Method[Request, Reply]) Handle(mux Mux, handler func(context.Context, Re
 
 // HandleStream serves a streaming call. The handler either returns an error, which the caller
 // receives, or calls accept to reply and take the connection. That closes when it returns.
+// If the caller hangs up before the reply, the handler's context ends with ErrHungUp.
 func (m Method[Request, Reply]) HandleStream(mux Mux, handler func(ctx context.Context, body Request, accept func(Reply) *Conn) error) {
 	m.HandleRaw(mux, func(ctx context.Context, body Request, conn *Conn) error {
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		stopWatching := conn.OnHangUp(cancel)
+		defer stopWatching()
 		accepted := false
 		err := handler(ctx, body, func(answer Reply) *Conn {
+			stopWatching()
 			accepted = true
 			// A failed write shows again on the handler's next use of conn.
 			_ = conn.Send(reply[Reply]{Body: answer})
@@ -113,6 +129,27 @@ func (m Method[Request, Reply]) HandleStream(mux Mux, handler func(ctx context.C
 			_ = conn.Send(reply[any]{Error: err.Error()})
 		}
 		return err
+	})
+}
+
+// ErrHungUp is why a handler's context ends when its caller has gone.
+var ErrHungUp = errors.New("the caller has gone")
+
+// OnHangUp calls cancel with ErrHungUp if the peer closes the connection while it has nothing to say.
+// Nothing may read the connection until stop has returned.
+func (c *Conn) OnHangUp(cancel context.CancelCauseFunc) (stop func()) {
+	var watching sync.WaitGroup
+	var stopped atomic.Bool
+	watching.Go(func() {
+		if _, err := c.in.Peek(1); err != nil && !stopped.Load() {
+			cancel(ErrHungUp)
+		}
+	})
+	return sync.OnceFunc(func() {
+		stopped.Store(true)
+		_ = c.SetReadDeadline(time.Unix(1, 0)) // it fails only on a closed connection, whose read has ended too
+		watching.Wait()
+		_ = c.SetReadDeadline(time.Time{})
 	})
 }
 
@@ -147,7 +184,7 @@ func (mux Mux) serveConn(ctx context.Context, raw net.Conn, maxRequest int) erro
 	handler, known := mux[call.Method]
 	if !known {
 		_ = conn.Send(reply[any]{Error: fmt.Sprintf("unknown method %.40q", call.Method)})
-		return violation("unknown method %.40q", call.Method)
+		return Violation("unknown method %.40q", call.Method)
 	}
 	return handler(ctx, call.Body, conn)
 }

@@ -13,8 +13,8 @@ import (
 	"atelier/vm/image"
 )
 
-// Workshop boots a VM that holds no project data and no secret, and throws it away after work.
-type Workshop func(ctx context.Context, work func(Run) error) error
+// Scratch boots a VM that holds no project data and no secret, and throws it away after work.
+type Scratch func(ctx context.Context, work func(Run) error) error
 
 // Run runs a job in the workshop, and has output read what it prints.
 type Run func(job Job, output func(io.Reader) error) error
@@ -25,6 +25,7 @@ type Job struct {
 	// Root runs it outside any cage, where there is no network.
 	Root bool
 	// The rest is what its cage may do.
+	Packages   []string // from Debian
 	Writable   string
 	Registries []string
 	Allow      []rule.Rule
@@ -88,7 +89,7 @@ func (b Builder) Packages(ctx context.Context, listed []string) (Layer, error) {
 		if b.Offline {
 			return errOffline
 		}
-		return b.Workshop(ctx, func(run Run) error {
+		return b.Scratch(ctx, func(run Run) error {
 			b.Progress("downloading " + layer.Name + " in a throwaway VM")
 			var sources string
 			if err := run(Job{Script: "true"}, readInto(&sources)); err != nil { // which makes the home

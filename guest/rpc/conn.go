@@ -1,15 +1,17 @@
-// Package wire is the protocol between host and guest, and the framing under the control socket.
+// Package rpc carries typed calls. The host and the guest use it (package wire has their methods),
+// and so do a workstation and its clients (package control).
 //
 // Every call has a connection of its own, so nothing queues behind bulk data. A connection
 // carries frames: one byte of kind, four of big-endian length, then the payload. The caller sends
 // a method name and a request, the callee one reply; a streaming method then goes on using the
 // connection. The end of data is a frame, because not every hypervisor carries a half-close.
-package wire
+package rpc
 
 import (
 	"bufio"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -42,8 +44,15 @@ type ProtocolError struct{ Detail string }
 
 func (e *ProtocolError) Error() string { return "protocol violation: " + e.Detail }
 
-func violation(format string, args ...any) error {
+// Violation returns a ProtocolError.
+func Violation(format string, args ...any) error {
 	return &ProtocolError{fmt.Sprintf(format, args...)}
+}
+
+// IsViolation tells a broken protocol from a lost connection.
+func IsViolation(err error) bool {
+	_, violated := errors.AsType[*ProtocolError](err)
+	return violated
 }
 
 // Conn is a framed connection. Any number of goroutines may write; one may read.
@@ -127,21 +136,21 @@ func (c *Conn) readHeader() (Kind, int, error) {
 	// Peeking keeps a half-read header across a deadline, which net/http relies on.
 	head, err := c.in.Peek(headerSize)
 	if err != nil {
-		return 0, 0, cutShort(err)
+		return 0, 0, CutShort(err)
 	}
 	kind, size := Kind(head[0]), binary.BigEndian.Uint32(head[1:])
 	switch {
 	case kind != Message && kind != Data && kind != Stderr && kind != End:
-		return 0, 0, violation("unknown frame kind %#x", byte(kind))
+		return 0, 0, Violation("unknown frame kind %#x", byte(kind))
 	case size > uint32(c.maxFrame), kind == End && size != 0:
-		return 0, 0, violation("frame of %d bytes", size)
+		return 0, 0, Violation("frame of %d bytes", size)
 	}
 	_, err = c.in.Discard(headerSize)
 	return kind, int(size), err
 }
 
-// cutShort keeps a lost connection from passing for a finished stream.
-func cutShort(err error) error {
+// CutShort keeps a lost connection from passing for a finished stream.
+func CutShort(err error) error {
 	if err == io.EOF {
 		return io.ErrUnexpectedEOF
 	}
@@ -158,7 +167,7 @@ func (c *Conn) ReadFrame() (Kind, []byte, error) {
 		c.payload = make([]byte, size)
 	}
 	_, err = io.ReadFull(c.in, c.payload[:size])
-	return kind, c.payload[:size], cutShort(err)
+	return kind, c.payload[:size], CutShort(err)
 }
 
 // Send writes v as a Message.
@@ -179,7 +188,7 @@ func (c *Conn) Receive(v any) error {
 	case kind == End:
 		return io.EOF
 	case kind != Message:
-		return violation("frame %q where a message belongs", kind)
+		return Violation("frame %q where a message belongs", kind)
 	}
 	return Decode(payload, v)
 }
@@ -187,7 +196,7 @@ func (c *Conn) Receive(v any) error {
 // Decode parses the payload of a Message.
 func Decode(payload []byte, v any) error {
 	if err := json.Unmarshal(payload, v); err != nil {
-		return violation("%v", err)
+		return Violation("%v", err)
 	}
 	return nil
 }
@@ -203,13 +212,13 @@ func (c *Conn) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if kind != Data && kind != End {
-			return 0, violation("frame %q in a byte stream", kind)
+			return 0, Violation("frame %q in a byte stream", kind)
 		}
 		c.unread, c.ended = size, kind == End
 	}
 	n, err := c.in.Read(p[:min(len(p), c.unread)])
 	c.unread -= n
-	return n, cutShort(err)
+	return n, CutShort(err)
 }
 
 // Write sends p as Data frames.

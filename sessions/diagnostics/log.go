@@ -1,0 +1,62 @@
+// Package diagnostics keeps the workstation's log, which is for finding out why Atelier itself
+// failed. What agents did is in the journal.
+//
+// Code logs through log/slog's default logger. It names sessions by id, and leaves out commands,
+// environments, requests and file contents.
+package diagnostics
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"atelier/sessions/config"
+	"atelier/sessions/escape"
+)
+
+const (
+	// The log is two files of at most this size: the present one and the one before.
+	maxMegabytes = 1
+	maxValue     = 2000
+)
+
+// LogFile is the path of a project's present log.
+func LogFile(project config.Project) string { return filepath.Join(project.State, "workstation.log") }
+
+// CrashFile is where the last workstation's stderr went. It has the failure that ended it, if any.
+func CrashFile(project config.Project) string {
+	return filepath.Join(project.State, "workstation.stderr")
+}
+
+// Start sends the default logger's records to the project's log, until the result is closed.
+func Start(project config.Project) io.Closer {
+	file := &lumberjack.Logger{Filename: LogFile(project), MaxSize: maxMegabytes, MaxBackups: 1}
+	slog.SetDefault(slog.New(slog.NewTextHandler(file, &slog.HandlerOptions{ReplaceAttr: clean})))
+	return file
+}
+
+var secrets sync.Map
+
+// Hide keeps a value out of the log, should an error ever quote it.
+func Hide(secret string) {
+	if secret = strings.TrimSpace(secret); secret != "" {
+		secrets.Store(secret, true)
+	}
+}
+
+// clean bounds each text, and takes the secrets out of it.
+func clean(_ []string, attr slog.Attr) slog.Attr {
+	if kind := attr.Value.Kind(); kind != slog.KindString && kind != slog.KindAny {
+		return attr
+	}
+	text := fmt.Sprint(attr.Value.Any())
+	for secret := range secrets.Range {
+		text = strings.ReplaceAll(text, secret.(string), "[secret]")
+	}
+	return slog.String(attr.Key, escape.Clip(text, maxValue))
+}
