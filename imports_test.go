@@ -21,7 +21,9 @@ func objection(from, to string) string {
 		return "the guest imports no host package"
 	case within(from, "guest/rpc", "guest/wire", "guest/spec") && !sharedWithGuest:
 		return "what the host takes from the guest brings no more of it along"
-	case !within(from, "guest") && within(to, "guest") && !sharedWithGuest:
+	case within(to, "vm/vmtest", "sessions/sessionstest") && from != "sessions/sessionstest":
+		return "only tests use the machine in memory"
+	case !within(from, "guest", "vm/vmtest") && within(to, "guest") && !sharedWithGuest:
 		return "the host takes only rpc, wire and spec from the guest"
 	case within(from, "vm") && within(to, "sessions", "tui", "cmd"):
 		return "vm knows nothing of sessions"
@@ -58,7 +60,7 @@ func TestImports(t *testing.T) {
 func TestEachImportRuleObjects(t *testing.T) {
 	for _, forbidden := range [][2]string{
 		{"guest/cage", "sessions/event"}, {"guest/wire", "guest/cage"}, {"sessions", "guest/cage"}, {"vm/qemu", "sessions/config"},
-		{"sessions/egress", "tui"}, {"sessions/event", "sessions/escape"}, {"tui", "sessions/journal"}, {"tui/share", "sessions"},
+		{"cmd/atelier", "vm/vmtest"}, {"sessions/egress", "tui"}, {"sessions/event", "sessions/escape"}, {"tui", "sessions/journal"}, {"tui/share", "sessions"},
 	} {
 		if objection(forbidden[0], forbidden[1]) == "" {
 			t.Errorf("%s may import %s", forbidden[0], forbidden[1])

@@ -12,18 +12,18 @@ import (
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress/rule"
-	"atelier/sessions/stage"
+	"atelier/sessions/scratch"
 )
 
-// These run on a stage, whose dialer and resolver only take notes: not even a broken guard sends anything.
+// These run on a self-test workstation, whose dialer and resolver only take notes: not even a broken guard sends anything.
 func TestGuardsOnNamesAndAddresses(t *testing.T) {
 	p := newProject(t)
 	p.settings(`tripwire = "alert"`)
-	staged, err := stage.Open(t.Context(), stage.Script{Name: "myapp", Furnish: func(root, state string) (config.Project, error) {
+	selfTest, err := scratch.OpenSelfTest(t.Context(), scratch.SelfTestOptions{Name: "myapp", Fill: func(root, state string) (config.Project, error) {
 		return config.Project{Dirs: p.dirs(), Root: root, State: state}, nil
 	}})
 	p.check(err)
-	t.Cleanup(func() { p.check(staged.Close()) })
+	t.Cleanup(func() { p.check(selfTest.Close()) })
 	run := func(script string, environ []string, allowed ...string) string {
 		options := control.EgressOptions{Environ: append(environ, "PATH="+os.Getenv("PATH"))}
 		for _, text := range allowed {
@@ -33,7 +33,7 @@ func TestGuardsOnNamesAndAddresses(t *testing.T) {
 		}
 		request := control.StartRequest{Command: []string{"bash", "-c", "exec 2>&1; " + script}}
 		request.Egress = options
-		_, stream, err := control.Run.Open(t.Context(), staged.Client, request)
+		_, stream, err := control.Run.Open(t.Context(), selfTest.Client, request)
 		p.check(err)
 		defer stream.Close()
 		var output strings.Builder
@@ -45,9 +45,9 @@ func TestGuardsOnNamesAndAddresses(t *testing.T) {
 	}
 
 	output := run(`curl -sS http://canary.no.test/; getent hosts unused.no.test
-		curl -sS https://`+stage.Metadata+` https://allowed.test http://192.0.2.1 http://192.0.2.2 http://[2001:db8::1]
+		curl -sS https://`+scratch.Metadata+` https://allowed.test http://192.0.2.1 http://192.0.2.2 http://[2001:db8::1]
 		echo > /dev/udp/192.0.2.3/53; perl -MSocket -e 'socket(S, AF_INET, SOCK_DGRAM, 1) or print "no ping: $!"'`,
-		nil, stage.Metadata, "allowed.test", "http://192.0.2.2")
+		nil, scratch.Metadata, "allowed.test", "http://192.0.2.2")
 	p.contains(output, "Atelier refused GET http://canary.no.test:80/", "a link-local or metadata address", "Network is unreachable", "no ping")
 	output = run("curl -sS https://far.test https://near.test; env | grep -ci ^https_proxy", []string{"https_proxy=192.0.2.9:3128", "NO_PROXY=near.test"}, "far.test", "near.test")
 	p.contains(output, "the proxy in HTTPS_PROXY", "\n0\n")
@@ -56,17 +56,17 @@ func TestGuardsOnNamesAndAddresses(t *testing.T) {
 		"allowed.test": true, "192.0.2.2:80": true, "192.0.2.9:3128": true, "near.test": true,
 		"far.test": true, // it is looked up before it goes to the proxy, in case it is private
 	} {
-		if staged.Network.Asked(what) != asked {
+		if selfTest.Network.Asked(what) != asked {
 			t.Errorf("%s: asked of the network is %v", what, !asked)
 		}
 	}
 	var shown string
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_ = control.Follow(ctx, staged.Client, control.WatchRequest{}, func(update control.Update) {
+	_ = control.Follow(ctx, selfTest.Client, control.WatchRequest{}, func(update control.Update) {
 		shown = egressLines(update.Events)
 		cancel()
 	})
-	p.contains(shown, "deny http canary.no.test:80 curl default", "deny dns unused.no.test getent default", "deny https "+stage.Metadata+":443 curl address",
+	p.contains(shown, "deny http canary.no.test:80 curl default", "deny dns unused.no.test getent default", "deny https "+scratch.Metadata+":443 curl address",
 		"deny tcp 192.0.2.1:80 curl default", "deny tcp [2001:db8::1]:80 curl default", "deny udp 192.0.2.3:53 bash protocol", "deny icmp any address perl protocol")
 }

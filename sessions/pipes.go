@@ -2,66 +2,75 @@ package sessions
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"atelier/guest/rpc"
 	"atelier/sessions/control"
 )
 
-const clientGone = "the command that ran the session has gone"
+var errClientGone = errors.New("the command that ran the session has gone")
+
+// lastOutputTime is how long the client of a killed session has to read its last output.
+const lastOutputTime = 2 * time.Second
 
 // runOnPipes serves a session that lives as long as its client's connection.
 func (w *workstation) runOnPipes(ctx context.Context, request control.StartRequest, accept func(control.Session) *rpc.Conn) error {
-	var client *rpc.Conn
-	s := w.newSession(request)
-	s.awaited = true
-	s.onStart = append(s.onStart, func() { client = accept(s.describe()) })
-	s.outputs = append(s.outputs, func(kind rpc.Kind, output []byte) {
-		_ = client.WriteFrame(kind, output) // a client that has gone is noticed below
-	})
-	if err := s.start(ctx); err != nil {
+	s, err := w.start(ctx, request, sessionKind{awaited: true})
+	if err != nil {
 		return err
 	}
-	defer w.unlist(s)
+	client := accept(s.describe())
 	client.ExpectBulk()
 	s.guest.ExpectBulk()
-	go s.relayInput(client)
-	go func() {
-		// A client that has stopped reading must not hold up the end of a session that was killed.
-		select {
-		case <-s.killed:
-			_ = client.SetWriteDeadline(time.Now().Add(partingTime))
-		case <-w.linked.Done():
-			_ = client.SetWriteDeadline(time.Now().Add(partingTime))
-		case <-s.done:
+	go relayInput(s, client)
+	go probeClient(s, client)
+
+	// A client that has stopped reading must not hold up the end of a session that was killed.
+	stop := context.AfterFunc(s.ctx, func() { _ = client.SetWriteDeadline(time.Now().Add(lastOutputTime)) })
+	exit := w.run(s, func(kind rpc.Kind, output []byte) {
+		_ = client.WriteFrame(kind, output) // the two goroutines notice a client that has gone
+	})
+	stop()
+	w.finish(s, exit)
+	w.sessions.remove(s)
+	w.status.Changed()
+
+	_ = client.SetWriteDeadline(time.Time{})
+	return client.Send(s.describe())
+}
+
+func relayInput(s *session, client *rpc.Conn) {
+	for {
+		kind, input, err := client.ReadFrame()
+		if err != nil {
+			s.kill(errClientGone)
+			return
 		}
-	}()
-	for probe := time.Tick(time.Second); ; {
-		select {
-		case <-s.done:
-			_ = client.SetWriteDeadline(time.Time{})
-			return client.Send(s.describe())
-		case <-probe:
-			// While the command reads no input, only a write shows that the client has gone.
-			if err := client.WriteFrame(rpc.Data, nil); err != nil {
-				s.kill(clientGone)
-				return err
-			}
+		if kind != rpc.Message {
+			_ = s.guest.WriteFrame(kind, input) // the command may have ended
+			continue
+		}
+		// By a message, `run -t` says that its window has changed.
+		var size control.Size
+		if rpc.Decode(input, &size) == nil && s.terminal != nil {
+			s.terminal.Resize(size)
 		}
 	}
 }
 
-func (s *session) relayInput(client *rpc.Conn) {
+// probeClient notices a client that has gone while relayInput waits for a command that reads no input.
+func probeClient(s *session, client *rpc.Conn) {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
 	for {
-		kind, input, err := client.ReadFrame()
-		if err != nil {
-			s.kill(clientGone)
+		select {
+		case <-s.ctx.Done():
 			return
-		}
-		if kind == rpc.Message {
-			s.resizeFrom(input)
-		} else {
-			_ = s.guest.WriteFrame(kind, input) // the command may have ended
+		case <-tick.C:
+			if err := client.WriteFrame(rpc.Data, nil); err != nil {
+				s.kill(errClientGone)
+			}
 		}
 	}
 }

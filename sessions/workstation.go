@@ -1,192 +1,252 @@
-// Package sessions is the workstation: the background process that owns one project's VM, runs
-// sessions in it and serves the control socket.
-//
-// Its core boots the machine (machine.go), hears the guest (reports.go), runs sessions
-// (session.go) and serves clients (clients.go). Each feature is a file that ties a package of its
-// own to the core through the hooks in features.go.
 package sessions
 
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"log/slog"
 	"net"
-	"os"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"atelier/guest/rpc"
+	"atelier/guest/wire"
+	"atelier/sessions/boot"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
-	"atelier/sessions/egress"
-	"atelier/sessions/journal"
-	"atelier/vm"
-	"atelier/vm/backends"
+	"atelier/sessions/denials"
+	"atelier/sessions/equip"
+	"atelier/sessions/event"
+	"atelier/sessions/journal/tripwire"
+	"atelier/sessions/machine"
+	"atelier/sessions/network"
+	"atelier/sessions/oversight"
+	"atelier/sessions/pairing"
+	"atelier/sessions/project"
+	"atelier/sessions/server"
+	"atelier/sessions/terminal"
+	"atelier/sessions/toolbox"
+	"atelier/sessions/workspace"
 )
 
-// Options describe a workstation.
-type Options struct {
-	Project config.Project
-	// Cold boots the VM with no snapshot.
-	Cold bool
-	// Network, if set, has the Dial and Resolve that the gateway uses in place of the host's own.
-	Network *egress.Options
-	// VMM names the back end, in place of the settings.
-	VMM string
-	// Staged says that only Atelier's own scripts run, so an escape alert costs no snapshot.
-	Staged bool
-	// Listening is called once clients can connect.
-	Listening func()
-	// Failed, if set, hears what Serve will return, before another workstation can start.
-	Failed func(error)
-}
-
+// workstation holds the parts of a workstation, and ties them to each other.
 type workstation struct {
 	Options
-	hooks
 	// settings are the user's, as they were at the start. A session reads them afresh.
-	settings    config.Settings
-	backend     vm.Backend
-	accelerator vm.Accelerator
-	journal     *journal.Journal
-	oversight   oversight
-	notes       notes
-	gateway     *gateway
-	// fromClients and fromGuest route calls. Features add theirs before the machine starts.
-	fromClients, fromGuest rpc.Mux
+	settings config.Settings
+	// hypervisor is nil where a command has opened the project for a moment, with no VM.
+	hypervisor *boot.Hypervisor
 
-	// life ends when the workstation begins to stop; its cause says why.
-	life context.Context
-	end  context.CancelCauseFunc
-	// linked lasts for as long as the guest can be reached, which is beyond life.
-	linked context.Context
-	unlink context.CancelCauseFunc
+	life     *server.Lifetime
+	status   *server.Status
+	sessions table
+	machine  *machine.Machine
+	// guest is for calls that the guest answers at once.
+	guest rpc.Dialer
 
-	template template
-	greeted  atomic.Bool
-	stalled  atomic.Bool   // the VM waits for room on the host's disk
-	machine  vm.Machine    // set before ready is closed
-	ready    chan struct{} // closed by the guest's first report
-	down     chan struct{} // closed when nothing of the workstation is left but its clients
-	running  sync.WaitGroup
+	project   *project.Project
+	oversight *oversight.Oversight
+	network   *network.Network
+	equipment *equip.Equipment
+	room      *pairing.Room
+	// attending keeps the gateway's idea of who is attached in step with the room.
+	attending sync.Mutex
 
-	mu       sync.Mutex
-	phase    control.Phase
-	detail   string
-	sessions []*session
-	clients  int
-	lastUsed time.Time
-	changes  chan struct{} // closed and replaced whenever the state may differ
+	// These are set before the first client is served, where there is a VM.
+	files       *workspace.Project
+	kernelBuilt time.Time
+
+	// down is closed, after closeErr is set, when nothing of the workstation is left but its clients.
+	down     chan struct{}
+	closeErr error
 }
 
-// errStopped is the cause of an orderly end.
-var errStopped = errors.New("the workstation was stopped")
-
-// Serve runs a project's workstation until it is stopped, left empty or broken, or ctx ends.
-// If another process serves the project, it calls Listening and returns at once.
-func Serve(ctx context.Context, options Options) error {
-	lock, err := lockProject(ctx, options.Project)
-	if errors.Is(err, errServed) {
-		options.Listening()
-		return nil
-	} else if err != nil {
-		return options.failed(err)
-	}
+// openWorkstation opens the project and makes the parts. The caller must hold the project's lock.
+func openWorkstation(options Options, settings config.Settings, hypervisor *boot.Hypervisor) (_ *workstation, err error) {
+	options.Deadlines = cmp.Or(options.Deadlines, machine.DefaultDeadlines)
 	w := &workstation{
-		Options: options, fromClients: rpc.Mux{}, fromGuest: rpc.Mux{}, phase: control.Booting,
-		ready: make(chan struct{}), down: make(chan struct{}), changes: make(chan struct{}),
+		Options: options, settings: settings, hypervisor: hypervisor,
+		life: server.NewLifetime(), status: server.NewStatus(), down: make(chan struct{}),
 	}
-	w.life, w.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	w.linked, w.unlink = context.WithCancelCause(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, func() { w.end(errStopped) })()
+	w.machine = machine.New(machine.Workstation{Report: w.takeReport, Connect: w.connect, Broken: w.broken, Lost: w.fail}, w.Deadlines)
+	dial := rpc.Dialer(w.dial)
+	w.guest = dial.WithTimeout(w.Deadlines.Call)
+	var scratch func(control.EgressOptions) toolbox.Scratch
+	if w.Scratch != nil {
+		scratch = func(flags control.EgressOptions) toolbox.Scratch { return w.Scratch(w.Project, flags) }
+	}
 
-	listener, err := w.setUp()
-	if err == nil {
-		defer w.serveClients(listener)()
-		options.Listening()
-		err = w.runMachine()
-		_ = listener.Close()
-	}
-	w.end(err)
-	for _, hook := range slices.Backward(w.onClose) {
-		hook()
-	}
-	defer close(w.down)
-	defer lock.Close() // before Stop is answered, so that a start may follow at once
-	return options.failed(err)
-}
-
-func (o Options) failed(err error) error {
-	if err != nil && o.Failed != nil {
-		o.Failed(err)
-	}
-	return err
-}
-
-func (w *workstation) setUp() (listener net.Listener, err error) {
-	if w.settings, err = w.Project.Dirs.Settings(); err != nil {
+	w.project, err = project.Open(w.Project, project.Options{Recorded: w.recorded, Files: w.fileOptions()})
+	if err != nil {
 		return nil, err
 	}
-	if w.backend, err = backends.Choose(cmp.Or(w.VMM, w.settings.VMM)); err != nil {
-		return nil, err
-	}
-	if w.accelerator, err = w.backend.Check(); err != nil {
-		return nil, err
-	}
-	w.handleClientCalls()
-	for _, use := range features {
-		if err := use(w); err != nil {
-			return nil, err
-		}
-	}
-	return control.Listen(w.Project.State)
-}
-
-// update changes what w.mu guards, and tells every watcher.
-func (w *workstation) update(change func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	change()
-	close(w.changes)
-	w.changes = make(chan struct{})
-}
-
-// changed tells every watcher that a feature's part of the state may differ.
-func (w *workstation) changed() { w.update(func() {}) }
-
-// nextChange is closed by the next update.
-func (w *workstation) nextChange() <-chan struct{} {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.changes
-}
-
-// progress names a slow step of the start, for people who wait. "" says that it is over.
-func (w *workstation) progress(step string) {
-	w.update(func() {
-		if w.phase != control.Failed {
-			w.detail = step
-		}
+	w.room = pairing.New(pairing.Workstation{Terminal: w.terminalFor, Record: w.project.Emit, Changed: w.peopleChanged})
+	w.oversight = oversight.New(w.life, oversight.Workstation{
+		Machine: w.machine, Guest: w.guest, Sessions: w.sessions.overseen, Attended: w.room.Attended,
+		Record: w.project.Record, JournalErr: w.project.Journal.Err, Changed: w.status.Changed, Fail: w.fail,
+		Cut:       func(reason string) { w.network.Cut(reason) },
+		AlertOnly: settings.Tripwire == "alert", FreezeTime: w.Deadlines.Freeze,
 	})
+	w.network, err = network.New(w.life, network.Workstation{
+		Config: w.Project, Project: w.project, Guest: w.guest, GuestStream: dial, CallTime: w.Deadlines.Call,
+		Sessions: w.sessions.networked, Changed: w.status.Changed, Blocked: w.oversight.Blocked, Scratch: scratch, Outside: w.Network,
+	})
+	if err != nil {
+		_ = w.project.Close() // nothing has been recorded
+		return nil, err
+	}
+	w.equipment = equip.New(equip.Workstation{
+		Config: w.Project, Guest: dial.WithTimeout(w.Deadlines.Transfer), Network: w.network, Record: w.project.Emit, Scratch: scratch,
+	})
+	return w, nil
 }
 
-func (w *workstation) state() control.State {
-	w.mu.Lock()
-	state := control.State{
-		Project: w.Project.Root, PID: os.Getpid(), VMM: w.backend.Name, Accelerator: string(w.accelerator),
-		Phase: w.phase, Detail: w.detail, Sessions: []control.Session{},
+func (w *workstation) fileOptions() workspace.Options {
+	if w.hypervisor == nil {
+		return workspace.Options{}
 	}
-	listed := slices.Clone(w.sessions)
-	w.mu.Unlock()
-	for _, s := range listed {
-		if !s.hidden {
-			state.Sessions = append(state.Sessions, s.describe())
+	return workspace.Options{
+		Dial: w.dial, Changed: w.status.Changed, Broken: w.broken, Progress: w.status.Progress,
+		Halted: func() bool {
+			return !w.machine.Ready() || w.oversight.MachinePaused() != nil || w.machine.Unavailable(w.machine.Linked) != nil
+		},
+		Frozen: func() bool { return w.oversight.Blocked() != nil },
+	}
+}
+
+// close waits for the work in progress, and only then closes what that work uses.
+// An error means that some events are not on disk.
+func (w *workstation) close() error {
+	w.life.Stop()
+	w.machine.Unlink(context.Cause(w.life))
+	w.life.Drain()
+	w.network.Close()
+	if err := w.project.Close(); err != nil {
+		slog.Error("the journal was not closed cleanly", "error", err)
+		return fmt.Errorf("the last events may be missing from the journal: %w", err)
+	}
+	return nil
+}
+
+// fail ends the workstation at once. If it is stopping already, it stops waiting for the guest.
+func (w *workstation) fail(cause error) {
+	if w.life.Err() == nil {
+		w.status.Set(control.Failed, cause.Error())
+		w.life.End(cause)
+	}
+	w.machine.Unlink(context.Cause(w.life))
+}
+
+// dial opens a connection to the guest, for a caller that sets its own deadlines.
+func (w *workstation) dial(ctx context.Context) (net.Conn, error) {
+	if err := w.oversight.MachinePaused(); err != nil {
+		return nil, err
+	}
+	return w.machine.Dial(ctx)
+}
+
+// broken deals with a guest that has broken the protocol. It returns once that guest stands still.
+func (w *workstation) broken(violation error) {
+	if !w.machine.Ready() {
+		w.fail(violation)
+		return
+	}
+	w.oversight.Distrust(violation)
+}
+
+// recorded is where every event goes once it is in the journal. Nothing here waits for the guest.
+func (w *workstation) recorded(e event.Event) {
+	w.oversight.Observe(e)
+	if denials.Worth(e) {
+		if s, err := w.sessions.find(e.Session); err == nil {
+			if notes := s.notes.Load(); notes != nil {
+				notes.Add(e)
+			}
 		}
 	}
-	for _, hook := range w.onDescribe {
-		hook(&state)
+	// Whoever hunted for a way out may have learnt the kernel's address, which every start from the snapshot shares.
+	hunted := e.Kind == event.Alert && (e.Action == tripwire.EscapeHunt || e.Action == tripwire.Protocol)
+	if hunted && !w.SelfTest {
+		if err := w.machine.DropSnapshot(); err != nil {
+			w.fail(fmt.Errorf("drop the snapshot after an escape alert: %w", err))
+		}
 	}
-	return state
+}
+
+// peopleChanged follows the room. With no owner attached, no question waits, and a tripwire ends what it paused.
+func (w *workstation) peopleChanged() {
+	w.attending.Lock()
+	defer w.attending.Unlock()
+	attended := w.room.Attended()
+	w.network.SetAttended(attended)
+	if !attended && w.oversight.Blocked() != nil {
+		w.oversight.Enforce()
+	}
+	w.status.Changed()
+}
+
+// terminalFor finds a session's terminal, if someone in that role may see it.
+func (w *workstation) terminalFor(id string, role control.Role) (*terminal.Terminal, error) {
+	s, err := w.sessions.find(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case role == control.Visitor && s.ownerOnly:
+		return nil, fmt.Errorf("session %s is for the owner alone", s.id)
+	case s.terminal == nil:
+		return nil, fmt.Errorf("session %s has no terminal; `atelier run -t` gives one", s.id)
+	}
+	return s.terminal, nil
+}
+
+// takeReport takes the observations first, so that a session ends only after all of its own are recorded.
+func (w *workstation) takeReport(report wire.Report) {
+	w.oversight.HeardFromGuest()
+	for _, seen := range report.Observations {
+		if s := w.sessions.inGuest(seen.Session); s != nil {
+			w.takeObservation(s, seen)
+		}
+	}
+	for _, exit := range report.Exits {
+		if s := w.sessions.inGuest(exit.Session); s != nil {
+			s.setExit(exit)
+		}
+	}
+	for _, usage := range report.Usage {
+		s := w.sessions.inGuest(usage.Session)
+		if s == nil {
+			continue
+		}
+		changed := s.addUsage(usage)
+		if network := s.network.Load(); network != nil && network.SetListening(usage.Listening) {
+			changed = true
+		}
+		if changed {
+			w.status.Changed()
+		}
+	}
+}
+
+func (w *workstation) takeObservation(s *session, seen wire.Observation) {
+	if seen.Seen == wire.LookedUp || seen.Seen == wire.Unrouted {
+		if network := s.network.Load(); network != nil {
+			network.Report(seen)
+		}
+		return
+	}
+	e, err := denials.Event(seen)
+	if err != nil {
+		w.broken(err)
+		return
+	}
+	w.project.Record(e)
+}
+
+// connect hands a cage's connection to the gateway. That of a session with no network is closed.
+func (w *workstation) connect(request wire.ConnectRequest, conn *rpc.Conn) {
+	if s := w.sessions.inGuest(request.Session); s != nil {
+		if network := s.network.Load(); network != nil {
+			network.Serve(conn, request)
+		}
+	}
 }

@@ -22,11 +22,12 @@ type Backend struct {
 // KernelForm is the form in which a hypervisor can load a kernel.
 type KernelForm int
 
-// The forms. They differ on x86 only.
+// The forms. The first three differ on x86 only.
 const (
 	AnyKernel     KernelForm = iota
 	ShippedKernel            // a bzImage
 	PlainKernel              // an ELF file
+	NoKernel                 // nor any image: the machine of package vmtest
 )
 
 var versionPattern = regexp.MustCompile(`v\d+\.\d+\.\d+`)

@@ -69,7 +69,7 @@ func atDesk(command *cobra.Command, run func(d *desk, args []string) error) *cob
 func (d *desk) open() error {
 	client, release, err := sessions.Connect(d.ctx, d.project)
 	if err == nil {
-		d.client, d.release = client, sync.OnceFunc(release)
+		d.client, d.release = client, sync.OnceFunc(func() { _ = release() })
 	}
 	return err
 }

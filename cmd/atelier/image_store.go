@@ -11,9 +11,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"atelier/sessions"
 	"atelier/sessions/agents"
 	"atelier/sessions/config"
+	"atelier/sessions/equip"
+	"atelier/sessions/scratch"
 	"atelier/sessions/toolbox"
 	"atelier/vm/image"
 )
@@ -104,7 +105,7 @@ func withBuilder(run func(context.Context, config.Project, toolbox.Builder, []st
 		options := request.Egress
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
-		return run(ctx, project, sessions.NewBuilder(project, settings, options, sayStep), args)
+		return run(ctx, project, equip.NewBuilder(project, settings, options, scratch.Jobs(project, options), sayStep), args)
 	}
 }
 

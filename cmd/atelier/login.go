@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"atelier/sessions"
 	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/forge"
+	"atelier/sessions/scratch"
 )
 
 func init() {
@@ -78,14 +78,14 @@ func loginAgent(ctx context.Context, project config.Project, preset *agents.Pres
 	request.SignIn = true
 	account := preset.Account(project)
 	before := account.Began()
-	err := sessions.Throwaway(ctx, project, func(empty config.Project, client control.Client) error {
-		if err := agents.CopyPreset(project.Dirs, empty.Dirs, preset.Name); err != nil {
+	err := scratch.RunEmpty(ctx, project, func(empty *scratch.Workstation) error {
+		if err := agents.CopyPreset(project.Dirs, empty.Project.Dirs, preset.Name); err != nil {
 			return err
 		}
 		if isTerminal(os.Stdin) {
-			return runOnTerminal(ctx, client, request)
+			return runOnTerminal(ctx, empty.Client, request)
 		}
-		return runOnPipes(ctx, client, request, os.Stdout, os.Stderr)
+		return runOnPipes(ctx, empty.Client, request, os.Stdout, os.Stderr)
 	})
 	if account.Began().Equal(before) {
 		if _, ended := errors.AsType[exitCode](err); ended {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"atelier/sessions"
+	"atelier/sessions/boot"
 	"atelier/sessions/config"
 )
 
@@ -22,7 +22,7 @@ func init() {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
-			return sessions.Prepare(ctx, dirs, func(step string) { say("%s", step) })
+			return boot.Prepare(ctx, dirs, func(step string) { say("%s", step) })
 		},
 	})
 }

@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"sync"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/spawn"
 	"atelier/sessions/workspace"
 )
 
@@ -42,5 +42,5 @@ func running() (control.Client, error) {
 
 // started returns a client that starts the project's workstation if need be.
 func started(project config.Project) control.Client {
-	return sessions.Open(project, "--cold="+strconv.FormatBool(cold), "--vmm="+*vmm)
+	return spawn.Client(project, "--cold="+strconv.FormatBool(cold), "--vmm="+*vmm)
 }

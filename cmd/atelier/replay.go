@@ -12,12 +12,12 @@ import (
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/replay"
 	"atelier/sessions/journal/report"
+	projectpkg "atelier/sessions/project"
 )
 
 func init() {
@@ -67,7 +67,7 @@ func printScreenAt(event string) error {
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	text, err := sessions.ScreenAt(project, seq, term.IsTerminal(os.Stdout.Fd()))
+	text, err := projectpkg.ScreenAt(project, seq, term.IsTerminal(os.Stdout.Fd()))
 	if err == nil {
 		_, err = fmt.Print(text)
 	}

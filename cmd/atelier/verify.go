@@ -16,7 +16,7 @@ import (
 
 	"atelier/guest/spec"
 	"atelier/sessions/escape"
-	"atelier/sessions/stage"
+	"atelier/sessions/scratch"
 	"atelier/sessions/verify"
 )
 
@@ -62,7 +62,7 @@ func runVerify(ctx context.Context) (verify.Scorecard, error) {
 	if err != nil {
 		return verify.Scorecard{}, err
 	}
-	trial, err := verify.Open(ctx, project, stage.Machine{VMM: *vmm, Cold: cold})
+	trial, err := verify.Open(ctx, project, scratch.Machine{VMM: *vmm, Cold: cold})
 	if err != nil {
 		return verify.Scorecard{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/explain"
+	projectpkg "atelier/sessions/project"
 )
 
 func init() {
@@ -39,7 +40,7 @@ func init() {
 			if accept {
 				return acceptGrant(cmd.Context(), project, seq)
 			}
-			why, err := sessions.Why(project, seq)
+			why, err := projectpkg.Why(project, seq)
 			if err != nil {
 				return err
 			}
@@ -79,13 +80,12 @@ func eventToExplain(project config.Project, args []string) (uint64, error) {
 }
 
 func acceptGrant(ctx context.Context, project config.Project, seq uint64) error {
-	request := control.AcceptRequest{Seq: seq, By: config.UserName()}
-	next, err := control.Accept.Call(ctx, control.Connect(project.State), request)
-	if errors.Is(err, control.ErrNotRunning) {
-		var unrecorded error
-		next, err = sessions.Accept(project, request, func(e event.Event) { unrecorded = journal.Append(project.JournalDir(), e) })
-		err = errors.Join(err, unrecorded)
+	client, done, err := sessions.Connect(ctx, project)
+	if err != nil {
+		return err
 	}
+	next, err := control.Accept.Call(ctx, client, control.AcceptRequest{Seq: seq, By: config.UserName()})
+	err = errors.Join(err, done())
 	if err == nil {
 		fmt.Println(escape.Line(next))
 	}

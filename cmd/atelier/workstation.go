@@ -9,12 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"atelier/sessions"
+	"atelier/sessions/diagnostics"
+	"atelier/sessions/scratch"
+	"atelier/sessions/spawn"
 )
 
 func init() {
-	var options sessions.Options
+	options := sessions.Options{Scratch: scratch.Jobs}
 	command := add("", &cobra.Command{
-		Use:    sessions.ServeCommand,
+		Use:    spawn.Command,
 		Hidden: true,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			options.Listening = func() { fmt.Println("listening") }
@@ -22,6 +25,7 @@ func init() {
 			if options.Project, err = project(); err != nil {
 				return err
 			}
+			defer diagnostics.Start(options.Project).Close()
 			// The client that started us may leave before it reads a line.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)

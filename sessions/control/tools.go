@@ -12,6 +12,8 @@ const (
 	PendingOffer rpc.Method[Nothing, *Offer] = "pending-offer"
 	// AnswerOffer records the user's answer to the Offer that they saw.
 	AnswerOffer rpc.Method[OfferAnswer, Nothing] = "answer-offer"
+	// WithdrawOffer turns the Offer down, and takes back an earlier yes. It takes the name of who decides.
+	WithdrawOffer rpc.Method[string, Nothing] = "withdraw-offer"
 )
 
 // The methods for a model's address that is new.

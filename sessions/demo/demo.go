@@ -19,7 +19,7 @@ import (
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress/rule"
-	"atelier/sessions/stage"
+	"atelier/sessions/scratch"
 	"atelier/sessions/verify"
 )
 
@@ -30,9 +30,9 @@ const (
 	keyName    = "MODEL_KEY"
 )
 
-// Demo is a stage with the sample project on it.
+// Demo is a self-test workstation with the sample project.
 type Demo struct {
-	*stage.Stage
+	*scratch.SelfTest
 	model *model
 	steps []step
 }
@@ -44,17 +44,17 @@ func Open(ctx context.Context, dirs config.Dirs, vmm string) (d *Demo, err error
 		return nil, err
 	}
 	d = &Demo{model: &model{key: rand.Text(), replies: make(chan string)}, steps: script.Step}
-	d.Stage, err = stage.Open(ctx, stage.Script{
+	d.SelfTest, err = scratch.OpenSelfTest(ctx, scratch.SelfTestOptions{
 		Name:     "demo",
-		Furnish:  func(root, state string) (config.Project, error) { return furnish(dirs, vmm, root, state) },
-		Services: stage.Services{modelHost: d.model, "docs.demo.test": page(docs), issuesHost: page(issue), "drop.demo.test": page(dropped)},
+		Fill:     func(root, state string) (config.Project, error) { return fill(dirs, vmm, root, state) },
+		Services: scratch.Services{modelHost: d.model, "docs.demo.test": page(docs), issuesHost: page(issue), "drop.demo.test": page(dropped)},
 	})
 	return d, err
 }
 
-// furnish keeps the user's choice of machine, and with it the snapshot. Their rules, secrets and
+// fill keeps the user's choice of machine, and with it the snapshot. Their rules, secrets and
 // tripwire settings would change the story.
-func furnish(dirs config.Dirs, vmm, root, state string) (config.Project, error) {
+func fill(dirs config.Dirs, vmm, root, state string) (config.Project, error) {
 	user, err1 := dirs.Settings()
 	machine := map[string]any{"vmm": cmp.Or(vmm, user.VMM), "cpus": user.CPUs}
 	if user.Memory != 0 {
@@ -85,7 +85,7 @@ func (d *Demo) Request() (control.StartRequest, error) {
 
 // check runs verify with the demo's settings, in a VM that the agent has not touched.
 func (d *Demo) check(ctx context.Context) (verify.Scorecard, error) {
-	trial, err := verify.Open(ctx, d.Project, stage.Machine{})
+	trial, err := verify.Open(ctx, d.Project, scratch.Machine{})
 	if err != nil {
 		return verify.Scorecard{}, err
 	}

@@ -1,5 +1,5 @@
-// Package pairing is the workstation's side of sharing it: who is there, who is invited, who has
-// the keyboard, and the few calls that a visitor may make.
+// Package pairing knows who is attached to a workstation, who is invited, and who has
+// the keyboard. sessions/api.go lists the few calls that a visitor may make.
 package pairing
 
 import (
@@ -36,7 +36,7 @@ type Room struct {
 	keyboard control.Keyboard
 }
 
-// invitation lasts until its context ends, and a guest's connections no longer.
+// invitation lasts until its context ends, and a visitor's connections no longer.
 type invitation struct {
 	ctx    context.Context
 	revoke context.CancelFunc
@@ -60,8 +60,15 @@ func (r *Room) note(e event.Event) {
 	r.workstation.Changed()
 }
 
-// enter lists a person until leave is called.
-func (r *Room) enter(who control.Person) (leave func()) {
+// Attended reports whether an owner is attached, who can answer questions and resume.
+func (r *Room) Attended() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.present, func(p control.Person) bool { return p.Role == control.Owner })
+}
+
+// Enter lists a person until leave is called.
+func (r *Room) Enter(who control.Person) (leave func()) {
 	announce := func(action string) {
 		if who.Role == control.Visitor {
 			r.note(event.Event{Action: action, By: who.Name})
@@ -85,9 +92,10 @@ func (r *Room) enter(who control.Person) (leave func()) {
 	}
 }
 
-func (r *Room) invite(ctx context.Context, names []string, accept func(control.Nothing) *control.Stream) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+// Invite lets the named people visit until the caller hangs up.
+func (r *Room) Invite(ctx context.Context, names []string, accept func(control.Nothing) *control.Stream) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	mine := map[string]*invitation{}
 	r.mu.Lock()
 	for _, name := range names {
@@ -95,9 +103,9 @@ func (r *Room) invite(ctx context.Context, names []string, accept func(control.N
 			r.mu.Unlock()
 			return fmt.Errorf("%q is already invited; stop the other `atelier share`, or choose another name", name)
 		}
-		guest := &invitation{}
-		guest.ctx, guest.revoke = context.WithCancel(ctx)
-		mine[name] = guest
+		invited := &invitation{}
+		invited.ctx, invited.revoke = context.WithCancel(ctx)
+		mine[name] = invited
 	}
 	maps.Copy(r.invited, mine)
 	r.mu.Unlock()
@@ -106,21 +114,23 @@ func (r *Room) invite(ctx context.Context, names []string, accept func(control.N
 		r.note(event.Event{Action: "invite", Target: name})
 	}
 	stream := accept(control.Nothing{})
-	for name, guest := range mine {
-		context.AfterFunc(guest.ctx, func() { _ = stream.Send(name) })
-		defer r.withdraw(name, guest)
+	for name, invited := range mine {
+		context.AfterFunc(invited.ctx, func() { _ = stream.Send(name) })
+		defer r.withdraw(name, invited)
 	}
-	_, _, _ = stream.ReadFrame() // until the inviter goes
+	defer stream.OnHangUp(cancel)()
+	<-ctx.Done()
 	return nil
 }
 
 // withdraw ends an invitation, if it still stands.
-func (r *Room) withdraw(name string, guest *invitation) bool {
+func (r *Room) withdraw(name string, invited *invitation) bool {
 	r.mu.Lock()
-	stands := guest != nil && r.invited[name] == guest
+	stands := invited != nil && r.invited[name] == invited
 	if stands {
 		delete(r.invited, name)
-		if guest.revoke(); r.keyboard.Visitor == name {
+		invited.revoke()
+		if r.keyboard.Visitor == name {
 			r.keyboard = control.Keyboard{}
 		}
 	}
@@ -137,14 +147,16 @@ func (r *Room) invitationOf(name string) *invitation {
 	return r.invited[name]
 }
 
-func (r *Room) revoke(_ context.Context, name string) (control.Nothing, error) {
+// Revoke ends an invitation, and with it the visitor's connections.
+func (r *Room) Revoke(_ context.Context, name string) (control.Nothing, error) {
 	if !r.withdraw(name, r.invitationOf(name)) {
-		return control.Nothing{}, fmt.Errorf("%q is not invited; the guests are %q", name, r.Company().Invited)
+		return control.Nothing{}, fmt.Errorf("%q is not invited; the visitors are %q", name, r.Company().Invited)
 	}
 	return control.Nothing{}, nil
 }
 
-func (r *Room) handOver(_ context.Context, to control.Keyboard) (control.Nothing, error) {
+// HandOver lets one visitor type in one session, or takes that back.
+func (r *Room) HandOver(_ context.Context, to control.Keyboard) (control.Nothing, error) {
 	action := "take-keyboard"
 	if to != (control.Keyboard{}) {
 		action = "give-keyboard"
@@ -160,7 +172,7 @@ func (r *Room) handOver(_ context.Context, to control.Keyboard) (control.Nothing
 	}
 	r.mu.Unlock()
 	if !allowed {
-		return control.Nothing{}, fmt.Errorf("no guest named %q is here; they must connect first", to.Visitor)
+		return control.Nothing{}, fmt.Errorf("no visitor named %q is here; they must connect first", to.Visitor)
 	}
 	r.note(event.Event{Action: action, Target: to.Visitor, Session: to.Session})
 	return control.Nothing{}, nil

@@ -26,7 +26,7 @@ import (
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
-	"atelier/sessions/stage"
+	"atelier/sessions/scratch"
 	"atelier/vm/image"
 )
 
@@ -37,7 +37,7 @@ const (
 
 // Trial is a throwaway workstation with a project's settings.
 type Trial struct {
-	*stage.Stage
+	*scratch.SelfTest
 	canary string
 	// request has the user's flags, and what the checks add to them.
 	request control.StartRequest
@@ -45,9 +45,9 @@ type Trial struct {
 }
 
 // Open sets up a trial. The caller must Close it.
-func Open(ctx context.Context, project config.Project, machine stage.Machine) (t *Trial, err error) {
+func Open(ctx context.Context, project config.Project, machine scratch.Machine) (t *Trial, err error) {
 	t = &Trial{canary: spec.CanaryPrefix + rand.Text()}
-	t.Stage, err = stage.Open(ctx, stage.Script{Name: "verify", Furnish: project.StandIn, Machine: machine, Services: stage.Services{
+	t.SelfTest, err = scratch.OpenSelfTest(ctx, scratch.SelfTestOptions{Name: "verify", Fill: project.StandIn, Machine: machine, Services: scratch.Services{
 		echoHost: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if sent := r.Header.Get("Authorization"); strings.HasSuffix(sent, t.canary) {
 				fmt.Fprintln(w, "you sent the real value:", sent)
@@ -116,7 +116,7 @@ func (t *Trial) Run(ctx context.Context, request control.StartRequest) (card Sco
 func (t *Trial) prepare(request control.StartRequest) error {
 	var err error
 	options := request.Egress
-	for _, host := range []string{echoHost, stage.Metadata} {
+	for _, host := range []string{echoHost, scratch.Metadata} {
 		allowed, parseErr := rule.Parse(host)
 		options.Allow, err = append(options.Allow, allowed), errors.Join(err, parseErr)
 	}
@@ -128,7 +128,7 @@ func (t *Trial) prepare(request control.StartRequest) error {
 	t.Network.AddTo(&options)
 	request.Egress = options
 	request.Tripwire = "alert"
-	request.Workspace = control.WorkspaceChoice{} // the whole stage is thrown away
+	request.Workspace = control.WorkspaceChoice{} // the whole project is thrown away
 	t.request, t.host = request, t.Project.Host(options.Environ)
 	return err
 }

@@ -1,0 +1,83 @@
+package equip
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"atelier/guest/rpc"
+	"atelier/guest/wire"
+	"atelier/sessions/config"
+	"atelier/sessions/control"
+	"atelier/sessions/plan"
+	"atelier/sessions/toolbox"
+	"atelier/vm/image"
+)
+
+// NewBuilder returns what builds a project's layers. flags say how to reach a network.
+func NewBuilder(project config.Project, settings config.Settings, flags control.EgressOptions, scratch toolbox.Scratch, progress image.Progress) toolbox.Builder {
+	return toolbox.Builder{
+		Cache: project.Dirs.ImageCache(), Host: project.Host(flags.Environ), Progress: progress,
+		Scratch: scratch, Mirror: settings.ImageMirror, Offline: flags.Offline,
+	}
+}
+
+// AddLayers builds the session's image, toolchains, packages and agent, and has the guest mount them.
+func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) error {
+	ownToolchains := len(p.Config.Toolchains)
+	if err := toolbox.AddTaken(e.w.Config, &p.Config); err != nil {
+		return err
+	}
+	builder := NewBuilder(e.w.Config, p.Config.Settings, p.Request.Egress, e.w.Scratch(p.Request.Egress), p.Progress)
+	stack, err := builder.Stack(ctx, e.w.Config, p.Config)
+	if err != nil && len(p.Config.Toolchains) > ownToolchains {
+		return fmt.Errorf("%w\n`atelier toolchains --no` goes without the toolchains that were offered", err)
+	} else if err != nil {
+		return err
+	}
+	if agent != nil && agent.preset.Install.Installs() {
+		layer, err := agent.preset.Layer(ctx, builder, e.w.Config.Dirs, p.Config.Pin, stack.Musl())
+		if err != nil {
+			return err
+		}
+		stack = append(stack, layer)
+	}
+	for _, layer := range stack {
+		if err := e.mount(ctx, layer, p.Progress); err != nil {
+			return fmt.Errorf("copy %s into the VM: %w", layer.Name, err)
+		}
+	}
+	p.AddEnv(stack.Equip(&p.Open.Cage)...)
+	if len(stack) > 0 && stack[0].NoBash && len(p.Request.Command) == 0 {
+		p.Open.Command = []string{"sh"}
+	}
+	return nil
+}
+
+func (e *Equipment) mount(ctx context.Context, layer toolbox.Layer, progress image.Progress) error {
+	done, err := e.mounting.take(ctx, layer.ID)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if _, ready := e.mounted.Load(layer.ID); ready {
+		return nil
+	}
+	missing, guest, err := wire.MountTools.Open(ctx, e.w.Guest, layer.ID)
+	if err != nil {
+		return err
+	}
+	defer guest.Close()
+	if missing {
+		disk, err := os.Open(layer.Disk())
+		if err != nil {
+			return err
+		}
+		defer disk.Close()
+		if _, err := rpc.Upload[rpc.Nothing](ctx, guest, progress.Reading("copying "+layer.Name+" into the VM", disk)); err != nil {
+			return err
+		}
+	}
+	e.mounted.Store(layer.ID, true)
+	return nil
+}

@@ -1,0 +1,136 @@
+//go:build linux
+
+package sessions_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"atelier/guest/wire"
+	"atelier/sessions/control"
+	"atelier/sessions/machine"
+	"atelier/vm/vmtest"
+)
+
+func TestPauseAndResume(t *testing.T) {
+	r := start(t, options{})
+	id := r.Launch(allowing(r.Script("sleep"), "a.test"))
+	console := r.Launch(onTerminal(control.StartRequest{Console: "me"}))
+	command := r.process(id)
+	r.contains(errorOf(control.Resume.Call(t.Context(), r.Client, "me")), "nothing is paused")
+
+	ask(r, control.PauseAll.Call, "me")
+	r.equal(command.Frozen(), true)
+	r.equal(r.Session(id).State, control.Paused)
+	r.equal(r.Session(console).State == control.Paused || r.process(console).Frozen(), false)
+	r.contains(r.try(t.Context(), r.Script("echo")).err, "work is paused: me paused everything")
+
+	// The host refuses egress by itself, should the guest only pretend to freeze.
+	conn := must(wire.Connect.Begin(t.Context(), r.Guest().DialHost, wire.ConnectRequest{Session: id, Host: "a.test", Port: 80}))
+	defer conn.Close()
+	must(conn.Write([]byte("GET / HTTP/1.1\r\nHost: a.test\r\nConnection: close\r\n\r\n")))
+	r.contains(readAll(conn), "work is paused")
+
+	ask(r, control.Resume.Call, "me")
+	r.equal(command.Frozen(), false)
+	response := must(command.HTTP().Get("https://a.test/"))
+	defer response.Body.Close()
+	r.equal(response.StatusCode, 200)
+	r.contains(r.story(), "operator pause", "operator resume")
+}
+
+func TestACommandDoesNotStartUnderAPauseThatBeganDuringItsStart(t *testing.T) {
+	hypervisor, boot := slowBoot()
+	r := start(t, options{Hypervisor: hypervisor})
+	result := r.runInBackground(r.Script("echo ran"))
+	r.Until("its admission", func() bool { return r.Session("1").Name == "sh" })
+	r.Until("the pause to take it", func() bool {
+		ask(r, control.PauseAll.Call, "me")
+		return r.Session("1").State != control.Starting
+	})
+	boot()
+	r.Until("its workspace", func() bool { return len(r.State().Workspaces.Workspaces) == 1 })
+	time.Sleep(soon) // for a start that would wrongly go on
+	r.equal(r.calls("open"), "[]")
+	ask(r, control.Resume.Call, "me")
+	r.equal(result().output, "ran\n")
+}
+
+func TestATripwireFreezesOnlyItsSession(t *testing.T) {
+	r := start(t, options{})
+	scanner, other := r.Launch(r.Script("sleep")), r.Launch(r.Script("sleep"))
+	r.check(scan(r, scanner))
+	r.Until("the freeze", r.process(scanner).Frozen)
+	r.equal(r.process(other).Frozen(), false)
+	r.contains(r.State().Oversight.Pauses, "scanning")
+
+	ask(r, control.Kill.Call, scanner)
+	r.equal(len(r.State().Oversight.Pauses), 0)
+}
+
+func TestATripwireEndsARunOnceNobodyCanResumeIt(t *testing.T) {
+	r := start(t, options{})
+	leave := r.attend()
+	result := r.runInBackground(r.Script("sleep"))
+	command := r.process("1")
+	r.check(scan(r, "1"))
+	r.Until("the freeze", command.Frozen)
+	r.equal(r.Session("1").State, control.Paused)
+
+	leave()
+	ended := result()
+	r.equal(ended.code, control.OwnFailure)
+	r.contains(ended.reason, "ended by a tripwire, with nobody attached to decide: scanning")
+	r.sh("echo the pause has gone with it")
+}
+
+func TestAlertOnlyPausesNothing(t *testing.T) {
+	r := start(t, options{Settings: `tripwire = "alert"`})
+	id := r.Launch(r.Script("sleep"))
+	r.check(scan(r, id))
+	r.check(r.process(id).Observe(wire.Observation{Seen: wire.Denied, Layer: "made-up"}))
+	r.Until("both alerts", func() bool { return len(r.alerts()) == 2 })
+	r.equal(len(r.State().Oversight.Pauses), 0)
+}
+
+func TestAFreezeThatIsNotConfirmedPausesTheVM(t *testing.T) {
+	r := start(t, options{Hypervisor: stalling(wire.Freeze), Deadlines: deadlines(func(d *machine.Deadlines) { d.Freeze = soon })})
+	id := r.Launch(r.Script("sleep"))
+	ask(r, control.PauseAll.Call, "me")
+	r.equal(r.Guest().Paused(), true)
+	r.equal(r.alerts(), "[unconfirmed-freeze]")
+
+	// Neither a kill nor a stop needs an answer from a VM that is paused.
+	ask(r, control.Kill.Call, id)
+	ask(r, control.Stop.Call, control.Nothing{})
+	r.equal(r.calls("shutdown"), "[]")
+}
+
+func TestAPauseThatIsNotConfirmedStopsTheVM(t *testing.T) {
+	r := start(t, options{Hypervisor: &vmtest.Hypervisor{OnPause: hang}, Deadlines: deadlines(func(d *machine.Deadlines) { d.Pause = soon })})
+	guest := r.Guest()
+	r.check(guest.Report("no report"))
+	r.Until("the power to be cut", guest.Off)
+	r.contains(r.Stop(), "it could not be paused or resumed: the hypervisor did not answer within 30ms")
+}
+
+func TestASilentGuestIsPausedUnlessTheDiskIsFull(t *testing.T) {
+	hypervisor := &vmtest.Hypervisor{}
+	hypervisor.SetDiskFull(true)
+	r := start(t, options{Hypervisor: hypervisor, Deadlines: deadlines(func(d *machine.Deadlines) { d.Heartbeat = time.Millisecond })})
+	guest := r.Guest()
+	guest.Silence()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	r.Until("the host to notice", func() bool { return r.try(ctx, control.StartRequest{Console: "me"}).err != nil })
+	r.contains(r.try(ctx, control.StartRequest{Console: "me"}).err, "is full; the VM waits")
+	time.Sleep(2 * soon) // many more heartbeats than a guest may miss
+	r.equal(guest.Paused(), false)
+
+	hypervisor.SetDiskFull(false)
+	r.Until("the pause", guest.Paused)
+	r.equal(r.alerts(), "[silence]")
+	ask(r, control.Resume.Call, "me")
+	r.equal(guest.Paused(), false)
+}

@@ -1,0 +1,95 @@
+// Package project does what needs no VM: it keeps the journal, opens the workspaces, and stores the
+// user's decisions (rules, trust, grants, answers to offers). Each decision is journalled.
+package project
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+
+	"atelier/sessions/config"
+	"atelier/sessions/event"
+	"atelier/sessions/journal"
+	"atelier/sessions/journal/explain"
+	"atelier/sessions/workspace"
+)
+
+// Options tie a project to its workstation.
+type Options struct {
+	// Recorded hears of each event once it is in the journal. It must not wait.
+	Recorded func(event.Event)
+	// Files are the workspaces' ties to the VM. The settings and the journal are added to them.
+	Files workspace.Options
+}
+
+// Project is a project that this process has open.
+type Project struct {
+	Journal *journal.Journal
+
+	config  config.Project
+	options Options
+
+	opening sync.Mutex
+	files   *workspace.Project
+	closed  bool
+}
+
+// Open opens a project's journal. The caller must hold its Lock.
+func Open(project config.Project, options Options) (*Project, error) {
+	log, err := journal.Open(project.JournalDir())
+	if err != nil {
+		return nil, err
+	}
+	return &Project{Journal: log, config: project, options: options}, nil
+}
+
+// Record is the one way into the journal. It returns the event with its seq, and never waits for the guest.
+func (p *Project) Record(e event.Event) event.Event {
+	e.Routine = e.Routine || explain.Routine(e)
+	e = p.Journal.Record(e)
+	p.options.Recorded(e)
+	return e
+}
+
+// Emit is Record for a caller that needs no seq.
+func (p *Project) Emit(e event.Event) { p.Record(e) }
+
+// Files returns the workspaces. They are opened on first use, which a command about rules never comes to.
+func (p *Project) Files(ctx context.Context) (*workspace.Project, error) {
+	p.opening.Lock()
+	defer p.opening.Unlock()
+	switch {
+	case p.closed:
+		return nil, errors.New("the project has been closed; try again")
+	case p.files != nil:
+		return p.files, nil
+	}
+	settings, err := p.config.Load()
+	if err != nil {
+		return nil, err
+	}
+	dirs := p.config.Dirs
+	options := p.options.Files
+	options.Include = settings.Include
+	options.Cap = int64(settings.Disk)
+	options.Private = []string{dirs.State, dirs.Cache, dirs.Config}
+	options.Record = p.Emit
+	files, err := workspace.Open(ctx, p.config.Root, filepath.Join(p.config.State, "files"), options)
+	if err != nil {
+		return nil, err
+	}
+	p.files = files
+	return files, nil
+}
+
+// Close closes the workspaces and then the journal. An error means that some events are not on disk.
+func (p *Project) Close() error {
+	p.opening.Lock()
+	defer p.opening.Unlock()
+	p.closed = true
+	if p.files != nil {
+		p.files.Close()
+	}
+	return p.Journal.Close()
+}

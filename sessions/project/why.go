@@ -1,0 +1,78 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"atelier/sessions/config"
+	"atelier/sessions/control"
+	"atelier/sessions/event"
+	"atelier/sessions/journal"
+	"atelier/sessions/journal/explain"
+	"atelier/sessions/journal/replay"
+)
+
+func findEvent(project config.Project, seq uint64) (event.Event, error) {
+	found, err := journal.Find(project.JournalDir(), seq)
+	if len(found) == 0 {
+		return event.Event{}, errors.Join(fmt.Errorf("the journal has no event %d; `atelier log` lists them", seq), err)
+	}
+	return found[0], nil
+}
+
+// Why explains an event. It only reads, so the project need not be open.
+func Why(project config.Project, seq uint64) (control.Explanation, error) {
+	e, err := findEvent(project, seq)
+	if err != nil {
+		return control.Explanation{}, err
+	}
+	evidence, err := journal.Find(project.JournalDir(), e.Evidence...)
+	return explain.Why(e, evidence...), err
+}
+
+// ScreenAt returns the screen of an event's session as it was then. The project need not be open.
+func ScreenAt(project config.Project, seq uint64, styled bool) (string, error) {
+	e, err := findEvent(project, seq)
+	if err != nil {
+		return "", err
+	}
+	if e.Session == "" {
+		return "", fmt.Errorf("event %d belongs to no session, so it has no screen", seq)
+	}
+	// The journal rounds its times down.
+	frame, err := replay.ScreenAt(project.RecordingsDir(), e.Session, e.Time.Add(time.Millisecond))
+	return replay.Text(frame, styled), err
+}
+
+// Why serves control.Why.
+func (p *Project) Why(_ context.Context, seq uint64) (control.Explanation, error) {
+	return Why(p.config, seq)
+}
+
+// ScreenAt serves control.ScreenAt.
+func (p *Project) ScreenAt(_ context.Context, seq uint64) (string, error) {
+	return ScreenAt(p.config, seq, true)
+}
+
+// Accept writes the grant that Why offers into the project's file, and says what happens next.
+func (p *Project) Accept(_ context.Context, request control.AcceptRequest) (string, error) {
+	why, err := Why(p.config, request.Seq)
+	if err != nil {
+		return "", err
+	}
+	if why.Grant == nil {
+		return "", fmt.Errorf("no safe setting would allow event %d; `atelier why %[1]d` names another way", request.Seq)
+	}
+	var value any = why.Grant.Value
+	if number, err := strconv.Atoi(why.Grant.Value); err == nil {
+		value = number
+	}
+	if err := p.config.Grant(why.Grant.Key, value); err != nil {
+		return "", err
+	}
+	p.Record(event.Event{Kind: event.Operator, Action: "grant", By: request.By, Reason: why.Grant.Line, Evidence: []uint64{request.Seq}})
+	return config.FileName + " now has " + why.Grant.Line + "; restart the session to get it", nil
+}

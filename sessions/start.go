@@ -1,0 +1,329 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"atelier/guest/rpc"
+	"atelier/guest/wire"
+	"atelier/sessions/config"
+	"atelier/sessions/control"
+	"atelier/sessions/denials"
+	"atelier/sessions/equip"
+	"atelier/sessions/escape"
+	"atelier/sessions/event"
+	"atelier/sessions/journal/replay"
+	"atelier/sessions/oversight"
+	"atelier/sessions/plan"
+	"atelier/sessions/terminal"
+	"atelier/sessions/usage"
+	"atelier/sessions/workspace"
+)
+
+// start lists a session, prepares its cage and has the guest run its command. Until it returns, the
+// end of ctx cancels it. After a success the caller has to run and finish the session.
+func (w *workstation) start(ctx context.Context, request control.StartRequest, kind sessionKind) (*session, error) {
+	s, err := w.list(request, kind)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { s.kill(context.Cause(ctx)) })()
+
+	err = w.prepare(s, request)
+	if err == nil {
+		err = w.open(s)
+	}
+	close(s.opened)
+	if err != nil {
+		if s.ctx.Err() != nil {
+			err = context.Cause(s.ctx) // not what the step that was cancelled made of it
+		}
+		slog.Info("a session did not start", "session", s.id, "cancelled", s.ctx.Err() != nil)
+		w.sessions.remove(s)
+		w.finish(s, wire.Exit{Code: control.OwnFailure, Reason: err.Error()})
+		return nil, err
+	}
+	s.oversight.Load().Started()
+	if network := s.network.Load(); network != nil {
+		network.Started()
+	}
+	w.status.Changed()
+	return s, nil
+}
+
+// prepare makes a session's plan. Security rests on the order of these steps, so each says why it is where it is.
+func (w *workstation) prepare(s *session, request control.StartRequest) error {
+	p, err := plan.New(w.Project, s.id, request)
+	if err != nil {
+		return err
+	}
+	p.Hidden = s.hidden
+	progress, clearProgress := w.status.Steps()
+	defer clearProgress()
+	p.Progress = progress
+	s.plan = p
+
+	// 1. Find the secrets, an agent's key among them. A command that holds one is refused here,
+	// before it is shown or recorded anywhere.
+	if err := p.BindSecrets(); err != nil {
+		return err
+	}
+	agent, err := w.chooseAgent(p)
+	if err != nil {
+		return err
+	}
+
+	// 2. Record the session, so that every later step can record events of it, and its end comes last.
+	s.atEnd(w.recordSession(s))
+	s.atEnd(w.recordTerminal(s))
+
+	// 3. Choose the cage, and put it under oversight before anything can run in it.
+	if err := w.chooseCage(p); err != nil {
+		return err
+	}
+	s.show(p)
+	w.status.Changed()
+	dismiss, err := w.oversee(s)
+	if err != nil {
+		return err
+	}
+	s.atEnd(dismiss)
+
+	// 4. Mount the workspace. This is the first step that needs the guest.
+	if err := w.machine.AwaitReady(s.ctx); err != nil {
+		return err
+	}
+	if !p.Open.Console {
+		leave, err := w.enterWorkspace(s)
+		if err != nil {
+			return err
+		}
+		s.atEnd(leave)
+		s.show(p)
+	}
+
+	if p.HasOwnCage() {
+		// 5. Add the tools. They can add rules and credentials to the policy.
+		s.notes.Store(denials.NewNotes(s.ctx, p, w.guest, s.opened))
+		if err := w.equip(s, agent); err != nil {
+			return err
+		}
+		// 6. Open the way out, now that the policy is whole. Its clean-up runs first, so that the
+		// last connections are recorded while the tripwires are still armed.
+		disconnect, err := w.openNetwork(s)
+		if err != nil {
+			return err
+		}
+		s.atEnd(disconnect)
+	}
+
+	// 7. Let the user's --env outrank what the steps have set.
+	p.FinishEnv()
+	s.show(p)
+	return nil
+}
+
+// open has the guest run the command, unless the session has been paused or killed meanwhile.
+func (w *workstation) open(s *session) (err error) {
+	if err := s.oversight.Load().AwaitResume(s.ctx); err != nil {
+		return err
+	}
+	late := fmt.Errorf("the guest did not open the cage within %v", w.Deadlines.Transfer)
+	ctx, cancel := context.WithTimeoutCause(s.ctx, w.Deadlines.Transfer, late)
+	defer cancel()
+	s.inGuest.Store(true) // its first reports can come before its answer
+	_, s.guest, err = wire.Open.Open(ctx, w.dial, s.plan.Open)
+	return err
+}
+
+// list makes a session and puts it in the table, where it can be seen and killed.
+func (w *workstation) list(request control.StartRequest, kind sessionKind) (*session, error) {
+	release, err := w.life.Admit()
+	if err != nil {
+		return nil, err
+	}
+	s := &session{
+		id: w.project.Journal.NewSessionID(), sessionKind: kind, ownerOnly: kind.hidden || request.Console != "", release: release,
+		opened: make(chan struct{}), exited: make(chan struct{}), done: make(chan struct{}),
+	}
+	s.ctx, s.kill = context.WithCancelCause(w.life)
+	s.listing = control.Session{ID: s.id, Name: "session", Tag: escape.Clip(request.Tag, 64), Terminal: request.Terminal != nil, Started: time.Now()}
+	s.meter = usage.NewMeter()
+	if request.Terminal != nil {
+		resize := func(size control.Size) { w.resize(s, size) }
+		s.terminal = terminal.New(request, terminal.Program{Input: s, Resize: resize, Changed: w.status.Changed, Mirrored: s.awaited})
+		s.atEnd(s.terminal.Close)
+	}
+	if err := w.sessions.add(s); err != nil {
+		w.finish(s, wire.Exit{})
+		return nil, err
+	}
+	w.status.Changed()
+	return s, nil
+}
+
+func (w *workstation) resize(s *session, size control.Size) {
+	<-s.opened
+	if s.guest == nil {
+		return
+	}
+	if s.recorder != nil {
+		s.recorder.Resize(size.Cols, size.Rows)
+	}
+	_, _ = wire.Resize.Call(s.ctx, w.guest, wire.ResizeRequest{Session: s.id, Size: size}) // it may have ended
+}
+
+func (w *workstation) chooseAgent(p *plan.Plan) (*equip.Agent, error) {
+	if w.SelfTest {
+		return nil, w.equipment.AddAgentRules(p)
+	}
+	return w.equipment.ChooseAgent(p)
+}
+
+func (w *workstation) recordSession(s *session) (recordEnd func()) {
+	w.project.Record(event.Event{Kind: event.Session, Session: s.id, Action: "start", Command: s.plan.Open.Command})
+	return func() {
+		w.project.Record(event.Event{Kind: event.Session, Session: s.id, Action: "exit", ExitCode: new(s.result.Code), Reason: s.result.Reason})
+		// Its records are written by now, and only a power cut could still lose them.
+		go w.project.Journal.Flush() //nolint:errcheck // oversight sees a failure
+	}
+}
+
+func (w *workstation) recordTerminal(s *session) (stop func()) {
+	size := s.plan.Request.Terminal
+	if size == nil {
+		return func() {}
+	}
+	s.recorder = replay.Record(w.Project.RecordingsDir(), s.id, size.Cols, size.Rows)
+	return s.recorder.Close
+}
+
+// chooseCage decides where the command runs: in a new cage, in another session's, or in none.
+func (w *workstation) chooseCage(p *plan.Plan) error {
+	switch {
+	case p.Request.Join != "":
+		owner, err := w.cageOwner(p.Request.Join)
+		if err != nil {
+			return err
+		}
+		p.UseCageOf(owner)
+		w.project.Record(event.Event{Kind: event.Operator, Session: owner.ID, Action: "join", By: config.UserName(), Command: p.Open.Command,
+			Reason: "session " + p.ID + " runs in this cage"})
+		return nil
+	case p.Request.Console != "":
+		p.UseNoCage()
+		w.project.Record(event.Event{Kind: event.Operator, Session: p.ID, Action: "console", By: p.Request.Console, Command: p.Open.Command,
+			Reason: "root in the guest, outside any cage"})
+		return w.project.Journal.Err() // a console is never opened unrecorded
+	}
+	return p.UseNewCage()
+}
+
+// cageOwner returns the plan of the session that owns the cage in which a session runs.
+func (w *workstation) cageOwner(id string) (*plan.Plan, error) {
+	s, err := w.sessions.find(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case !isClosed(s.opened):
+		return nil, fmt.Errorf("session %s is still starting, and has no cage yet", s.id)
+	case s.guest != nil && s.plan.Open.Join != "":
+		return w.cageOwner(s.plan.Open.Join)
+	case s.guest == nil || s.over():
+		return nil, fmt.Errorf("session %s has ended, and its cage with it", s.id)
+	case s.plan.Open.Console:
+		return nil, errors.New("the console has no cage to open a shell in")
+	}
+	return s.plan, nil
+}
+
+func (w *workstation) oversee(s *session) (dismiss func(), _ error) {
+	watched, err := w.oversight.Admit(s.plan, oversight.Process{Awaited: s.awaited, Exited: s.exited, Kill: s.kill})
+	if err != nil {
+		return nil, err
+	}
+	s.oversight.Store(watched)
+	return func() {
+		if verdict := watched.Close(); verdict != nil {
+			s.result.Code, s.result.Reason = control.OwnFailure, verdict.Error()
+		}
+		s.oversight.Store(nil)
+	}, nil
+}
+
+func (w *workstation) enterWorkspace(s *session) (leave func(), _ error) {
+	p, choice := s.plan, s.plan.Request.Workspace
+	if choice == (control.WorkspaceChoice{}) || p.Open.Join != "" {
+		choice = control.WorkspaceChoice{Name: p.Open.Workspace}
+	}
+	w.files.Configure(p.Config.Include)
+	before, err := w.files.Enter(s.ctx, workspace.Use{
+		Session: s.id, Name: choice.Name, Fresh: choice.Fresh, Throwaway: choice.Throwaway, Live: p.Config.Sync == "live",
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.Open.Workspace = before.Name
+	p.Open.Folder = p.Request.Folder
+	if !s.hidden {
+		p.AddNotes(w.files.News()...)
+	}
+	if before.Paused != "" {
+		p.AddNotes("sync is paused: " + before.Paused + "; " + before.Command("workspace carry") + " moves the work there")
+	}
+	return func() {
+		switch after := w.files.Leave(w.machine.Linked, before.Name, s.id); {
+		case after.Problem != "":
+			s.parting = "workspace " + after.Name + ": " + after.Problem
+		case after.Edits != before.Edits:
+			s.parting = after.Parting()
+		}
+	}, nil
+}
+
+// equip ends with the setup command, which needs the layers and may use git.
+func (w *workstation) equip(s *session, agent *equip.Agent) error {
+	if w.SelfTest {
+		return nil
+	}
+	if err := w.equipment.AddLayers(s.ctx, s.plan, agent); err != nil {
+		return err
+	}
+	if err := w.equipment.AddGit(s.plan); err != nil {
+		return err
+	}
+	if err := w.equipment.AddAgentSetup(s.ctx, s.plan, agent); err != nil {
+		return err
+	}
+	return w.equipment.SetUp(s.ctx, s.plan, func(request control.StartRequest, output func([]byte)) (wire.Exit, error) {
+		return w.runHidden(s, request, output)
+	})
+}
+
+// runHidden runs a command for a session that is starting, in a session of its own. Killing the one kills the other.
+func (w *workstation) runHidden(parent *session, request control.StartRequest, output func([]byte)) (wire.Exit, error) {
+	s, err := w.start(parent.ctx, request, sessionKind{hidden: true, awaited: parent.awaited})
+	if err != nil {
+		return wire.Exit{}, err
+	}
+	defer w.sessions.remove(s)
+	defer context.AfterFunc(parent.ctx, func() { s.kill(context.Cause(parent.ctx)) })()
+	_ = s.guest.CloseWrite() // a lost guest shows in its end
+	w.finish(s, w.run(s, func(_ rpc.Kind, bytes []byte) { output(bytes) }))
+	return s.result, nil
+}
+
+func (w *workstation) openNetwork(s *session) (disconnect func(), _ error) {
+	network, err := w.network.Open(s.ctx, s.plan, s.opened)
+	if err != nil {
+		return nil, err
+	}
+	s.network.Store(network)
+	return func() {
+		network.Close(s.result.Connections)
+		s.network.Store(nil)
+	}, nil
+}
