@@ -15,7 +15,7 @@ type Accelerator string
 // The accelerators.
 const (
 	KVM Accelerator = "kvm"
-	TCG Accelerator = "tcg" // software emulation: slower, and a weaker wall
+	TCG Accelerator = "tcg" // software emulation: slower, and weaker isolation
 	// Hardware is the system's own hypervisor, on macOS and Windows.
 	Hardware Accelerator = "hardware"
 )
@@ -41,7 +41,7 @@ func chooseAccelerator(setting string, probe func() error) (Accelerator, error) 
 		return KVM, nil
 	case "", "auto":
 		if probe() != nil {
-			return TCG, nil //nolint:nilerr // auto means emulation where KVM is not to be had
+			return TCG, nil //nolint:nilerr // auto means emulation where KVM is missing
 		}
 		return KVM, nil
 	}

@@ -49,9 +49,9 @@ func TestMachine(t *testing.T) {
 		r.step("stands still while paused, and keeps its connections", r.checkPause)
 		r.step("leaves nothing running after Stop", func() {
 			r.equal(r.sh("echo kept >/data/note && sync"), "")
-			r.equal(r.held(), true)
+			r.equal(r.running(), true)
 			r.machine.Stop()
-			r.equal(r.held(), false)
+			r.equal(r.running(), false)
 			r.equal(r.awaitEnd() != nil, true)
 			_, err := r.dial(r.Context())
 			r.equal(err != nil, true)
@@ -69,7 +69,8 @@ func TestMachine(t *testing.T) {
 func (r *rig) checkShape() {
 	r.equal(r.sh("nproc"), strconv.Itoa(r.config.CPUs))
 	kib, err := strconv.Atoi(r.sh("read -r _ size _ </proc/meminfo; echo $size"))
-	if r.check(err); kib>>10 > r.config.MemoryMiB || kib>>10 < r.config.MemoryMiB*3/4 {
+	r.check(err)
+	if kib>>10 > r.config.MemoryMiB || kib>>10 < r.config.MemoryMiB*3/4 {
 		r.Errorf("the guest has %d MiB", kib>>10)
 	}
 }
@@ -148,16 +149,19 @@ func TestMachineDiesWithItsOwner(t *testing.T) {
 	forEach(t, func(r *rig) {
 		dir := filepath.Dir(filepath.Dir(r.config.Dir))
 		owner := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$", "-vmm", r.backend.Name)
-		owner.Env, owner.Stderr = append(os.Environ(), ownerVariable+"="+dir, "TMPDIR="+dir), os.Stderr
-		_, err1 := owner.StdinPipe()
-		stdout, err2 := owner.StdoutPipe()
-		r.check(errors.Join(err1, err2, owner.Start()))
+		owner.Env = append(os.Environ(), ownerVariable+"="+dir, "TMPDIR="+dir)
+		owner.Stderr = os.Stderr
+		_, err := owner.StdinPipe()
+		r.check(err)
+		stdout, err := owner.StdoutPipe()
+		r.check(err)
+		r.check(owner.Start())
 		said, _ := bufio.NewReader(stdout).ReadString('\n')
 		r.equal(said, "paused\n")
-		r.equal(r.held(), true)
+		r.equal(r.running(), true)
 		r.check(owner.Process.Kill())
 		_ = owner.Wait()
-		r.eventually("nothing of the machine is left", func() bool { return !r.held() })
+		r.eventually("nothing of the machine is left", func() bool { return !r.running() })
 	})
 }
 
@@ -171,7 +175,7 @@ func TestOneSnapshotServesManyProjects(t *testing.T) {
 		}
 		snapshot := r.TempDir()
 		r.check(saver.Save(r.Context(), snapshot))
-		r.equal(r.held(), false)
+		r.equal(r.running(), false)
 
 		var noise [2]string
 		for n := range 2 {

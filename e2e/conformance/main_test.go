@@ -9,7 +9,6 @@ package conformance
 import (
 	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -33,6 +32,10 @@ var (
 
 func TestMain(m *testing.M) {
 	flag.Parse()
+	if testing.Short() {
+		m.Run() // forEach skips every test
+		return
+	}
 	dir, err := os.MkdirTemp("", "atelier-stand-ins-")
 	if err == nil {
 		defer os.RemoveAll(dir)
@@ -45,9 +48,8 @@ func TestMain(m *testing.M) {
 }
 
 func prepare(standIns string) error {
-	backend, err1 := backends.Choose(*vmm)
-	dirs, err2 := config.Locate()
-	if err := errors.Join(err1, err2); err != nil {
+	backend, err := backends.Choose(*vmm)
+	if err != nil {
 		return err
 	}
 	subjects = []vm.Backend{backend}
@@ -55,19 +57,35 @@ func prepare(standIns string) error {
 		if err := os.Setenv("ATELIER_ACCEL", cmp.Or(os.Getenv("ATELIER_ACCEL"), "tcg")); err != nil {
 			return err
 		}
-		if vm.GuestArch == "amd64" && runtime.GOARCH == "amd64" {
-			if output, err := exec.Command("make", "-C", "../..", "stand-ins", "STAND_INS="+standIns).CombinedOutput(); err != nil {
-				return fmt.Errorf("make stand-ins: %w\n%s", err, output)
-			}
-			subjects, err1 = backends.All, os.Setenv("PATH", standIns+":"+os.Getenv("PATH"))
+		if err := addStandIns(standIns); err != nil {
+			return err
 		}
 	}
-	images, err2 = image.Ensure(context.Background(), dirs.ImageCache(), func(step string) { log.Print(step) })
-	return errors.Join(err1, err2)
+	dirs, err := config.Locate()
+	if err != nil {
+		return err
+	}
+	images, err = image.Ensure(context.Background(), dirs.ImageCache(), func(step string) { log.Print(step) })
+	return err
+}
+
+// addStandIns builds the stand-ins in dir, on the one processor that they run on.
+func addStandIns(dir string) error {
+	if vm.GuestArch != "amd64" || runtime.GOARCH != "amd64" {
+		return nil
+	}
+	if output, err := exec.Command("make", "-C", "../..", "stand-ins", "STAND_INS="+dir).CombinedOutput(); err != nil {
+		return fmt.Errorf("make stand-ins: %w\n%s", err, output)
+	}
+	subjects = backends.All
+	return os.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 }
 
 // forEach runs a test against each back end.
 func forEach(t *testing.T, test func(*rig)) {
+	if testing.Short() {
+		t.Skip("it boots a VM")
+	}
 	for _, backend := range subjects {
 		t.Run(backend.Name, func(t *testing.T) {
 			t.Parallel()

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -49,9 +50,12 @@ func newRig(t *testing.T, backend vm.Backend, parent string) *rig {
 	}
 	r.check(err)
 	initramfs, err := os.ReadFile(set.Initramfs)
+	r.check(err)
+	r.check(os.MkdirAll(r.config.Dir, 0o700))
+	r.check(os.WriteFile(r.config.Initramfs, initramfs, 0o600))
 	mark := &disk.File{Path: "mark", Mode: 0o644, Data: []byte(dir), Size: int64(len(dir))}
-	r.check(errors.Join(err, os.MkdirAll(r.config.Dir, 0o700), os.WriteFile(r.config.Initramfs, initramfs, 0o600),
-		disk.Write(r.config.Disks.Base, []*disk.File{mark}, nil), vm.EnsureDataDisk(r.config.Disks.Data, 1<<30)))
+	r.check(disk.Write(r.config.Disks.Base, []*disk.File{mark}, nil))
+	r.check(vm.EnsureDataDisk(r.config.Disks.Data, 1<<30))
 	return r
 }
 
@@ -83,8 +87,12 @@ func (r *rig) eventually(what string, holds func() bool) {
 // step runs a part of a test on the same machine. The test ends if it fails.
 func (r *rig) step(name string, part func()) {
 	whole := r.T
-	passed := whole.Run(name, func(t *testing.T) { r.T = t; part() })
-	if r.T = whole; !passed {
+	passed := whole.Run(name, func(t *testing.T) {
+		r.T = t
+		part()
+	})
+	r.T = whole
+	if !passed {
 		whole.FailNow()
 	}
 }
@@ -92,7 +100,9 @@ func (r *rig) step(name string, part func()) {
 func (r *rig) newMachine() {
 	machine, err := r.backend.New(r.config)
 	r.check(err)
-	r.machine, r.ended, r.reports = machine, make(chan error, 1), new(atomic.Int64)
+	r.machine = machine
+	r.ended = make(chan error, 1)
+	r.reports = new(atomic.Int64)
 	r.Cleanup(machine.Stop)
 }
 
@@ -107,7 +117,8 @@ func (r *rig) start() error {
 			return errors.New("not yet")
 		}
 		link := accept(wire.Welcome{Time: time.Now(), Entropy: []byte(rand.Text() + rand.Text() + rand.Text())})
-		for r.link = link; link.Receive(new(wire.Report)) == nil; {
+		r.link = link
+		for link.Receive(new(wire.Report)) == nil {
 			reports.Add(1)
 		}
 		return nil
@@ -165,13 +176,25 @@ func (r *rig) sh(script string) string {
 	return strings.TrimSpace(string(output))
 }
 
-// held reports whether anything still runs from the rig's files.
-func (r *rig) held() bool {
+// running reports whether anything still runs from the rig's files.
+func (r *rig) running() bool {
 	if runtime.GOOS == "windows" {
 		data, err := os.OpenFile(r.config.Disks.Data, os.O_RDWR, 0)
 		return err != nil || data.Close() != nil
 	}
-	listing, err := exec.Command("ps", "-A", "-ww", "-o", "args").Output()
+	return len(r.processes()) > 0
+}
+
+// processes lists those whose arguments name the rig's temporary folder, which only its own can.
+func (r *rig) processes() (pids []int) {
+	listing, err := exec.Command("ps", "-A", "-ww", "-o", "pid,args").Output()
 	r.check(err)
-	return bytes.Contains(listing, []byte(filepath.Dir(filepath.Dir(r.config.Dir))))
+	for line := range strings.Lines(string(listing)) {
+		if strings.Contains(line, filepath.Dir(filepath.Dir(r.config.Dir))) {
+			pid, err := strconv.Atoi(strings.Fields(line)[0])
+			r.check(err)
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }

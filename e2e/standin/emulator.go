@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -15,10 +14,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/digitalocean/go-qemu/qmp"
 	"golang.org/x/sys/unix"
 
 	"atelier/vm/confine"
+	"atelier/vm/qmp"
 	"atelier/vm/socket"
 	"atelier/vm/vsock"
 )
@@ -50,7 +49,7 @@ type disk struct {
 type object = map[string]any
 
 type emulator struct {
-	monitor   *qmp.SocketMonitor
+	monitor   *qmp.Monitor
 	ram       *os.File
 	unplugged chan struct{}
 }
@@ -79,9 +78,11 @@ func (p plan) command(ram, monitor, vhost *os.File) *exec.Cmd {
 	cmd := exec.Command("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot", "-no-shutdown", "-display", "none", "-S")
 	add := func(args ...string) { cmd.Args = append(cmd.Args, args...) }
 	path := func(file *os.File) string { return "/proc/self/fd/" + inherit(cmd, file) }
-	board, bus := "pc", func(int) string { return "pci,disable-legacy=on" }
+	board := "pc"
+	bus := func(int) string { return "pci,disable-legacy=on" }
 	if p.mmio {
-		board, bus = "microvm,acpi=on,rtc=on", func(n int) string { return fmt.Sprintf("device,bus=virtio-mmio-bus.%d", 23-n) }
+		board = "microvm,acpi=on,rtc=on"
+		bus = func(n int) string { return fmt.Sprintf("device,bus=virtio-mmio-bus.%d", 23-n) }
 		add("-global", "virtio-mmio.force-legacy=false")
 		// KVM would tell the guest its clock's rate. On a busy host it cannot measure that, and hangs.
 		rate := regexp.MustCompile(`cpu MHz\s*: (\d+)`).FindSubmatch(must(os.ReadFile("/proc/cpuinfo")))
@@ -123,7 +124,8 @@ func (p plan) start() *emulator {
 	for number, dial := range p.toHost {
 		port, inherited, err := vsock.NewPort()
 		check(err)
-		device.Args, device.ExtraFiles = append(device.Args, fmt.Sprint(number)), append(device.ExtraFiles, inherited)
+		device.Args = append(device.Args, fmt.Sprint(number))
+		device.ExtraFiles = append(device.ExtraFiles, inherited)
 		go relay(port, dial)
 	}
 	startChild(device)
@@ -132,19 +134,18 @@ func (p plan) start() *emulator {
 	defer os.RemoveAll(dir)
 	listener := must(socket.Listen(dir, "qmp"))
 	qemu := startChild(p.command(e.ram, must(listener.File()), frontEnd))
-	go func() { <-qemu.Done; check(fmt.Errorf("QEMU ended: %w", qemu.Err)) }()
-	e.monitor = must(qmp.NewSocketMonitor("unix", dir+"/qmp", time.Minute))
-	check(e.monitor.Connect())
 	go func() {
-		for event := range must(e.monitor.Events(context.Background())) {
-			switch {
-			case event.Event == "SHUTDOWN":
-				p.ended(event.Data["reason"] == "guest-reset")
-			case event.Event == "DEVICE_DELETED" && event.Data["device"] == "vsock":
-				e.unplugged <- struct{}{}
-			}
-		}
+		<-qemu.Done
+		check(fmt.Errorf("QEMU ended: %w", qemu.Err))
 	}()
+	e.monitor = must(qmp.Dial(context.Background(), dir, "qmp", func(event string, data qmp.Object) {
+		switch {
+		case event == "SHUTDOWN":
+			p.ended(data["reason"] == "guest-reset")
+		case event == "DEVICE_DELETED" && data["device"] == "vsock":
+			e.unplugged <- struct{}{}
+		}
+	}))
 	if p.state != nil {
 		stream := memoryFile()
 		must(stream.WriteAt(p.state, 0))
@@ -155,11 +156,8 @@ func (p plan) start() *emulator {
 	return e
 }
 
-func (e *emulator) run(command string, arguments object, file *os.File) []byte {
-	if arguments == nil {
-		arguments = object{}
-	}
-	return must(e.monitor.RunWithFile(must(json.Marshal(qmp.Command{Execute: command, Args: arguments})), file))
+func (e *emulator) run(command string, arguments object, result any) {
+	check(e.monitor.Run(context.Background(), command, arguments, result))
 }
 
 func (e *emulator) pause()  { e.run("stop", nil, nil) }
@@ -167,11 +165,13 @@ func (e *emulator) resume() { e.run("cont", nil, nil) }
 
 func (e *emulator) migrate(command string, stream *os.File) {
 	e.run("migrate-set-capabilities", object{"capabilities": []object{{"capability": "x-ignore-shared", "state": true}}}, nil)
-	e.run("getfd", object{"fdname": "stream"}, stream)
+	check(e.monitor.SendFile(context.Background(), "stream", stream))
 	e.run(command, object{"uri": "fd:stream"}, nil)
-	for migration := (struct{ Return struct{ Status string } }{}); migration.Return.Status != "completed"; time.Sleep(5 * time.Millisecond) {
-		check(json.Unmarshal(e.run("query-migrate", nil, nil), &migration))
-		require(migration.Return.Status != "failed", "%s failed", command)
+	var migration struct{ Status string }
+	for migration.Status != "completed" {
+		time.Sleep(5 * time.Millisecond)
+		e.run("query-migrate", nil, &migration)
+		require(migration.Status != "failed", "%s failed", command)
 	}
 }
 

@@ -68,7 +68,7 @@ func firecracker(args []string, run inside) {
 	check(flags.Parse(args))
 	require(flags.NArg() == 0 && slices.Contains([]string{"Off", "Error", "Warning", "Info", "Debug", "Trace"}, *level), "bad arguments %q", args)
 	m := &microVM{inside: run}
-	listener := must(net.FileListener(must(run(errand{Listen: *api}))))
+	listener := must(net.FileListener(must(run(fileRequest{Listen: *api}))))
 	if *file != "" {
 		m.boot(decode[configuration](m.open(*file, os.O_RDONLY)))
 	}
@@ -82,19 +82,19 @@ func firecracker(args []string, run inside) {
 }
 
 func (m *microVM) open(path string, flags int) *os.File {
-	return must(m.inside(errand{Open: path, Flags: flags}))
+	return must(m.inside(fileRequest{Open: path, Flags: flags}))
 }
 
 func (m *microVM) plan(c configuration) plan {
 	require(c.Machine.CPUs >= 1 && c.Machine.CPUs <= 32 && c.Vsock.CID >= 3, "bad machine-config or vsock")
 	m.configuration = c
-	p := plan{cpus: c.Machine.CPUs, memoryMiB: c.Machine.MemoryMiB, commandLine: c.Boot.Arguments, toGuest: must(m.inside(errand{Listen: c.Vsock.Path}))}
+	p := plan{cpus: c.Machine.CPUs, memoryMiB: c.Machine.MemoryMiB, commandLine: c.Boot.Arguments, toGuest: must(m.inside(fileRequest{Listen: c.Vsock.Path}))}
 	for _, drive := range c.Drives {
 		require(drive.ID != "" && drive.Root != nil && !*drive.Root && slices.Contains([]string{"", "Unsafe", "Writeback"}, drive.Cache), "bad drive %+v", drive)
 		p.disks = append(p.disks, disk{m.open(drive.Path, access(drive.ReadOnly)), drive.ReadOnly})
 	}
 	p.toHost = map[uint32]func() (net.Conn, error){wire.HostPort: func() (net.Conn, error) {
-		file, err := m.inside(errand{Dial: vsock.ListenPath(c.Vsock.Path, wire.HostPort)})
+		file, err := m.inside(fileRequest{Dial: vsock.ListenPath(c.Vsock.Path, wire.HostPort)})
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +121,8 @@ func (m *microVM) boot(c configuration) {
 func (m *microVM) setState(body io.Reader) {
 	state := decode[map[string]string](body)["state"]
 	require(m.machine != nil && (state == "Paused" || state == "Resumed"), "cannot go to the state %q", state)
-	if m.paused = state == "Paused"; m.paused {
+	m.paused = state == "Paused"
+	if m.paused {
 		m.machine.pause()
 	} else {
 		m.machine.resume()
@@ -154,8 +155,11 @@ func (m *microVM) load(body io.Reader) {
 	p := m.plan(state.Configuration)
 	// Only QEMU needs these two again.
 	p.kernel, p.initrd = must(os.Open(m.Boot.Kernel)), must(os.Open(m.Boot.Initrd))
-	p.state, p.memory = state.Devices, m.open(request.Memory.Path, os.O_RDONLY)
-	if m.machine, m.paused = p.start(), !request.Resume; request.Resume {
+	p.state = state.Devices
+	p.memory = m.open(request.Memory.Path, os.O_RDONLY)
+	m.machine = p.start()
+	m.paused = !request.Resume
+	if request.Resume {
 		m.machine.resume()
 	}
 }

@@ -19,13 +19,13 @@ import (
 // takes bubblewrap's name, runs the real bubblewrap and holds the machine. The inner is confined
 // as Firecracker would be, and opens each file and socket: what the policy forbids, fails.
 
-// errand is what the outer half asks for. One of its paths is set.
-type errand struct {
+// fileRequest is what the outer half asks for. One of its paths is set.
+type fileRequest struct {
 	Open, Listen, Dial string
 	Flags              int
 }
 
-func (e errand) run() (*os.File, error) {
+func (e fileRequest) run() (*os.File, error) {
 	if e.Open != "" {
 		return os.OpenFile(e.Open, e.Flags, 0o600)
 	}
@@ -35,7 +35,10 @@ func (e errand) run() (*os.File, error) {
 		return nil, err
 	case e.Listen != "":
 		// Like Firecracker, it replaces no socket.
-		err = errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: e.Listen}), unix.Listen(fd, 128))
+		err = unix.Bind(fd, &unix.SockaddrUnix{Name: e.Listen})
+		if err == nil {
+			err = unix.Listen(fd, 128)
+		}
 	default:
 		err = unix.Connect(fd, &unix.SockaddrUnix{Name: e.Dial})
 	}
@@ -53,7 +56,7 @@ func serveFromInside(args []string) {
 	outside, message := channel(os.NewFile(3, "outside")), make([]byte, maxMessage)
 	must(outside.Write(must(json.Marshal(args))))
 	for n, err := outside.Read(message); err == nil; n, err = outside.Read(message) {
-		var e errand
+		var e fileRequest
 		check(json.Unmarshal(message[:n], &e))
 		file, err := e.run()
 		if err != nil {
@@ -71,11 +74,11 @@ func channel(file *os.File) *net.UnixConn {
 	return must(net.FileConn(file)).(*net.UnixConn)
 }
 
-// inside runs an errand in the inner half.
-type inside func(errand) (*os.File, error)
+// inside runs a request in the inner half.
+type inside func(fileRequest) (*os.File, error)
 
-// enclose runs bubblewrap, and returns the arguments that reached the inner half.
-func enclose(bubblewrapArgs []string) (args []string, run inside) {
+// runBubblewrap runs bubblewrap, and returns the arguments that reached the inner half.
+func runBubblewrap(bubblewrapArgs []string) (args []string, run inside) {
 	ours, theirs := socketPair(unix.SOCK_SEQPACKET)
 	cmd := exec.Command("bwrap", bubblewrapArgs...)
 	inherit(cmd, theirs)
@@ -84,7 +87,7 @@ func enclose(bubblewrapArgs []string) (args []string, run inside) {
 	inner, message := channel(ours), make([]byte, maxMessage)
 	check(json.Unmarshal(message[:must(inner.Read(message))], &args))
 	var turn sync.Mutex
-	return args, func(e errand) (*os.File, error) {
+	return args, func(e fileRequest) (*os.File, error) {
 		turn.Lock()
 		defer turn.Unlock()
 		must(inner.Write(must(json.Marshal(e))))

@@ -24,7 +24,7 @@ func main() {
 	case "firecracker":
 		serveFromInside(args)
 	case "bwrap":
-		firecracker(enclose(args))
+		firecracker(runBubblewrap(args))
 	default:
 		log.Fatal("there is no stand-in of that name")
 	}

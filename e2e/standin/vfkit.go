@@ -33,7 +33,8 @@ func vfkit(args []string) {
 	flags.StringVar(&p.commandLine, "kernel-cmdline", "", "")
 	kernel, initrd, rest := flags.String("kernel", "", ""), flags.String("initrd", "", ""), flags.String("restful-uri", "", "")
 	devices, version := flags.StringArray("device", nil, ""), flags.Bool("version", false, "")
-	if check(flags.Parse(args)); *version {
+	check(flags.Parse(args))
+	if *version {
 		fmt.Println("vfkit version: v0.6.3")
 		return
 	}

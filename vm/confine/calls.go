@@ -75,7 +75,9 @@ func restrictCalls(calls []string) error {
 		return err
 	}
 	rules := narrowed(calls)
-	plain := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(slices.Concat(basics, calls)))), func(call string) bool {
+	plain := slices.Concat(basics, calls)
+	slices.Sort(plain)
+	plain = slices.DeleteFunc(slices.Compact(plain), func(call string) bool {
 		_, exists := native.SyscallNames[call]
 		return !exists || slices.ContainsFunc(rules, func(rule seccomp.NameWithConditions) bool { return rule.Name == call })
 	})

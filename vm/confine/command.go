@@ -44,7 +44,8 @@ func Locate(program string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// Here and not in main, so that any binary that can call Command can also carry it out.
+// init turns this process into the starter if Command started it, and then never returns. It is not
+// a call from main, because a binary that left the call out would run itself again, unconfined.
 func init() {
 	if len(os.Args) < 3 || os.Args[0] != starter {
 		return

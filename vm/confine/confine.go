@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package confine shuts in the host programs that read a guest's memory, for the day when a guest
+// Package confine restricts the host programs that read a guest's memory, in case a guest
 // takes one over. It needs no root, and fails where the kernel lacks a layer.
 //
 // A confined program has no capability and can gain none, opens only the files that its policy
@@ -42,7 +42,7 @@ func Available() error {
 	return nil
 }
 
-// Self confines every thread of this process for good.
+// Self confines every thread of this process, permanently.
 func Self(policy Policy) error {
 	if err := dropCapabilities(); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)

@@ -9,13 +9,13 @@ import (
 	"slices"
 )
 
-// Namespaces is the program that CommandApart needs.
+// Namespaces is the program that CommandInNamespaces needs.
 const Namespaces = "bwrap"
 
-// CommandApart is Command for a program that has to connect to sockets or signal its threads,
+// CommandInNamespaces is Command for a program that has to connect to sockets or signal its threads,
 // which Landlock narrows only on the newest kernels. It also gets namespaces in which no other
 // process exists, and no file but the policy's. dir is its working folder.
-func CommandApart(policy Policy, dir, program string, args ...string) (*exec.Cmd, error) {
+func CommandInNamespaces(policy Policy, dir, program string, args ...string) (*exec.Cmd, error) {
 	inner, err := Command(policy, program, args...)
 	if err != nil {
 		return nil, err

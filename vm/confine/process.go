@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"atelier/vm"
 )
 
 // Process is a child that the kernel kills if we die, however we die.
@@ -29,7 +31,8 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			p.Err = cmd.Wait()
 			close(p.Done)
 		}
@@ -40,11 +43,11 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// Kill returns when the process has ended. It may be called on nil.
+// Kill returns when the process has ended, or after vm.AnswerTime. It may be called on nil.
 func (p *Process) Kill() {
 	if p != nil {
 		_ = p.cmd.Process.Kill() // it may have ended already
-		<-p.Done
+		vm.AwaitKilled(p.cmd.Args[0], p.Done)
 	}
 }
 

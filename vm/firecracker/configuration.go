@@ -4,7 +4,6 @@ package firecracker
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -44,7 +43,10 @@ func configuration(config vm.Config, kernelArguments []string) object {
 
 func writeConfiguration(path string, config vm.Config, kernelArguments []string) error {
 	encoded, err := json.Marshal(configuration(config, kernelArguments))
-	return errors.Join(err, os.WriteFile(path, encoded, 0o600))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, encoded, 0o600)
 }
 
 // policy is QEMU's, and the sockets in the machine's folder.

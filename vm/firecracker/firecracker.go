@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	program    = "firecracker"
-	apiSocket  = "api"
-	answerTime = time.Minute
+	program   = "firecracker"
+	apiSocket = "api"
 )
 
 type object = map[string]any
@@ -76,7 +75,7 @@ func (m *machine) launch(ctx context.Context, policy confine.Policy, args ...str
 			return err
 		}
 	}
-	cmd, err := confine.CommandApart(policy, m.config.Dir, program, append([]string{"--api-sock", apiSocket, "--level", "Warning"}, args...)...)
+	cmd, err := confine.CommandInNamespaces(policy, m.config.Dir, program, append([]string{"--api-sock", apiSocket, "--level", "Warning"}, args...)...)
 	if err != nil {
 		return err
 	}
@@ -84,26 +83,28 @@ func (m *machine) launch(ctx context.Context, policy confine.Policy, args ...str
 	if m.process, err = confine.Start(cmd); err != nil {
 		return err
 	}
-	return m.process.Await(ctx, time.Millisecond, func() (bool, error) { return socket.Answers(ctx, m.config.Dir, apiSocket), nil }, m.Wait)
+	ctx, cancel := vm.WithAnswerTime(ctx)
+	defer cancel()
+	listens := func() (bool, error) { return socket.Answers(ctx, m.config.Dir, apiSocket), nil }
+	return m.process.Await(ctx, time.Millisecond, listens, m.Wait)
 }
 
 // removeSockets clears what Firecracker neither removes nor replaces.
 func (m *machine) removeSockets() {
-	_, _ = os.Remove(m.path(apiSocket)), os.Remove(m.path(vsock.Socket))
+	_ = os.Remove(m.path(apiSocket))
+	_ = os.Remove(m.path(vsock.Socket))
 }
 
 func (m *machine) request(ctx context.Context, method, path string, body object) error {
 	return socket.Request(ctx, m.config.Dir, apiSocket, method, path, body)
 }
 
-func (m *machine) setState(state string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), answerTime)
-	defer cancel()
+func (m *machine) setState(ctx context.Context, state string) error {
 	return m.request(ctx, http.MethodPatch, "/vm", object{"state": state})
 }
 
-func (m *machine) Pause(_ context.Context) error  { return m.setState("Paused") }
-func (m *machine) Resume(_ context.Context) error { return m.setState("Resumed") }
+func (m *machine) Pause(ctx context.Context) error  { return m.setState(ctx, "Paused") }
+func (m *machine) Resume(ctx context.Context) error { return m.setState(ctx, "Resumed") }
 
 func (m *machine) Wait() error {
 	<-m.process.Done

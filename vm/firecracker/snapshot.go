@@ -4,7 +4,6 @@ package firecracker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -44,7 +43,10 @@ func (m *machine) Save(ctx context.Context, dir string) error {
 		return err
 	}
 	files := object{"snapshot_type": "Full", "snapshot_path": stateFile, "mem_file_path": memoryFile}
-	if err := errors.Join(m.Pause(ctx), m.request(ctx, http.MethodPut, "/snapshot/create", files)); err != nil {
+	if err := m.Pause(ctx); err != nil {
+		return err
+	}
+	if err := m.request(ctx, http.MethodPut, "/snapshot/create", files); err != nil {
 		return err
 	}
 	state, err := os.ReadFile(m.path(stateFile))
@@ -56,7 +58,10 @@ func (m *machine) Save(ctx context.Context, dir string) error {
 		return err
 	}
 	defer ram.Close()
-	return errors.Join(snapshot.WriteFile(dir, stateFile, state), snapshot.SaveMemory(dir, ram))
+	if err := snapshot.WriteFile(dir, stateFile, state); err != nil {
+		return err
+	}
+	return snapshot.SaveMemory(dir, ram)
 }
 
 func (m *machine) restore(ctx context.Context) error {
@@ -69,10 +74,16 @@ func (m *machine) restore(ctx context.Context) error {
 		return err
 	}
 	// Firecracker keeps the memory mapped, and needs neither name again.
-	defer func() { _, _, _ = ram.Close(), os.Remove(ram.Name()), os.Remove(m.path(stateFile)) }()
-	err = errors.Join(os.WriteFile(m.path(stateFile), state, 0o600),
-		ram.Truncate(int64(m.config.MemoryMiB)<<20), snapshot.LoadMemory(m.config.Snapshot, ram))
-	if err != nil {
+	defer os.Remove(m.path(stateFile))
+	defer os.Remove(ram.Name())
+	defer ram.Close()
+	if err := os.WriteFile(m.path(stateFile), state, 0o600); err != nil {
+		return err
+	}
+	if err := ram.Truncate(int64(m.config.MemoryMiB) << 20); err != nil {
+		return err
+	}
+	if err := snapshot.LoadMemory(m.config.Snapshot, ram); err != nil {
 		return err
 	}
 	policy := m.policy()

@@ -1,6 +1,7 @@
 package hcs
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,7 +42,11 @@ func explained(function string, code hresult) error {
 }
 
 // operate runs a function that takes an operation. Its true outcome, and its answer, come from waiting on that.
-func operate(begin func(operation uintptr) error) (answer string, err error) {
+// It gives up when ctx ends, or after operationTime.
+func operate(ctx context.Context, begin func(operation uintptr) error) (string, error) {
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
 	create := computeCore.NewProc("HcsCreateOperation")
 	if create.Find() != nil {
 		return "", explained(create.Name, noService)
@@ -50,16 +55,21 @@ func operate(begin func(operation uintptr) error) (answer string, err error) {
 	if operation == 0 {
 		return "", errors.New("HcsCreateOperation failed")
 	}
-	defer call("HcsCloseOperation", operation) //nolint:errcheck // it returns nothing
+	closeOperation := func() { _ = call("HcsCloseOperation", operation) } // it returns nothing
 	if err := begin(operation); err != nil {
+		closeOperation()
 		return "", err
 	}
-	var result *uint16
-	err = call("HcsWaitForOperationResult", operation, operationTime, uintptr(unsafe.Pointer(&result)))
-	if answer = take(result); err != nil {
-		return "", fmt.Errorf("%w %s", err, answer)
-	}
-	return answer, nil
+	return waitUnlessCancelled(ctx, func() (string, error) {
+		defer closeOperation()
+		var result *uint16
+		err := call("HcsWaitForOperationResult", operation, operationTime, uintptr(unsafe.Pointer(&result)))
+		answer := take(result)
+		if err != nil {
+			return "", fmt.Errorf("%w %s", err, answer)
+		}
+		return answer, nil
+	})
 }
 
 // take returns a string that the service allocated, and frees it.
@@ -86,8 +96,8 @@ func wideJSON(document object) *uint16 {
 // system is the handle of a compute system.
 type system uintptr
 
-func createSystem(id string, document object) (created system, err error) {
-	_, err = operate(func(operation uintptr) error {
+func createSystem(ctx context.Context, id string, document object) (created system, err error) {
+	_, err = operate(ctx, func(operation uintptr) error {
 		return call("HcsCreateComputeSystem", uintptr(unsafe.Pointer(wide(id))), uintptr(unsafe.Pointer(wideJSON(document))),
 			operation, 0, uintptr(unsafe.Pointer(&created)))
 	})
@@ -95,8 +105,8 @@ func createSystem(id string, document object) (created system, err error) {
 }
 
 // do runs one of the functions that take a system, an operation and options.
-func (s system) do(function string, options object) (answer string, err error) {
-	return operate(func(operation uintptr) error {
+func (s system) do(ctx context.Context, function string, options object) (answer string, err error) {
+	return operate(ctx, func(operation uintptr) error {
 		return call(function, uintptr(s), operation, uintptr(unsafe.Pointer(wideJSON(options))))
 	})
 }

@@ -1,7 +1,6 @@
 package hcs
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,7 +16,8 @@ import (
 func linkFiles(config vm.Config) (paths []string, err error) {
 	sources := map[string]string{kernelName: config.Kernel, initramfsName: config.Initramfs}
 	for _, slot := range config.Disks.Slots() {
-		if sources[diskName(slot)] = slot.Path; slot.ReadOnly {
+		sources[diskName(slot)] = slot.Path
+		if slot.ReadOnly {
 			if err := ensureFooter(slot.Path); err != nil {
 				return nil, fmt.Errorf("make a VHD of the %s disk: %w", slot.Name, err)
 			}
@@ -36,20 +36,27 @@ func linkFiles(config vm.Config) (paths []string, err error) {
 
 // ensureFooter makes a raw image a fixed VHD as well: the file system in it ends before the footer.
 func ensureFooter(path string) error {
+	if found, err := hasFooter(path); found || err != nil {
+		return err
+	}
+	return tar2ext4.ConvertFileToVhd(path)
+}
+
+func hasFooter(path string) (bool, error) {
 	const footerSize, cookie = 512, "conectix"
 	image, err := os.Open(path)
 	if err != nil {
-		return err
+		return false, err
+	}
+	defer image.Close()
+	size, err := image.Seek(0, io.SeekEnd)
+	if err != nil {
+		return false, err
 	}
 	found := make([]byte, len(cookie))
-	size, seekErr := image.Seek(0, io.SeekEnd)
-	_, readErr := image.ReadAt(found, size-footerSize)
-	if err := errors.Join(seekErr, readErr, image.Close()); err != nil {
-		return err
+	if _, err := image.ReadAt(found, size-footerSize); err != nil {
+		return false, err
 	}
 	// An image is whole blocks, so content that only looks like a footer is not taken for one.
-	if size%4096 != 0 && string(found) == cookie {
-		return nil
-	}
-	return tar2ext4.ConvertFileToVhd(path)
+	return size%4096 != 0 && string(found) == cookie, nil
 }

@@ -16,7 +16,7 @@ func (m *machine) address(port uint32) *winio.HvsockAddr {
 }
 
 func (m *machine) Listen(port uint32) (net.Listener, error) {
-	if err := m.created(); err != nil {
+	if err := m.ensureCreated(context.Background()); err != nil {
 		return nil, err
 	}
 	listener, err := winio.ListenHvsock(m.address(port))
@@ -43,10 +43,12 @@ func (l keepingListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if errors.Is(err, os.ErrClosed) {
 		return nil, net.ErrClosed
-	} else if err == nil {
-		keepThroughPause(conn)
 	}
-	return conn, err
+	if err != nil {
+		return nil, err
+	}
+	keepThroughPause(conn)
+	return conn, nil
 }
 
 // keepThroughPause sets the option without which Windows drops a Hyper-V socket when its machine

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"runtime"
 	"sync"
@@ -21,7 +22,9 @@ import (
 var Backend = vm.Backend{Name: "hcs", Check: check, New: newMachine, Kernel: vm.PlainKernel}
 
 type machine struct {
-	created   func() error
+	config    vm.Config
+	creation  sync.Once
+	createErr error
 	id        string
 	system    system
 	runtimeID guid.GUID
@@ -33,21 +36,25 @@ type machine struct {
 	running context.Context
 }
 
-func newMachine(config vm.Config) (vm.Machine, error) {
-	m := &machine{}
-	m.created = sync.OnceValue(func() error { return m.create(config) })
-	return m, nil
+func newMachine(config vm.Config) (vm.Machine, error) { return &machine{config: config}, nil }
+
+// ensureCreated comes before Listen too, because a socket is addressed by an id that the system has only then.
+func (m *machine) ensureCreated(ctx context.Context) error {
+	m.creation.Do(func() { m.createErr = m.create(ctx) })
+	return m.createErr
 }
 
-// create comes before Listen too, because a socket is addressed by an id that the system has only then.
-func (m *machine) create(config vm.Config) error {
-	id, idErr := guid.NewV4()
+func (m *machine) create(ctx context.Context) error {
+	id, err := guid.NewV4()
+	if err != nil {
+		return err
+	}
 	user, err := socket.User()
-	if err := errors.Join(idErr, err); err != nil {
+	if err != nil {
 		return err
 	}
 	m.id = id.String()
-	if m.files, err = linkFiles(config); err != nil {
+	if m.files, err = linkFiles(m.config); err != nil {
 		return err
 	}
 	for _, path := range m.files {
@@ -59,10 +66,10 @@ func (m *machine) create(config vm.Config) error {
 	if err := m.readConsole(pipe, user); err != nil {
 		return err
 	}
-	if m.system, err = createSystem(m.id, document(config, runtime.GOARCH, pipe, user)); err != nil {
+	if m.system, err = createSystem(ctx, m.id, document(m.config, runtime.GOARCH, pipe, user)); err != nil {
 		return err
 	}
-	answer, err := m.system.do("HcsGetComputeSystemProperties", object{})
+	answer, err := m.system.do(ctx, "HcsGetComputeSystemProperties", object{})
 	if err != nil {
 		return err
 	}
@@ -93,11 +100,11 @@ func (m *machine) readConsole(pipe, user string) error {
 	return nil
 }
 
-func (m *machine) Start(context.Context) error {
-	if err := m.created(); err != nil {
+func (m *machine) Start(ctx context.Context) error {
+	if err := m.ensureCreated(ctx); err != nil {
 		return err
 	}
-	if _, err := m.system.do("HcsStartComputeSystem", nil); err != nil {
+	if _, err := m.system.do(ctx, "HcsStartComputeSystem", nil); err != nil {
 		return err
 	}
 	running, ended := context.WithCancelCause(context.Background())
@@ -113,13 +120,13 @@ func (m *machine) Start(context.Context) error {
 	return nil
 }
 
-func (m *machine) Pause(_ context.Context) error {
-	_, err := m.system.do("HcsPauseComputeSystem", pauseOptions)
+func (m *machine) Pause(ctx context.Context) error {
+	_, err := m.system.do(ctx, "HcsPauseComputeSystem", pauseOptions)
 	return err
 }
 
-func (m *machine) Resume(_ context.Context) error {
-	_, err := m.system.do("HcsResumeComputeSystem", nil)
+func (m *machine) Resume(ctx context.Context) error {
+	_, err := m.system.do(ctx, "HcsResumeComputeSystem", nil)
 	return err
 }
 
@@ -131,9 +138,11 @@ func (m *machine) Wait() error {
 func (m *machine) Stop() {
 	m.stop.Do(func() {
 		if m.system != 0 {
+			ctx, cancel := vm.WithAnswerTime(context.Background())
+			defer cancel()
 			// If it cannot be ended it has ended already, or closing the handle will end it.
-			if _, err := m.system.do("HcsTerminateComputeSystem", nil); err == nil && m.running != nil {
-				<-m.running.Done()
+			if _, err := m.system.do(ctx, "HcsTerminateComputeSystem", nil); err == nil && m.running != nil {
+				vm.AwaitKilled("the compute system", m.running.Done())
 			}
 			_ = call("HcsCloseComputeSystem", uintptr(m.system))
 		}
@@ -141,7 +150,10 @@ func (m *machine) Stop() {
 			_ = closer.Close()
 		}
 		for _, path := range m.files {
-			_, _ = setAccess("HcsRevokeVmAccess", m.id, path), os.Remove(path)
+			if err := setAccess("HcsRevokeVmAccess", m.id, path); err != nil {
+				slog.Warn("revoke the machine's access to a file", "error", err)
+			}
+			_ = os.Remove(path) // the next start replaces it
 		}
 	})
 }

@@ -56,11 +56,13 @@ func Program() string { return native.program }
 
 // Bare returns the arguments for config's processor, memory and kernel, with no device of ours.
 func Bare(config vm.Config, kernelArguments ...string) []string {
-	cpu, commandLine := "host", strings.Join(append([]string{vm.KernelArguments, native.console}, kernelArguments...), " ")
+	cpu := "host"
+	commandLine := strings.Join(append([]string{vm.KernelArguments, native.console}, kernelArguments...), " ")
 	accelerator := string(config.Accelerator)
 	if config.Accelerator == vm.TCG {
 		// Translated code is never given back. By default it grows to 1 GiB, and the agents need 400 MB.
-		cpu, accelerator = native.emulatedCPU, accelerator+",tb-size=512"
+		accelerator += ",tb-size=512"
+		cpu = native.emulatedCPU
 		// QEMU 7.2 can keep a stale translation of code that another processor is patching.
 		// The kernel patches itself all through its boot, so the guest starts the others afterwards,
 		// and lpj spares them a calibration that can take a second.
@@ -107,8 +109,11 @@ func arguments(config vm.Config, how purpose) []string {
 			"-drive", fmt.Sprintf("if=none,id=%s,format=raw,%s,%s", disk.name, disk.access, file),
 			"-device", "virtio-blk-pci,disable-legacy=on,num-queues=1,drive="+disk.name)
 	}
-	return append(args, map[purpose][]string{
-		cold:      {"-device", vsockDevice + ",chardev=vsock"},
-		restoring: {"-S", "-incoming", "defer"},
-	}[how]...)
+	switch how {
+	case cold:
+		args = append(args, "-device", vsockDevice+",chardev=vsock")
+	case restoring:
+		args = append(args, "-S", "-incoming", "defer")
+	}
+	return args
 }

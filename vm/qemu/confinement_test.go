@@ -16,6 +16,9 @@ import (
 
 // Its monitor can make QEMU open files and sockets, as a guest that had taken it over would.
 func TestQEMUReachesOnlyTheMachinesFiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs QEMU")
+	}
 	t.Chdir(t.TempDir())
 	for _, name := range []string{"data", "base", "private"} {
 		if err := os.WriteFile(name, make([]byte, 512), 0o600); err != nil {

@@ -16,25 +16,33 @@ import (
 
 	"atelier/vm"
 	"atelier/vm/confine"
+	"atelier/vm/qmp"
 	"atelier/vm/socket"
 	"atelier/vm/vsock"
 )
 
+const monitorSocket = "qmp"
+
 type machine struct {
 	config        vm.Config
 	console       vm.Tail
-	monitor       monitor
+	monitor       *qmp.Monitor
 	qemu, backend *confine.Process
-	listeners     []io.Closer
+	closers       []io.Closer
 	// The ports that the host listens on, and the back end's descriptor for each.
 	ports     []string
 	portFiles []*os.File
-	pause     pause
+
+	// pauseLock guards paused. It is a channel so that waiting for it can be given up.
+	pauseLock chan struct{}
+	paused    bool
 }
 
 // New prepares a machine.
-func New(config vm.Config) (vm.Machine, error) {
-	return &machine{config: config, monitor: monitor{dir: config.Dir}}, nil
+func New(config vm.Config) (vm.Machine, error) { return newMachine(config), nil }
+
+func newMachine(config vm.Config) *machine {
+	return &machine{config: config, pauseLock: make(chan struct{}, 1)}
 }
 
 // listenForChild lets us connect at once, however long the child takes to start.
@@ -44,7 +52,7 @@ func (m *machine) listenForChild(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.listeners = append(m.listeners, listener)
+	m.closers = append(m.closers, listener)
 	defer listener.UnixListener.Close()
 	return listener.File()
 }
@@ -54,8 +62,9 @@ func (m *machine) Listen(port uint32) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.listeners = append(m.listeners, listener, inherited)
-	m.ports, m.portFiles = append(m.ports, fmt.Sprint(port)), append(m.portFiles, inherited)
+	m.closers = append(m.closers, listener, inherited)
+	m.ports = append(m.ports, fmt.Sprint(port))
+	m.portFiles = append(m.portFiles, inherited)
 	return listener, nil
 }
 
@@ -72,21 +81,33 @@ func (m *machine) Start(ctx context.Context) error {
 	if m.config.Snapshot != "" {
 		return m.restore(ctx, ram)
 	}
-	return m.launch(cold, ram, nil)
+	return m.launch(ctx, cold, ram, nil)
 }
 
 // launch starts QEMU and the vsock back end. state is for a restore.
-func (m *machine) launch(how purpose, ram, state *os.File) error {
-	monitor, err1 := m.listenForChild(monitorSocket)
-	hostSide, err2 := m.listenForChild(vsock.Socket)
-	frontEnd, backEnd, err3 := socketPair()
-	for _, inherited := range []*os.File{monitor, hostSide, frontEnd, backEnd} {
-		defer inherited.Close()
-	}
-	err := errors.Join(err1, err2, err3)
+func (m *machine) launch(ctx context.Context, how purpose, ram, state *os.File) error {
+	monitor, err := m.listenForChild(monitorSocket)
 	if err != nil {
 		return err
 	}
+	defer monitor.Close()
+	m.monitor, err = qmp.Dial(ctx, m.config.Dir, monitorSocket, nil)
+	if err != nil {
+		return err
+	}
+	m.closers = append(m.closers, m.monitor)
+	hostSide, err := m.listenForChild(vsock.Socket)
+	if err != nil {
+		return err
+	}
+	defer hostSide.Close()
+	frontEnd, backEnd, err := socketPair()
+	if err != nil {
+		return err
+	}
+	defer frontEnd.Close()
+	defer backEnd.Close()
+
 	qemu, err := confined(m.config, arguments(m.config, how))
 	if err == nil {
 		m.qemu, err = m.startChild(qemu, ram, monitor, frontEnd, state)
@@ -94,14 +115,17 @@ func (m *machine) launch(how purpose, ram, state *os.File) error {
 	if err != nil {
 		return fmt.Errorf("%w; `atelier doctor` says how to get it", err)
 	}
-	if m.backend, err = m.startChild(vsock.Command(m.ports...), append([]*os.File{backEnd, hostSide}, m.portFiles...)...); err != nil {
+	m.backend, err = m.startChild(vsock.Command(m.ports...), append([]*os.File{backEnd, hostSide}, m.portFiles...)...)
+	if err != nil {
 		return fmt.Errorf("start the vsock back end: %w", err)
 	}
 	return nil
 }
 
 func (m *machine) startChild(cmd *exec.Cmd, inherited ...*os.File) (*confine.Process, error) {
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = m.config.Dir, &m.console, &m.console, inherited
+	cmd.Dir = m.config.Dir
+	cmd.Stdout, cmd.Stderr = &m.console, &m.console
+	cmd.ExtraFiles = inherited
 	return confine.Start(cmd)
 }
 
@@ -119,8 +143,10 @@ func memoryFile(name string, content []byte) (*os.File, error) {
 		return nil, fmt.Errorf("make a file in memory: %w", err)
 	}
 	file := os.NewFile(uintptr(fd), name)
-	_, err = file.WriteAt(content, 0)
-	return file, err
+	if _, err := file.WriteAt(content, 0); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // newRAM makes the guest's memory. Its size is sealed, so that QEMU cannot fault the back end.
@@ -129,10 +155,13 @@ func newRAM(mib int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = ram.Truncate(int64(mib) << 20); err == nil {
-		_, err = unix.FcntlInt(ram.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
+	if err := ram.Truncate(int64(mib) << 20); err != nil {
+		return nil, errors.Join(err, ram.Close())
 	}
-	return ram, err
+	if _, err := unix.FcntlInt(ram.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL); err != nil {
+		return nil, errors.Join(err, ram.Close())
+	}
+	return ram, nil
 }
 
 func (m *machine) Wait() error {
@@ -151,9 +180,8 @@ func (m *machine) Wait() error {
 func (m *machine) Stop() {
 	m.qemu.Kill()
 	m.backend.Kill()
-	m.monitor.close()
-	for _, listener := range m.listeners {
-		_ = listener.Close()
+	for _, closer := range m.closers {
+		_ = closer.Close()
 	}
 }
 

@@ -16,13 +16,14 @@ import (
 
 	"atelier/guest/wire"
 	"atelier/vm"
+	"atelier/vm/qmp"
 	"atelier/vm/snapshot"
 )
 
 // stateFile is QEMU's migration stream. The guest's memory is not in it, because that is shared.
 const stateFile = "state"
 
-var leaveOutMemory = object{"capabilities": []object{{"capability": "x-ignore-shared", "state": true}}}
+var leaveOutMemory = qmp.Object{"capabilities": []qmp.Object{{"capability": "x-ignore-shared", "state": true}}}
 
 func (m *machine) Identity() string {
 	return strings.Join(arguments(vm.Config{Accelerator: m.config.Accelerator}, saving), " ") + snapshot.HostIdentity(native.program, m.config.Accelerator)
@@ -36,10 +37,11 @@ func (m *machine) Save(ctx context.Context, dir string) error {
 	}
 	defer ram.Close()
 	defer m.Stop()
-	if err := m.launch(saving, ram, nil); err != nil {
+	if err := m.launch(ctx, saving, ram, nil); err != nil {
 		return err
 	}
-	if err := m.await(ctx, 20*time.Millisecond, func() (bool, error) { return strings.Contains(m.Console(), wire.BootedMarker), nil }); err != nil {
+	booted := func() (bool, error) { return strings.Contains(m.Console(), wire.BootedMarker), nil }
+	if err := m.await(ctx, 20*time.Millisecond, booted); err != nil {
 		return err
 	}
 	stream, err := memoryFile(stateFile, nil)
@@ -47,9 +49,16 @@ func (m *machine) Save(ctx context.Context, dir string) error {
 		return err
 	}
 	defer stream.Close()
-	if err := errors.Join(m.Pause(ctx), m.monitor.run("migrate-set-capabilities", leaveOutMemory, nil),
-		m.monitor.runWithFile("getfd", object{"fdname": stateFile}, stream, nil),
-		m.monitor.run("migrate", object{"uri": "fd:" + stateFile}, nil)); err != nil {
+	if err := m.Pause(ctx); err != nil {
+		return err
+	}
+	if err := m.monitor.Run(ctx, "migrate-set-capabilities", leaveOutMemory, nil); err != nil {
+		return err
+	}
+	if err := m.monitor.SendFile(ctx, stateFile, stream); err != nil {
+		return err
+	}
+	if err := m.monitor.Run(ctx, "migrate", qmp.Object{"uri": "fd:" + stateFile}, nil); err != nil {
 		return err
 	}
 	if err := m.awaitMigration(ctx); err != nil {
@@ -59,7 +68,10 @@ func (m *machine) Save(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(snapshot.WriteFile(dir, stateFile, state), snapshot.SaveMemory(dir, ram))
+	if err := snapshot.WriteFile(dir, stateFile, state); err != nil {
+		return err
+	}
+	return snapshot.SaveMemory(dir, ram)
 }
 
 // restore copies the memory while QEMU starts.
@@ -76,25 +88,33 @@ func (m *machine) restore(ctx context.Context, ram *os.File) error {
 	var steps errgroup.Group
 	steps.Go(func() error { return snapshot.LoadMemory(m.config.Snapshot, ram) })
 	steps.Go(func() error {
-		if err := m.launch(restoring, ram, stream); err != nil {
+		if err := m.launch(ctx, restoring, ram, stream); err != nil {
 			return err
 		}
-		return m.monitor.run("migrate-set-capabilities", leaveOutMemory, nil)
+		return m.monitor.Run(ctx, "migrate-set-capabilities", leaveOutMemory, nil)
 	})
 	if err := steps.Wait(); err != nil {
 		return err
 	}
 	// Loading a device reads its rings, so this has to follow the copy.
-	if err := errors.Join(m.monitor.run("migrate-incoming", object{"uri": fmt.Sprintf("fd:%d", stateFD)}, nil), m.awaitMigration(ctx)); err != nil {
+	if err := m.monitor.Run(ctx, "migrate-incoming", qmp.Object{"uri": fmt.Sprintf("fd:%d", stateFD)}, nil); err != nil {
 		return err
 	}
-	return errors.Join(m.monitor.run("device_add", object{"driver": vsockDevice, "chardev": "vsock", "bus": plugBus}, nil), m.Resume(ctx))
+	if err := m.awaitMigration(ctx); err != nil {
+		return err
+	}
+	if err := m.monitor.Run(ctx, "device_add", qmp.Object{"driver": vsockDevice, "chardev": "vsock", "bus": plugBus}, nil); err != nil {
+		return err
+	}
+	return m.Resume(ctx)
 }
 
 func (m *machine) awaitMigration(ctx context.Context) error {
+	ctx, cancel := vm.WithAnswerTime(ctx)
+	defer cancel()
 	return m.await(ctx, time.Millisecond, func() (bool, error) {
 		var migration struct{ Status string }
-		err := m.monitor.run("query-migrate", nil, &migration)
+		err := m.monitor.Run(ctx, "query-migrate", nil, &migration)
 		if migration.Status == "failed" {
 			err = errors.New("QEMU could not migrate the machine")
 		}

@@ -1,7 +1,6 @@
 package socket
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 )
@@ -24,7 +23,10 @@ func withLink(dir, name string, use func(path string) error) error {
 	defer os.RemoveAll(short)
 	link := filepath.Join(short, "to")
 	dir, err = filepath.Abs(dir)
-	if err := errors.Join(err, os.Symlink(dir, link)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.Symlink(dir, link); err != nil {
 		return err
 	}
 	return use(filepath.Join(link, name))

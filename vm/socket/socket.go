@@ -34,7 +34,10 @@ func Listen(dir, name string) (*Listener, error) {
 	}
 	listener.SetUnlinkOnClose(false)
 	l := &Listener{listener, sync.OnceValue(func() error { return errors.Join(os.Remove(path), listener.Close()) })}
-	return l, os.Chmod(path, 0o600)
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
 }
 
 // Dial connects to a socket.

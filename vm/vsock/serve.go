@@ -23,7 +23,8 @@ func Command(ports ...string) *exec.Cmd {
 	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{child}, ports...)}
 }
 
-// Here and not in main, so that any binary that can call Command can also carry it out.
+// init turns this process into the back end if Command started it, and then never returns. It is not
+// a call from main, because a binary that left the call out would run itself again, unconfined.
 func init() {
 	if os.Args[0] != child {
 		return

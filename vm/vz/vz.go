@@ -27,7 +27,6 @@ import (
 const (
 	program    = "vfkit"
 	minVersion = "v0.6.2"
-	answerTime = time.Minute
 )
 
 // Backend is Virtualization.framework.
@@ -49,7 +48,7 @@ func check() (vm.Accelerator, error) {
 type machine struct {
 	config    vm.Config
 	console   vm.Tail
-	keeper    *keeper
+	watchdog  *watchdog
 	hostPorts []uint32
 	closers   []io.Closer
 	// running ends with vfkit, and its cause says how.
@@ -60,36 +59,37 @@ func newMachine(config vm.Config) (vm.Machine, error) {
 	return &machine{config: config}, nil
 }
 
-func (m *machine) ensureKeeper() (err error) {
-	if m.keeper == nil {
-		m.keeper, err = startKeeper()
+func (m *machine) ensureWatchdog() (err error) {
+	if m.watchdog == nil {
+		m.watchdog, err = startWatchdog()
 	}
 	return err
 }
 
 func (m *machine) Listen(port uint32) (net.Listener, error) {
-	if err := m.ensureKeeper(); err != nil {
+	if err := m.ensureWatchdog(); err != nil {
 		return nil, err
 	}
-	listener, err := socket.Listen(m.keeper.dir, portSocket(toHost, port))
+	listener, err := socket.Listen(m.watchdog.dir, portSocket(toHost, port))
 	if err != nil {
 		return nil, err
 	}
-	m.hostPorts, m.closers = append(m.hostPorts, port), append(m.closers, listener)
+	m.hostPorts = append(m.hostPorts, port)
+	m.closers = append(m.closers, listener)
 	return listener, nil
 }
 
 func (m *machine) Dial(ctx context.Context, port uint32) (net.Conn, error) {
-	return socket.Dial(ctx, m.keeper.dir, portSocket(toGuest, port))
+	return socket.Dial(ctx, m.watchdog.dir, portSocket(toGuest, port))
 }
 
 func (m *machine) Start(ctx context.Context) error {
-	if err := m.ensureKeeper(); err != nil {
+	if err := m.ensureWatchdog(); err != nil {
 		return err
 	}
 	// vfkit has no way to escape a comma in a path, so it is given links.
 	for _, disk := range m.config.Disks.Slots() {
-		if err := os.Symlink(disk.Path, filepath.Join(m.keeper.dir, disk.Name)); err != nil {
+		if err := os.Symlink(disk.Path, filepath.Join(m.watchdog.dir, disk.Name)); err != nil {
 			return err
 		}
 	}
@@ -100,38 +100,45 @@ func (m *machine) Start(ctx context.Context) error {
 	}
 	defer terminal.Close()
 	m.closers = append(m.closers, master)
-	cmd := exec.Command(program, arguments(m.config, m.keeper.dir, m.hostPorts)...)
-	cmd.Env, cmd.Dir = []string{"HOME=" + m.keeper.dir}, m.keeper.dir
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = terminal, &m.console, &m.console, time.Second
-	if err := m.keeper.start(cmd); err != nil {
+	cmd := exec.Command(program, arguments(m.config, m.watchdog.dir, m.hostPorts)...)
+	cmd.Env = []string{"HOME=" + m.watchdog.dir}
+	cmd.Dir = m.watchdog.dir
+	cmd.Stdin = terminal
+	cmd.Stdout, cmd.Stderr = &m.console, &m.console
+	cmd.WaitDelay = time.Second
+	if err := m.watchdog.start(cmd); err != nil {
 		return err
 	}
 	running, ended := context.WithCancelCause(context.Background())
 	m.running = running
 	go func() { ended(vm.Ending(program, cmd.Wait())) }()
+	return m.awaitSockets(ctx)
+}
 
-	// vfkit makes its sockets once the machine runs, and only logs a failure to.
-	starting, cancel := context.WithTimeoutCause(running, answerTime, errors.New("vfkit did not open its sockets"))
+// awaitSockets polls, because vfkit makes its sockets once the machine runs, and only logs a failure to.
+func (m *machine) awaitSockets(ctx context.Context) error {
+	ctx, cancel := vm.WithAnswerTime(ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
 	for _, name := range []string{apiSocket, portSocket(toGuest, m.config.GuestPort)} {
-		for ; !socket.Answers(starting, m.keeper.dir, name); time.Sleep(2 * time.Millisecond) {
-			if starting.Err() != nil {
-				return context.Cause(starting)
+		for !socket.Answers(ctx, m.watchdog.dir, name) {
+			select {
+			case <-time.After(2 * time.Millisecond):
+			case <-m.running.Done():
+				return context.Cause(m.running)
+			case <-ctx.Done():
+				return fmt.Errorf("vfkit did not open its sockets: %w", context.Cause(ctx))
 			}
 		}
 	}
 	return nil
 }
 
-func (m *machine) setState(state string) error {
-	ctx, cancel := context.WithTimeout(m.running, answerTime)
-	defer cancel()
-	return socket.Request(ctx, m.keeper.dir, apiSocket, http.MethodPost, "/vm/state", map[string]string{"state": state})
+func (m *machine) setState(ctx context.Context, state string) error {
+	return socket.Request(ctx, m.watchdog.dir, apiSocket, http.MethodPost, "/vm/state", map[string]string{"state": state})
 }
 
-func (m *machine) Pause(_ context.Context) error  { return m.setState("Pause") }
-func (m *machine) Resume(_ context.Context) error { return m.setState("Resume") }
+func (m *machine) Pause(ctx context.Context) error  { return m.setState(ctx, "Pause") }
+func (m *machine) Resume(ctx context.Context) error { return m.setState(ctx, "Resume") }
 
 func (m *machine) Wait() error {
 	<-m.running.Done()
@@ -142,11 +149,11 @@ func (m *machine) Stop() {
 	for _, closer := range m.closers {
 		_ = closer.Close()
 	}
-	if m.keeper != nil {
-		m.keeper.release()
+	if m.watchdog != nil {
+		m.watchdog.stop()
 	}
 	if m.running != nil {
-		<-m.running.Done()
+		vm.AwaitKilled(program, m.running.Done())
 	}
 }
 
