@@ -28,7 +28,7 @@ func (s *supervisor) handleCalls(mux rpc.Mux) {
 	wire.PutFile.HandleStream(mux, s.putFile)
 	handle(mux, wire.PutDenials, s.putDenials)
 	wire.MountTools.HandleStream(mux, toolbox.Serve)
-	wire.FillHome.HandleStream(mux, func(_ context.Context, request wire.HomeRequest, accept func([]int) *rpc.Conn) error {
+	wire.FillHome.HandleStream(mux, func(_ context.Context, request wire.HomeRequest, accept func(wire.Indexes) *rpc.Conn) error {
 		folders, err := s.workspaces.Open(request.Workspace)
 		if err != nil {
 			return err

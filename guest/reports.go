@@ -3,6 +3,8 @@
 package guest
 
 import (
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,11 +15,19 @@ import (
 const (
 	// maxPendingBytes keeps a Report within a frame even if JSON spells out every byte.
 	maxPendingBytes = rpc.MaxFrame / 8
-	// gathering is the pause after a Report with observations, in which a flood merges.
-	gathering = 10 * time.Millisecond
+	// wordCost is what a word of a command counts beyond its length, which keeps a Report within wire.MaxValues.
+	wordCost = 8
+	// maxReasonBytes bounds an Exit's reason, which may quote the command.
+	maxReasonBytes = 1024
+	// maxUsages is twice the sessions that the host allows, and fits in a frame whatever they run.
+	maxUsages = 256
+	// A Report is small if no list is longer than smallList, and its observations are within smallBytes.
+	smallList, smallBytes = wire.MaxObservations / 8, maxPendingBytes / 4
+	// mergeTime is the pause after a Report with observations, in which a flood's repeats merge.
+	mergeTime = 10 * time.Millisecond
 )
 
-// reports gathers what the host has yet to hear. Repeats merge; past its bounds it only counts.
+// reports gathers what has yet to be sent to the host. Repeats merge; past its bounds it only counts.
 type reports struct {
 	due, urgent chan struct{}
 
@@ -38,7 +48,7 @@ func newReports() reports {
 	return reports{due: make(chan struct{}, 1), urgent: make(chan struct{}, 1), index: map[repeat]int{}}
 }
 
-func nudge(channel chan struct{}) {
+func notify(channel chan struct{}) {
 	select {
 	case channel <- struct{}{}:
 	default:
@@ -52,7 +62,7 @@ func (r *reports) observe(o wire.Observation) {
 	if o.Seen == wire.Executed {
 		key.executedBy = o.Process.PID
 	} else {
-		nudge(r.due) // commands can wait for the next heartbeat
+		notify(r.due) // commands can wait for the next heartbeat
 	}
 	// A flood of refused files must leave room for what the host's tripwires look at.
 	room, bytes := wire.MaxObservations/2, maxPendingBytes*3/4
@@ -60,7 +70,8 @@ func (r *reports) observe(o wire.Observation) {
 		room, bytes = wire.MaxObservations*3/4, maxPendingBytes
 	}
 	if _, found := r.index[key]; !found && (len(r.index) >= room || r.bytes > bytes) {
-		o, key = wire.Observation{Seen: wire.Lost, Session: o.Session, Count: o.Count}, repeat{seen: wire.Lost, session: o.Session}
+		o = wire.Observation{Seen: wire.Lost, Session: o.Session, Count: o.Count}
+		key = repeat{seen: wire.Lost, session: o.Session}
 	}
 	o.Count = max(o.Count, 1)
 	if at, found := r.index[key]; found {
@@ -72,41 +83,71 @@ func (r *reports) observe(o wire.Observation) {
 	r.bytes += len(o.Args) + len(o.Target) + len(o.Process.Exe)
 	for _, texts := range [][]string{o.Process.Command, o.Process.Parents} {
 		for _, text := range texts {
-			r.bytes += len(text) + 1
+			r.bytes += len(text) + wordCost
 		}
 	}
-	if len(r.index) > wire.MaxObservations/8 || r.bytes > maxPendingBytes/4 {
-		nudge(r.urgent)
+	if len(r.index) > smallList || r.bytes > smallBytes {
+		notify(r.urgent)
 	}
 }
 
-// add sends the pending Report at once, after a change.
-func (r *reports) add(change func(*wire.Report)) {
+// exit has a session's end sent at once.
+func (r *reports) exit(exit wire.Exit) {
+	if len(exit.Reason) > maxReasonBytes {
+		exit.Reason = strings.ToValidUTF8(exit.Reason[:maxReasonBytes], "") + "…"
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	change(&r.pending)
-	nudge(r.urgent)
+	r.pending.Exits = append(r.pending.Exits, exit)
+	notify(r.urgent)
 }
 
-func (r *reports) take() wire.Report {
+// heartbeat has the sessions' usage sent at once, in place of any that is still pending.
+func (r *reports) heartbeat(usage []wire.Usage, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	report := r.pending
-	r.pending, r.bytes = wire.Report{}, 0
+	r.pending.Usage = usage[:min(len(usage), maxUsages)]
+	r.pending.Clock = now
+	notify(r.urgent)
+}
+
+// take returns what is pending: as one Report if that is small, or else as several that are each
+// within the host's limits, with the exits after the observations.
+func (r *reports) take() (parts []wire.Report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := r.pending
+	small := r.bytes <= smallBytes && max(len(all.Observations), len(all.Exits), len(all.Usage)) <= smallList
+	r.pending = wire.Report{}
+	r.bytes = 0
 	clear(r.index)
-	return report
+	if small {
+		return []wire.Report{all}
+	}
+	for observations := range slices.Chunk(all.Observations, wire.MaxObservations) {
+		parts = append(parts, wire.Report{Observations: observations})
+	}
+	for exits := range slices.Chunk(all.Exits, smallList) {
+		parts = append(parts, wire.Report{Exits: exits})
+	}
+	if !all.Clock.IsZero() {
+		parts = append(parts, wire.Report{Usage: all.Usage, Clock: all.Clock})
+	}
+	return parts
 }
 
 // send reports until the host has gone. The first Report tells it that the guest is ready.
 func (r *reports) send(host *rpc.Conn) error {
 	for {
-		report := r.take()
-		if err := host.Send(report); err != nil {
-			return err
+		parts := r.take()
+		for _, report := range parts {
+			if err := host.Send(report); err != nil {
+				return err
+			}
 		}
-		if len(report.Observations) > 0 {
+		if len(parts[0].Observations) > 0 {
 			select {
-			case <-time.After(gathering):
+			case <-time.After(mergeTime):
 			case <-r.urgent:
 				continue
 			}
@@ -118,13 +159,13 @@ func (r *reports) send(host *rpc.Conn) error {
 	}
 }
 
-// beat reports each session's usage, which also shows the host that the guest is alive.
-func (s *supervisor) beat() {
+// sendHeartbeats reports each session's usage, which also shows the host that the guest is alive.
+func (s *supervisor) sendHeartbeats() {
 	for range time.Tick(wire.Heartbeat) {
 		var usage []wire.Usage
 		for _, live := range s.liveSessions() {
 			usage = append(usage, live.usage())
 		}
-		s.reports.add(func(r *wire.Report) { r.Usage, r.Clock = usage, time.Now() })
+		s.reports.heartbeat(usage, time.Now())
 	}
 }

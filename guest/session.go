@@ -75,7 +75,7 @@ func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept fu
 		}
 	}
 	if err == nil {
-		s.reports.add(func(r *wire.Report) { r.Exits = append(r.Exits, exit) })
+		s.reports.exit(exit)
 	} else if exit.Reason != "" {
 		err = errors.New(exit.Reason) // a limit so low that the launcher met it
 	}

@@ -68,7 +68,7 @@ func (s *supervisor) run() error {
 		return err
 	}
 	go mux.Serve(context.Background(), fromHost{listener}, rpc.MaxFrame, func(err error) { log.Print(err) }) //nolint:errcheck // the listener never closes
-	go s.beat()
+	go s.sendHeartbeats()
 	return fmt.Errorf("the host has gone: %w", s.reports.send(host))
 }
 

@@ -28,7 +28,7 @@ const maxRead = 8 << 20
 var filling sync.Mutex
 
 // Fill answers wire.FillHome for the home in dir.
-func Fill(dir string, request wire.HomeRequest, accept func([]int) *rpc.Conn) error {
+func Fill(dir string, request wire.HomeRequest, accept func(wire.Indexes) *rpc.Conn) error {
 	filling.Lock()
 	defer filling.Unlock()
 	home, err := os.OpenRoot(dir)

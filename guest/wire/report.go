@@ -23,13 +23,13 @@ const (
 	BootedMarker = "atelier: waiting for the host"
 )
 
-// Rehearse has encoding/json study the types of a start, which a snapshot then remembers.
+// Rehearse fills the caches of encoding/json for the types that a start uses, so that a snapshot has them.
 func Rehearse() {
 	Hello.Rehearse()
 	Mount.Rehearse()
 	Open.Rehearse()
 	Connect.Rehearse()
-	_, _ = json.Marshal(Report{}) // decoding shares what it learns
+	_, _ = json.Marshal(Report{}) // decoding uses the same caches
 }
 
 // Welcome is what the guest needs for the second phase of its boot.
@@ -38,7 +38,7 @@ type Welcome struct {
 	Entropy []byte    `json:"entropy"`
 }
 
-// Report is what the guest claims has happened since the last one.
+// Report is what the guest claims has happened since the last one. limits.go bounds its lists.
 type Report struct {
 	Observations []Observation `json:"observations,omitempty"`
 	// An Exit comes after all of its session's observations.
@@ -47,9 +47,6 @@ type Report struct {
 	// Clock is the guest's time, at a heartbeat.
 	Clock time.Time `json:"clock,omitzero"`
 }
-
-// MaxObservations bounds a Report.
-const MaxObservations = 1024
 
 // Seen is the kind of an Observation.
 type Seen string

@@ -9,8 +9,11 @@ const (
 	MountTools rpc.Method[string, bool] = "mount-tools"
 	// FillHome replies with the indexes of the files that are out of date. The host sends their
 	// contents, end to end in one rpc.Upload.
-	FillHome rpc.Method[HomeRequest, []int] = "fill-home"
+	FillHome rpc.Method[HomeRequest, Indexes] = "fill-home"
 )
+
+// Indexes are positions in a HomeRequest's Files.
+type Indexes []int
 
 // HomeRequest lists all that one owner, such as a preset, puts in a workspace's home.
 // What it listed last time and does not now is removed.

@@ -23,9 +23,6 @@ type ConnectRequest struct {
 	Local bool `json:"local,omitempty"`
 }
 
-// MaxListeners bounds the ports of a session's Usage.
-const MaxListeners = 32
-
 // Network is what a cage needs in order to try what the host may allow.
 type Network struct {
 	// Routes are the bare addresses that the cage may try; all others fail at once.
