@@ -1,4 +1,4 @@
-package image
+package cache
 
 import (
 	"context"
@@ -8,46 +8,103 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
+
+	"go.uber.org/goleak"
 )
 
-func TestAnInterruptedBuildLeavesNoEntry(t *testing.T) {
-	e := entry{dir: filepath.Join(t.TempDir(), "entry")}
-	// What a build that was killed leaves.
-	if err := os.MkdirAll(e.dir+".partial/left", 0o700); err != nil {
-		t.Fatal(err)
-	}
-	outcome := context.Canceled
-	e.build = func(_ context.Context, dir string, _ Progress) error {
-		return errors.Join(os.WriteFile(filepath.Join(dir, "file"), nil, 0o600), outcome)
-	}
-	if err := e.ensure(t.Context(), func(string) {}); !errors.Is(err, context.Canceled) || e.exists() {
-		t.Fatalf("got %v, and the entry exists: %v", err, e.exists())
-	}
-	outcome = nil
-	err := e.ensure(t.Context(), func(string) {})
-	if files, _ := os.ReadDir(e.dir); err != nil || len(files) != 1 || files[0].Name() != "file" {
-		t.Errorf("got %v and %v", err, files)
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func newEntry(t *testing.T) Entry { return Entry{Dir: filepath.Join(t.TempDir(), "entry")} }
+
+// writing returns a build that writes a file and then ends with outcome.
+func writing(name string, outcome error) func(string) error {
+	return func(dir string) error {
+		return errors.Join(os.WriteFile(filepath.Join(dir, name), nil, 0o600), outcome)
 	}
 }
 
+func wantOnly(t *testing.T, e Entry, name string) {
+	t.Helper()
+	if files, err := os.ReadDir(e.Dir); len(files) != 1 || files[0].Name() != name {
+		t.Errorf("want only %s, got %v: %v", name, files, err)
+	}
+}
+
+func TestAnInterruptedBuildLeavesNoEntry(t *testing.T) {
+	e := newEntry(t)
+	killedBuild := func() {
+		if err := os.MkdirAll(e.Dir+".partial/new/left", 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	killedBuild()
+	if err := e.Ensure(t.Context(), writing("file", context.Canceled)); !errors.Is(err, context.Canceled) || e.Exists() {
+		t.Fatalf("got %v, and the entry exists: %v", err, e.Exists())
+	}
+	killedBuild()
+	if err := e.Ensure(t.Context(), writing("file", nil)); err != nil {
+		t.Fatal(err)
+	}
+	wantOnly(t, e, "file")
+}
+
 func TestBuildsAtOnceShareOne(t *testing.T) {
+	const callers = 4
 	var builds atomic.Int32
-	e := entry{dir: filepath.Join(t.TempDir(), "entry"), build: func(_ context.Context, dir string, _ Progress) error {
-		builds.Add(1)
-		time.Sleep(50 * time.Millisecond)
-		return os.WriteFile(filepath.Join(dir, "file"), nil, 0o600)
-	}}
-	var callers sync.WaitGroup
-	for range 4 {
-		callers.Go(func() {
-			err := e.ensure(t.Context(), func(string) {})
-			if _, missing := os.Stat(filepath.Join(e.dir, "file")); err != nil || missing != nil {
-				t.Error(err, missing)
+	var others, all sync.WaitGroup
+	others.Add(callers - 1)
+	e := newEntry(t)
+	e.Waiting = others.Done
+	for range callers {
+		all.Go(func() {
+			err := e.Ensure(t.Context(), func(dir string) error {
+				builds.Add(1)
+				others.Wait()
+				return writing("file", nil)(dir)
+			})
+			if err != nil {
+				t.Error(err)
 			}
+			wantOnly(t, e, "file")
 		})
 	}
-	if callers.Wait(); builds.Load() != 1 {
+	all.Wait()
+	if builds.Load() != 1 {
 		t.Errorf("built %d times", builds.Load())
+	}
+}
+
+func TestOnlyAWholeBuildReplacesAnEntry(t *testing.T) {
+	e := newEntry(t)
+	for _, step := range []struct {
+		writes  string
+		outcome error
+		want    string
+	}{{"first", nil, "first"}, {"second", context.Canceled, "first"}, {"third", nil, "third"}} {
+		if err := e.Rebuild(t.Context(), writing(step.writes, step.outcome)); !errors.Is(err, step.outcome) {
+			t.Fatalf("%s: %v", step.writes, err)
+		}
+		wantOnly(t, e, step.want)
+	}
+	if err := Remove(e.Dir); err != nil || e.Exists() {
+		t.Errorf("got %v, and the entry exists: %v", err, e.Exists())
+	}
+}
+
+func TestSweepSparesABuildUnderWay(t *testing.T) {
+	e := newEntry(t)
+	cache := filepath.Dir(e.Dir)
+	killed := filepath.Join(cache, "killed.partial")
+	if err := os.Mkdir(killed, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	err := e.Ensure(t.Context(), func(dir string) error {
+		if err := Sweep(cache); err != nil {
+			return err
+		}
+		return writing("file", nil)(dir)
+	})
+	if _, left := os.Stat(killed); err != nil || left == nil {
+		t.Errorf("the build ended with %v, and the killed one's folder with %v", err, left)
 	}
 }

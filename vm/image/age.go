@@ -9,7 +9,7 @@ import (
 	"atelier/vm"
 )
 
-// MaxKernelAge is when a kernel counts as old. Debian mends its own about that often.
+// MaxKernelAge is when a kernel counts as old. Debian updates its own about that often.
 const MaxKernelAge = 30 * 24 * time.Hour
 
 // KernelAge is how long ago the guest's kernel was Debian's newest. With none built it is zero.

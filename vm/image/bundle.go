@@ -62,18 +62,27 @@ func Export(ctx context.Context, cache, arch string, out io.Writer, progress Pro
 	}
 	progress("packing the bundle")
 	packed, _ := zstd.NewWriter(out) // only an option can be wrong
-	archive, wanted := tar.NewWriter(packed), labelFor(arch)
-	encoded, _ := json.Marshal(wanted)
-	err = archive.WriteHeader(&tar.Header{Name: labelFile, Mode: 0o644, Size: int64(len(encoded))})
-	if err == nil {
-		_, err = archive.Write(encoded)
+	err = packAll(ctx, tar.NewWriter(packed), cache, labelFor(arch))
+	return errors.Join(err, packed.Close())
+}
+
+func packAll(ctx context.Context, archive *tar.Writer, cache string, contents label) error {
+	encoded, _ := json.Marshal(contents) // only strings and a number
+	if err := archive.WriteHeader(&tar.Header{Name: labelFile, Mode: 0o644, Size: int64(len(encoded))}); err != nil {
+		return err
 	}
-	for _, name := range wanted.bundleFiles() {
-		if err = errors.Join(err, ctx.Err()); err == nil {
-			err = pack(archive, cache, name)
+	if _, err := archive.Write(encoded); err != nil {
+		return err
+	}
+	for _, name := range contents.bundleFiles() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := pack(archive, cache, name); err != nil {
+			return err
 		}
 	}
-	return errors.Join(err, archive.Close(), packed.Close())
+	return archive.Close()
 }
 
 func pack(archive *tar.Writer, cache, name string) error {
@@ -83,11 +92,12 @@ func pack(archive *tar.Writer, cache, name string) error {
 	}
 	defer file.Close()
 	info, err := file.Stat()
-	if err == nil {
-		err = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: info.Size(), ModTime: info.ModTime()})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = io.Copy(archive, file)
+	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: info.Size(), ModTime: info.ModTime()}); err != nil {
+		return err
 	}
+	_, err = io.Copy(archive, file)
 	return err
 }

@@ -17,9 +17,12 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
+	"go.uber.org/goleak"
 
 	"atelier/vm"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func quiet(string) {}
 
@@ -137,7 +140,8 @@ func TestDownloadIsVerifiedAndMadeOnce(t *testing.T) {
 		})
 	}
 	starts.Wait()
-	if wantImages(t, cache, "released"); served.Load() != 1 {
+	wantImages(t, cache, "released")
+	if served.Load() != 1 {
 		t.Errorf("downloaded %d times", served.Load())
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -35,13 +36,20 @@ func buildDisk(ctx context.Context, r recipe, arch, dir string, progress Progres
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	if argv[0] == "mmdebstrap" {
 		// In its namespace mmdebstrap is another user, who may not enter the caller's folders.
-		cmd.Dir, cmd.Env = "/", append(os.Environ(), "TMPDIR=/var/tmp")
+		cmd.Dir = "/"
+		cmd.Env = append(os.Environ(), "TMPDIR=/var/tmp")
 	}
 	interruptWholeGroup(cmd)
 	cmd.WaitDelay = time.Minute
-	archive, err1 := cmd.StdoutPipe()
-	messages, err2 := cmd.StderrPipe()
-	if err := errors.Join(err1, err2, cmd.Start()); err != nil {
+	archive, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	messages, err := cmd.StderrPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("build the %s image: %w; `atelier doctor` says what is missing", r.name, err)
 	}
 	var tail vm.Tail
@@ -94,9 +102,14 @@ func writeDisk(archive io.Reader, dir string, emptyDirs []string, keep filter) e
 		}
 	}
 	for _, name := range emptyDirs {
-		err = errors.Join(err, disk.Mkdir(name, 0o755))
+		if err := disk.Mkdir(name, 0o755); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, disk.Close(), out.Close())
+	if err := disk.Close(); err != nil {
+		return err
+	}
+	return out.Close()
 }
 
 func addFile(disk *erofs.Writer, file *tar.Header, content io.Reader) (err error) {
@@ -108,23 +121,35 @@ func addFile(disk *erofs.Writer, file *tar.Header, content io.Reader) (err error
 		err = disk.Symlink(file.Linkname, file.Name)
 	case tar.TypeLink:
 		// The writer has no hard links, and Debian has only a handful.
-		original, err := disk.Open(path.Join("/", file.Linkname))
-		if err != nil {
-			return err
-		}
-		defer original.Close()
-		content = original
-		fallthrough
+		err = addCopy(disk, file.Name, mode, path.Join("/", file.Linkname))
 	case tar.TypeReg:
-		created, createErr := disk.Create(file.Name)
-		if createErr != nil {
-			return createErr
-		}
-		_, err = created.ReadFrom(content)
-		err = errors.Join(err, created.Chmod(mode), created.Close())
+		err = addContent(disk, file.Name, mode, content)
 	default:
 		return nil
 	}
+	if err != nil {
+		return err
+	}
 	// Python trusts its compiled files only while their sources keep their times.
-	return errors.Join(err, disk.Chtimes(file.Name, file.ModTime, file.ModTime))
+	return disk.Chtimes(file.Name, file.ModTime, file.ModTime)
+}
+
+func addCopy(disk *erofs.Writer, name string, mode fs.FileMode, from string) error {
+	original, err := disk.Open(from)
+	if err != nil {
+		return err
+	}
+	defer original.Close()
+	return addContent(disk, name, mode, original)
+}
+
+func addContent(disk *erofs.Writer, name string, mode fs.FileMode, content io.Reader) error {
+	created, err := disk.Create(name)
+	if err != nil {
+		return err
+	}
+	if _, err := created.ReadFrom(content); err != nil {
+		return errors.Join(err, created.Close())
+	}
+	return errors.Join(created.Chmod(mode), created.Close())
 }

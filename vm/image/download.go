@@ -26,8 +26,8 @@ func download(ctx context.Context, cache, url, sum string, progress Progress) er
 	if Present(cache) {
 		return nil
 	}
-	spool := entry{dir: filepath.Join(cache, "download")}
-	lock, err := spool.lock(ctx, progress)
+	spool := cached(filepath.Join(cache, "download"), progress)
+	lock, err := spool.Lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -35,11 +35,11 @@ func download(ctx context.Context, cache, url, sum string, progress Progress) er
 	if Present(cache) {
 		return nil
 	}
-	bundle, err := os.Create(spool.dir)
+	bundle, err := os.Create(spool.Dir)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(spool.dir)
+	defer os.Remove(spool.Dir)
 	defer bundle.Close()
 	digest := sha256.New()
 	if err := fetch(ctx, url, io.MultiWriter(bundle, digest), progress); err != nil {
@@ -72,9 +72,11 @@ func fetch(ctx context.Context, url string, out io.Writer, progress Progress) er
 	}
 	const piece = 64 << 10
 	for got, tenths := int64(0), int64(0); max(got, response.ContentLength) <= maxDownload; got += piece {
-		if _, err := io.CopyN(out, response.Body, piece); errors.Is(err, io.EOF) {
+		_, err := io.CopyN(out, response.Body, piece)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		stalled.Reset(stallTime)

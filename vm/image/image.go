@@ -90,6 +90,9 @@ func Ensure(ctx context.Context, cache string, progress Progress) (Set, error) {
 	if err != nil {
 		return Set{}, err
 	}
+	if err := boot.ensure(ctx, progress); err != nil {
+		return Set{}, err
+	}
 	return Set{
 		Kernel:      filepath.Join(system.dir, kernelFile),
 		PlainKernel: filepath.Join(system.dir, plainFile),
@@ -97,7 +100,7 @@ func Ensure(ctx context.Context, cache string, progress Progress) (Set, error) {
 		System:      filepath.Join(system.dir, diskFile),
 		Toolbox:     filepath.Join(toolbox.dir, diskFile),
 		ID:          filepath.Base(boot.dir),
-	}, boot.ensure(ctx, progress)
+	}, nil
 }
 
 // bootEntry is the initramfs for these programs and the disks in cache.

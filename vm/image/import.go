@@ -18,20 +18,29 @@ import (
 // Import puts a bundle's images in cache, in place of any that are there.
 // It changes nothing until the whole bundle has been read and found sound.
 func Import(ctx context.Context, cache string, bundle io.Reader, progress Progress) error {
-	staging := entry{dir: filepath.Join(cache, "import")}
-	lock, err := staging.lock(ctx, progress)
+	unpacked := cached(filepath.Join(cache, "import"), progress)
+	lock, err := unpacked.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	defer os.RemoveAll(staging.dir)
+	if err := os.RemoveAll(unpacked.Dir); err != nil {
+		return err
+	}
+	defer os.RemoveAll(unpacked.Dir)
 	progress("unpacking the bundle")
-	if err := errors.Join(os.RemoveAll(staging.dir), unpack(ctx, bundle, staging.dir)); err != nil {
+	if err := unpack(ctx, bundle, unpacked.Dir); err != nil {
 		return err
 	}
 	system, toolbox := diskEntries(cache, vm.GuestArch)
 	for _, e := range []entry{system, toolbox} {
-		if err := e.replace(ctx, filepath.Join(staging.dir, filepath.Base(e.dir)), progress); err != nil {
+		err := cached(e.dir, progress).Rebuild(ctx, func(empty string) error {
+			if err := os.Remove(empty); err != nil {
+				return err
+			}
+			return os.Rename(filepath.Join(unpacked.Dir, filepath.Base(e.dir)), empty)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -41,7 +50,8 @@ func Import(ctx context.Context, cache string, bundle io.Reader, progress Progre
 func unpack(ctx context.Context, bundle io.Reader, dir string) error {
 	unpacked, _ := zstd.NewReader(bundle, zstd.WithDecoderMaxWindow(128<<20)) // the option is in range
 	defer unpacked.Close()
-	archive, wanted := tar.NewReader(unpacked), labelFor(vm.GuestArch)
+	archive := tar.NewReader(unpacked)
+	wanted := labelFor(vm.GuestArch)
 	if err := checkLabel(archive, wanted); err != nil {
 		return err
 	}
@@ -53,7 +63,10 @@ func unpack(ctx context.Context, bundle io.Reader, dir string) error {
 		if err != nil {
 			return damaged(err)
 		}
-		if err := errors.Join(ctx.Err(), writeFile(filepath.Join(dir, name), archive, header)); err != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := writeFile(filepath.Join(dir, name), archive, header); err != nil {
 			return err
 		}
 	}
@@ -95,5 +108,8 @@ func writeFile(path string, content io.Reader, header *tar.Header) error {
 	if _, ours := errors.AsType[*os.PathError](err); err != nil && !ours {
 		err = damaged(err)
 	}
-	return errors.Join(err, file.Close(), os.Chtimes(path, header.ModTime, header.ModTime))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Chtimes(path, header.ModTime, header.ModTime)
 }

@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,18 +21,33 @@ func buildInitramfs(ctx context.Context, name, systemDir string, progress Progre
 	if err != nil {
 		return err
 	}
+	defer out.Close()
 	archive := cpio.NewWriter(out)
-	add := func(name string, content []byte) {
-		headerErr := archive.WriteHeader(&cpio.Header{Name: name, Mode: cpio.TypeReg | 0o555, Size: int64(len(content))})
-		_, writeErr := archive.Write(content)
-		err = errors.Join(err, headerErr, writeErr)
+	if err := addToInitramfs(archive, "init", supervisor); err != nil {
+		return err
 	}
-	add("init", supervisor)
-	add("launcher", launcher)
+	if err := addToInitramfs(archive, "launcher", launcher); err != nil {
+		return err
+	}
 	for order, module := range ModulesFor(runtime.GOOS) {
-		content, readErr := os.ReadFile(filepath.Join(systemDir, module+".ko"))
-		err = errors.Join(err, readErr)
-		add(fmt.Sprintf("%02d-%s.ko", order, module), content)
+		content, err := os.ReadFile(filepath.Join(systemDir, module+".ko"))
+		if err != nil {
+			return err
+		}
+		if err := addToInitramfs(archive, fmt.Sprintf("%02d-%s.ko", order, module), content); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, archive.Close(), out.Close())
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	return out.Close()
+}
+
+func addToInitramfs(archive *cpio.Writer, name string, content []byte) error {
+	if err := archive.WriteHeader(&cpio.Header{Name: name, Mode: cpio.TypeReg | 0o555, Size: int64(len(content))}); err != nil {
+		return err
+	}
+	_, err := archive.Write(content)
+	return err
 }

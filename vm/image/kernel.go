@@ -18,28 +18,38 @@ import (
 // kernelFiles collects the kernel and its wanted modules, unpacked, by their names in the cache.
 type kernelFiles map[string][]byte
 
-func (k kernelFiles) take(name string, content io.Reader) (err error) {
-	base := path.Base(name)
-	if module, found := strings.CutSuffix(base, ".ko.xz"); found && slices.Contains(modules, module) {
-		if content, err = xz.NewReader(content); err == nil {
-			k[module+".ko"], err = io.ReadAll(content)
+func (k kernelFiles) take(name string, content io.Reader) error {
+	module, isModule := strings.CutSuffix(path.Base(name), ".ko.xz")
+	switch {
+	case isModule && slices.Contains(modules, module):
+		unpacked, err := xz.NewReader(content)
+		if err != nil {
+			return err
 		}
-	} else if strings.HasPrefix(name, "/boot/vmlinuz-") {
-		if k[kernelFile], err = io.ReadAll(content); err == nil {
-			k[plainFile], err = unpackKernel(k[kernelFile])
+		k[module+".ko"], err = io.ReadAll(unpacked)
+		return err
+	case strings.HasPrefix(name, "/boot/vmlinuz-"):
+		packed, err := io.ReadAll(content)
+		if err != nil {
+			return err
 		}
+		k[kernelFile] = packed
+		k[plainFile], err = unpackKernel(packed)
+		return err
 	}
-	return err
+	return nil
 }
 
-func (k kernelFiles) write(dir string) (err error) {
+func (k kernelFiles) write(dir string) error {
 	if want := len(modules) + 2; len(k) != want {
 		return fmt.Errorf("Debian's kernel package has %d of the %d files that the guest needs", len(k), want) //nolint:staticcheck // a name
 	}
 	for name, content := range k {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // unpackKernel returns the ELF inside a bzImage. An arm64 kernel is not packed.

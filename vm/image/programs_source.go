@@ -10,13 +10,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 
 	"atelier"
 	"atelier/vm"
 )
 
-func programsDigest() string {
+// programsDigest takes Go's version from this binary, so that installing Atelier with a newer Go also
+// brings that Go's fixes to the guest. Asking the go command would slow every start.
+func programsDigest() string { return sourceDigest(runtime.Version()) }
+
+func sourceDigest(goVersion string) string {
 	digest := sha256.New()
+	_, _ = fmt.Fprintln(digest, goVersion)
 	// An embedded file system cannot fail.
 	_ = fs.WalkDir(atelier.GuestSource, ".", func(name string, _ fs.DirEntry, _ error) error {
 		content, _ := atelier.GuestSource.ReadFile(name)

@@ -25,7 +25,8 @@ type meter struct {
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.file.Read(p)
 	before := m.read * 4 / m.size
-	if m.read += int64(n); m.read*4/m.size > before && m.read < m.size {
+	m.read += int64(n)
+	if m.read*4/m.size > before && m.read < m.size {
 		m.report(m.read * 4 / m.size * 25)
 	}
 	return n, err

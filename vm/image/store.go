@@ -7,10 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"atelier/vm"
@@ -23,16 +21,6 @@ func Folder(ctx context.Context, cache, name string, inputs any, afresh bool, pr
 		return e.dir, e.rebuild(ctx, progress)
 	}
 	return e.dir, e.ensure(ctx, progress)
-}
-
-// rebuild leaves what it replaces in use until the new is whole.
-func (e entry) rebuild(ctx context.Context, progress Progress) error {
-	fresh := entry{e.dir + ".new", e.build}
-	defer os.Remove(fresh.dir + ".lock")
-	if err := errors.Join(os.RemoveAll(fresh.dir), fresh.ensure(ctx, progress)); err != nil {
-		return err
-	}
-	return e.replace(ctx, fresh.dir, progress)
 }
 
 // Stored describes one folder of the cache.
@@ -68,41 +56,13 @@ func List(cache string) (all []Stored, err error) {
 		files, _ := os.ReadDir(dir) // it may just have been removed
 		for _, file := range files {
 			if info, err := file.Info(); err == nil {
-				stored.Size, stored.Built = stored.Size+info.Size(), info.ModTime()
+				stored.Size += info.Size()
+				stored.Built = info.ModTime()
 			}
 		}
 		all = append(all, stored)
 	}
 	return all, err
-}
-
-// Remove takes a folder out of the cache in one step. Machines that have it open are not affected.
-func Remove(dir string) error {
-	lock := flock.New(dir + ".lock")
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer lock.Close()
-	defer os.Remove(lock.Path())
-	partial := dir + ".partial"
-	if err := errors.Join(os.RemoveAll(partial), os.Rename(dir, partial)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return os.RemoveAll(partial)
-}
-
-// Sweep removes what builds that were killed have left.
-func Sweep(cache string) (err error) {
-	entries, _ := os.ReadDir(cache) // no cache, nothing to sweep
-	for _, e := range entries {
-		if name, partial := strings.CutSuffix(e.Name(), ".partial"); partial {
-			lock := flock.New(filepath.Join(cache, name+".lock"))
-			if locked, _ := lock.TryLock(); locked {
-				err = errors.Join(err, os.RemoveAll(filepath.Join(cache, e.Name())), lock.Close())
-			}
-		}
-	}
-	return err
 }
 
 // Rebuild builds the kernel's disk, the toolbox or both from today's packages.

@@ -59,11 +59,16 @@ func SaveMemory(dir string, ram *os.File) error {
 		return err
 	}
 	defer file.Close()
-	out, page, zeros := bufio.NewWriterSize(file, maxRun), make([]byte, pageSize), make([]byte, pageSize)
+	out := bufio.NewWriterSize(file, maxRun)
+	page, zeros := make([]byte, pageSize), make([]byte, pageSize)
 	var runs []run
 	for address := int64(0); ; address += pageSize {
-		if address, err = ram.Seek(address, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) {
+		address, err = ram.Seek(address, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
 			break
+		}
+		if err != nil {
+			return err
 		}
 		if _, err := io.ReadFull(ram, page); err != nil {
 			return err
@@ -75,11 +80,21 @@ func SaveMemory(dir string, ram *os.File) error {
 			runs = append(runs, run{Address: address})
 		}
 		last := &runs[len(runs)-1]
-		last.Size, last.Sum = last.Size+pageSize, crc32.Update(last.Sum, crc32.MakeTable(crc32.Castagnoli), page)
+		last.Size += pageSize
+		last.Sum = crc32.Update(last.Sum, crc32.MakeTable(crc32.Castagnoli), page)
 		_, _ = out.Write(page) // Flush reports it
 	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
 	index, err := binary.Append(nil, binary.LittleEndian, runs)
-	return errors.Join(err, out.Flush(), file.Close(), WriteFile(dir, indexFile, index))
+	if err != nil {
+		return err
+	}
+	return WriteFile(dir, indexFile, index)
 }
 
 // LoadMemory checks a snapshot's memory and copies it into a guest's, which must be blank.
@@ -109,9 +124,14 @@ func LoadMemory(dir string, ram *os.File) error {
 	// The kernel lets one thread at a time write to a file in memory, so a second would only spin.
 	var work errgroup.Group
 	work.Go(func() error {
-		return eachRun(pages, runs, func(r run, data []byte) error { _, err := ram.WriteAt(data, r.Address); return err })
+		return eachRun(pages, runs, func(r run, data []byte) error {
+			_, err := ram.WriteAt(data, r.Address)
+			return err
+		})
 	})
-	return cmp.Or(eachRun(pages, runs, verify), work.Wait())
+	verifyErr := eachRun(pages, runs, verify)
+	copyErr := work.Wait()
+	return cmp.Or(verifyErr, copyErr)
 }
 
 func verify(r run, data []byte) error {

@@ -12,9 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"atelier/vm"
+	"atelier/vm/cache"
 )
 
 const (
@@ -31,9 +30,9 @@ const (
 type Slot string
 
 // For returns the slot for a hypervisor, a set of images and a machine's shape.
-func For(cache string, saver vm.Saver, images string, config vm.Config) Slot {
+func For(root string, saver vm.Saver, images string, config vm.Config) Slot {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %s %d %d", format, saver.Identity(), images, config.Accelerator, config.CPUs, config.MemoryMiB))
-	return Slot(filepath.Join(cache, fmt.Sprintf("%x.snapshot", sum[:8])))
+	return Slot(filepath.Join(root, fmt.Sprintf("%x.snapshot", sum[:8])))
 }
 
 // age is huge for a slot that is empty, or whose time lies ahead.
@@ -56,32 +55,16 @@ func (s Slot) Drop() error { return os.RemoveAll(string(s)) }
 
 // Renew has save fill the slot if that is due. Of several callers one builds and the rest wait.
 func (s Slot) Renew(ctx context.Context, save func(dir string) error) error {
-	cache := filepath.Dir(string(s))
-	if err := os.MkdirAll(cache, 0o700); err != nil {
+	// One machine at a time is booted to be saved, whatever its slot.
+	entry := cache.Entry{Dir: string(s), Group: "snapshot"}
+	if err := entry.BuildIf(ctx, s.Due, save); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(cache, "lock"))
-	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
-		return err
-	}
-	defer lock.Close()
-	if !s.Due() {
-		return nil
-	}
-	// The name is fixed, so the next build clears what a killed one left.
-	partial := filepath.Join(cache, "partial")
-	if err := errors.Join(os.RemoveAll(partial), os.Mkdir(partial, 0o700)); err != nil {
-		return err
-	}
-	defer os.RemoveAll(partial)
-	if err := save(partial); err != nil {
-		return err
-	}
-	return errors.Join(s.Drop(), os.Rename(partial, string(s)), prune(cache))
+	return prune(filepath.Dir(string(s)))
 }
 
-func prune(cache string) (failures error) {
-	names, _ := filepath.Glob(filepath.Join(cache, "*.snapshot"))
+func prune(root string) (failures error) {
+	names, _ := filepath.Glob(filepath.Join(root, "*.snapshot"))
 	slices.SortFunc(names, func(a, b string) int { return int(Slot(a).age()/time.Second - Slot(b).age()/time.Second) })
 	for i, name := range names {
 		if i >= kept || !Slot(name).Fresh() {
