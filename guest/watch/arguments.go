@@ -40,7 +40,8 @@ func bits(mask uint64, names ...named) decoder {
 		var set []string
 		for _, n := range names {
 			if value&n.value == n.value {
-				set, value = append(set, n.name), value&^n.value
+				set = append(set, n.name)
+				value &^= n.value
 			}
 		}
 		if value&mask != 0 {

@@ -16,11 +16,11 @@ var callNames = seccomp.Names(runtime.GOARCH)
 const none = 7
 
 // fileArgument holds the indexes of a folder descriptor and of a path relative to it.
-type fileArgument struct{ Dir, Path uint8 }
+type fileArgument = kernelFileArgument
 
-func plain(path uint8) fileArgument { return fileArgument{none, path} }
-func at(dir uint8) fileArgument     { return fileArgument{dir, dir + 1} }
-func byFD(fd uint8) fileArgument    { return fileArgument{fd, none} }
+func plain(path uint8) fileArgument { return fileArgument{Dir: none, Path: path} }
+func at(dir uint8) fileArgument     { return fileArgument{Dir: dir, Path: dir + 1} }
+func byFD(fd uint8) fileArgument    { return fileArgument{Dir: fd, Path: none} }
 
 // watchedCall describes a call that seccomp admits and a later layer may refuse.
 type watchedCall struct {
@@ -85,22 +85,14 @@ func watchedCalls() map[string]watchedCall {
 
 var watched = watchedCalls()
 
-// kernelCall is the twin of struct call in bpf/watch.c.
-type kernelCall struct {
-	Watched, Connects                   bool
-	Address                             uint8
-	InMessage, Forks, OpenHow, TakesIDs bool
-	Files                               [2]fileArgument
-}
-
 func kernelCalls() (table [512]kernelCall) {
 	for number, name := range callNames {
 		if call, found := watched[name]; found {
 			table[number] = kernelCall{
 				Watched: true, Connects: call.address != 0, Address: call.address, InMessage: call.inMessage, Forks: call.forks,
-				OpenHow: name == "openat2", Files: [2]fileArgument{{none, none}, {none, none}},
+				OpenHow: name == "openat2", Files: [2]fileArgument{byFD(none), byFD(none)},
 				// No user or group but its own exists for a cage, so naming another is invalid rather than forbidden.
-				TakesIDs: strings.HasSuffix(name, "id") || strings.Contains(name, "chown"),
+				TakesIds: strings.HasSuffix(name, "id") || strings.Contains(name, "chown"),
 			}
 			copy(table[number].Files[:], call.files)
 		}

@@ -18,10 +18,11 @@ import (
 
 // explain turns a failed call into an observation. Not every failure is a refusal.
 func (c *Cage) explain(r record) (seen wire.Observation, refused bool) {
-	name, errno := callNames[r.call], unix.Errno(r.errno)
+	name := callNames[r.Call]
+	errno := unix.Errno(r.Error)
 	call := watched[name]
 	seen = wire.Observation{
-		Seen: wire.Denied, Call: name, Errno: unix.ErrnoName(errno), Args: decodeArguments(name, r.args, nil),
+		Seen: wire.Denied, Call: name, Errno: unix.ErrnoName(errno), Args: decodeArguments(name, r.Args, nil),
 	}
 	switch {
 	case name == "ptrace" && !c.spec.Tracing:
@@ -29,9 +30,9 @@ func (c *Cage) explain(r record) (seen wire.Observation, refused bool) {
 	case call.address != 0:
 		return c.explainSocket(r, call, seen)
 	case strings.HasPrefix(name, "open"):
-		call.needs = accessToOpen(r.args[call.files[0].Path+1])
+		call.needs = accessToOpen(r.Args[call.files[0].Path+1])
 	case strings.HasPrefix(name, "mknod"):
-		if kind := r.args[call.files[0].Path+1] & unix.S_IFMT; kind == unix.S_IFBLK || kind == unix.S_IFCHR {
+		if kind := r.Args[call.files[0].Path+1] & unix.S_IFMT; kind == unix.S_IFBLK || kind == unix.S_IFCHR {
 			call.needs = spec.MakeDevice
 		}
 	}
@@ -56,7 +57,8 @@ func (c *Cage) explain(r record) (seen wire.Observation, refused bool) {
 
 func (c *Cage) withLayer(seen wire.Observation, call watchedCall) wire.Observation {
 	if place, isDecoy := c.spec.DecoyAt(seen.Target); isDecoy {
-		seen.Layer, seen.Target = "decoy", place
+		seen.Layer = "decoy"
+		seen.Target = place
 	} else {
 		seen.Layer = c.spec.LayerOf(seen.Target, seen.Errno, call.needs)
 	}
@@ -93,7 +95,8 @@ func (c *Cage) explainSocket(r record, call watchedCall, seen wire.Observation) 
 		seen.Layer = "capability"
 		return seen, true
 	}
-	seen.Seen, seen.Protocol = wire.Unrouted, "udp"
+	seen.Seen = wire.Unrouted
+	seen.Protocol = "udp"
 	if kind, _ := r.socket(); kind == unix.SOCK_STREAM {
 		seen.Protocol = "tcp"
 	}
@@ -104,7 +107,8 @@ func (c *Cage) explainSocket(r record, call watchedCall, seen wire.Observation) 
 func (c *Cage) resolve(name string, ownName bool) string {
 	if rest, inProc := strings.CutPrefix(name, "/proc/"); inProc {
 		// Every process that a cage sees has the same root.
-		if _, rest, _ = strings.Cut(rest, "/"); strings.HasPrefix(rest, "root/") {
+		_, rest, _ = strings.Cut(rest, "/")
+		if strings.HasPrefix(rest, "root/") {
 			name = rest[len("root"):]
 		}
 	}
@@ -117,7 +121,8 @@ func (c *Cage) resolve(name string, ownName bool) string {
 			}
 		}
 		dir, last := path.Split(rest)
-		rest, missing = strings.TrimRight(dir, "/"), last+"/"+missing
+		rest = strings.TrimRight(dir, "/")
+		missing = last + "/" + missing
 	}
 	return path.Join("/", missing)
 }

@@ -3,9 +3,6 @@
 package watch
 
 import (
-	"bytes"
-	_ "embed"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -13,9 +10,7 @@ import (
 	"github.com/cilium/ebpf/link"
 )
 
-//go:generate bpf/compile.sh
-//go:embed bpf/watch.o
-var object []byte
+//go:generate bpf/generate.sh
 
 // probes are the programs in the kernel, and the maps that we share with them.
 type probes struct {
@@ -26,21 +21,26 @@ type probes struct {
 }
 
 func attachProbes() (*probes, error) {
-	specs, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(object))
+	specs, err := loadKernel()
 	if err != nil {
 		return nil, err
 	}
 	cpus, err := ebpf.PossibleCPU()
-	specs.Maps["scratch"].MaxEntries = uint32(cpus)
-	if err := errors.Join(err, specs.Variables["calls"].Set(kernelCalls()),
-		specs.Variables["connect_call"].Set(uint32(slices.Index(callNames, "connect")))); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	specs.Maps[kernelMapScratch].MaxEntries = uint32(cpus)
+	if err := specs.Variables[kernelVarCalls].Set(kernelCalls()); err != nil {
+		return nil, err
+	}
+	if err := specs.Variables[kernelVarConnectCall].Set(uint32(slices.Index(callNames, "connect"))); err != nil {
 		return nil, err
 	}
 	loaded, err := ebpf.NewCollection(specs)
 	if err != nil {
 		return nil, err
 	}
-	p := &probes{records: loaded.Maps["records"], cages: loaded.Maps["cages"], specs: specs.Programs, programs: loaded.Programs}
+	p := &probes{records: loaded.Maps[kernelMapRecords], cages: loaded.Maps[kernelMapCages], specs: specs.Programs, programs: loaded.Programs}
 	return p, p.attach()
 }
 

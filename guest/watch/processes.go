@@ -14,8 +14,8 @@ import (
 const (
 	maxParents     = 8
 	maxParentBytes = 200
-	// maxCommandBytes is ARGS_MAX in bpf/watch.c.
-	maxCommandBytes = 2048
+	// maxCommandBytes is ARGS_MAX in bpf/watch.c. It gives as many words if all are empty, and one more marks a cut.
+	maxCommandBytes = wire.MaxCommandWords - 1
 )
 
 // socket is the local end of a connection in a cage. There are only so many, so the table is bounded.
@@ -24,11 +24,11 @@ type socket struct {
 	port uint16
 }
 
-// track keeps the table of who is who.
+// track updates the tables of processes and sockets.
 func (c *Cage) track(r record) {
-	process := c.processes[r.pid]
-	switch r.kind {
-	case forked:
+	process := c.processes[r.Pid]
+	switch r.Kind {
+	case kernelKindFORKED:
 		line := strings.Join(process.Command, " ")
 		if len(line) > maxParentBytes {
 			line = line[:maxParentBytes] + "…"
@@ -37,26 +37,27 @@ func (c *Cage) track(r record) {
 		if line != "" && (process.Parents == nil || process.Parents[0] != line) {
 			process.Parents = append([]string{line}, process.Parents[:min(len(process.Parents), maxParents-1)]...)
 		}
-		process.PID = int(r.other)
-		c.processes[r.other] = process
-	case executed:
-		process.PID, process.Exe = int(r.pid), climbed(r.parts[0])
+		process.PID = int(r.Other)
+		c.processes[r.Other] = process
+	case kernelKindEXECUTED:
+		process.PID = int(r.Pid)
+		process.Exe = reversedPath(r.parts[0])
 		process.Command = strings.Split(strings.TrimSuffix(r.parts[1], "\x00"), "\x00")
 		if len(r.parts[1]) == maxCommandBytes {
 			process.Command = append(process.Command, "…")
 		}
-		c.processes[r.pid] = process
+		c.processes[r.Pid] = process
 		c.report(wire.Observation{Seen: wire.Executed, Process: process})
-	case exited:
-		delete(c.processes, r.pid)
-	case limited:
+	case kernelKindEXITED:
+		delete(c.processes, r.Pid)
+	case kernelKindLIMITED:
 		// The kernel picks the largest process, which at the limit of all cages may be another cage's.
 		for _, cage := range c.watcher.cages {
-			if culprit, known := cage.processes[r.other]; known && cage.culprit.PID == 0 {
+			if culprit, known := cage.processes[r.Other]; known && cage.culprit.PID == 0 {
 				cage.culprit = culprit
 			}
 		}
-	case connected:
+	case kernelKindCONNECTED:
 		kind, port := r.socket()
 		c.sockets[socket{kind, port}] = process
 	}

@@ -9,44 +9,25 @@ import (
 	"unsafe"
 )
 
-// The kinds of record.
-const (
-	failed = iota
-	connected
-	forked
-	executed
-	exited
-	limited
-)
-
-// recordHeader is the twin of struct record in bpf/watch.c.
-type recordHeader struct {
-	kind, pid   uint32
-	cgroup      uint64
-	args        [6]uint64
-	call, errno uint32
-	other       uint32
-	sizes       [4]uint16
-	_           uint32
-}
-
+// record is one event from the kernel, with the text that follows it.
 type record struct {
-	recordHeader
+	kernelRecord
 	parts [4]string
 }
 
 func parseRecord(raw []byte) (r record) {
-	size := copy(unsafe.Slice((*byte)(unsafe.Pointer(&r.recordHeader)), unsafe.Sizeof(r.recordHeader)), raw)
-	data := string(raw[size:])
-	for i, size := range r.sizes {
+	header := unsafe.Slice((*byte)(unsafe.Pointer(&r.kernelRecord)), unsafe.Offsetof(r.Data))
+	copied := copy(header, raw)
+	data := string(raw[copied:])
+	for i, size := range r.PartSizes {
 		cut := min(int(size), len(data))
 		r.parts[i], data = data[:cut], data[cut:]
 	}
 	return r
 }
 
-// climbed reads a path that the kernel side wrote innermost name first.
-func climbed(part string) string {
+// reversedPath reads a path that the kernel side wrote innermost name first.
+func reversedPath(part string) string {
 	names := strings.Split(part, "\x00")
 	slices.Reverse(names)
 	return path.Join("/", strings.Join(names, "/"))
@@ -62,9 +43,9 @@ func within(folder, name string) string {
 	if strings.HasPrefix(name, "/") {
 		return name
 	}
-	return climbed(folder) + "/" + name
+	return reversedPath(folder) + "/" + name
 }
 
 func (r record) socket() (socketType int, localPort uint16) {
-	return int(r.other >> 16), uint16(r.other)
+	return int(r.Other >> 16), uint16(r.Other)
 }

@@ -40,7 +40,10 @@ func Start() (*Watcher, error) {
 	// The reader never waits, so that anyone can drain it; waiting is done on a copy of its descriptor.
 	reader.SetDeadline(time.Unix(1, 0))
 	fd, err := unix.FcntlInt(uintptr(probes.records.FD()), unix.F_DUPFD_CLOEXEC, 0)
-	if err := errors.Join(err, unix.SetNonblock(fd, true)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
 		return nil, err
 	}
 	wakeups, err := os.NewFile(uintptr(fd), "records").SyscallConn()
@@ -48,17 +51,22 @@ func Start() (*Watcher, error) {
 		return nil, err
 	}
 	w := &Watcher{probes: probes, reader: reader, cages: map[uint64]*Cage{}}
-	go wakeups.Read(func(uintptr) bool { w.follow(); return false }) //nolint:errcheck // runs for good
+	go wakeups.Read(func(uintptr) bool { //nolint:errcheck // it never returns
+		w.follow()
+		return false
+	})
 	return w, nil
 }
 
-// lookAgain is longer than the time after a wake-up in which the kernel side sends no other.
-const lookAgain = 3 * time.Millisecond
+// drainInterval is longer than the time after a wake-up in which the kernel side sends no other.
+const drainInterval = 3 * time.Millisecond
 
 // follow drains until there is a lull, so that a flood is read in batches.
 func (w *Watcher) follow() {
-	for w.Drain(); ; {
-		if time.Sleep(lookAgain); !w.Drain() {
+	w.Drain()
+	for {
+		time.Sleep(drainInterval)
+		if !w.Drain() {
 			return
 		}
 	}
@@ -70,15 +78,17 @@ func (w *Watcher) Drain() (busy bool) {
 	defer w.mu.Unlock()
 	// Counting bytes keeps a flood from holding the lock for ever.
 	for left := w.reader.AvailableBytes(); left > 0 && w.reader.AvailableBytes() > 0; left -= len(w.raw.RawSample) {
-		if err := w.reader.ReadInto(&w.raw); errors.Is(err, os.ErrDeadlineExceeded) {
+		err := w.reader.ReadInto(&w.raw)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			left += len(w.raw.RawSample)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return false
 		}
 		busy = true
 		r := parseRecord(w.raw.RawSample)
-		if c := w.cages[r.cgroup]; c != nil {
+		if c := w.cages[r.Cgroup]; c != nil {
 			c.handle(r)
 		}
 	}
@@ -121,7 +131,7 @@ func (w *Watcher) Watch(cgroupID uint64, cage spec.Cage, root *os.File, report f
 }
 
 func (c *Cage) handle(r record) {
-	if r.kind != failed {
+	if r.Kind != kernelKindFAILED {
 		c.track(r)
 		return
 	}
@@ -130,7 +140,7 @@ func (c *Cage) handle(r record) {
 		c.lastSeen, c.lastRefused = c.explain(r)
 	}
 	if c.lastRefused {
-		c.lastSeen.Process = c.processes[r.pid]
+		c.lastSeen.Process = c.processes[r.Pid]
 		c.report(c.lastSeen)
 	}
 }

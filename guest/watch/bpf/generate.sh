@@ -1,8 +1,9 @@
 #!/bin/sh
-# Compiles watch.c, which needs clang, llvm and libbpf-dev. The object carries its source's digest,
-# so that a test can tell when it is stale without them.
+# Compiles watch.c to kernel_bpfel.o, and writes its types in Go to kernel_bpfel.go.
+# Usage: generate.sh [FOLDER], where the folder is guest/watch unless given.
+# Each major version of clang gives other bytes, so this and scripts/setup name the same one.
 set -eu
-cd "$(dirname "$0")"
-clang -target bpfel -mcpu=v3 -O2 -g -Wall -Werror -fdebug-compilation-dir=. -I"/usr/include/$(uname -m)-linux-gnu" \
-	-DSOURCE_DIGEST="\"$(sha256sum watch.c | cut -d' ' -f1)\"" -c watch.c -o watch.o
-llvm-strip -g watch.o
+cd "$(dirname "$0")/.."
+exec go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-14 -strip llvm-strip-14 -target bpfel -tags linux \
+	-go-package watch -output-dir "${1:-.}" -no-global-types -type record -type kind -type call -type file_argument \
+	kernel bpf/watch.c -- -mcpu=v3 -Wall -Werror -I"/usr/include/$(uname -m)-linux-gnu"

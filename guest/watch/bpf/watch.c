@@ -9,7 +9,6 @@
 #include <bpf/bpf_helpers.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-char source_digest[] SEC("source") = SOURCE_DIGEST;
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct pt_regs___x86 { unsigned long di, si, dx, r10, r8, r9, orig_ax; };
@@ -38,7 +37,7 @@ struct task_struct {
 };
 #pragma clang attribute pop
 
-enum { FAILED, CONNECTED, FORKED, EXECUTED, EXITED, LIMITED };
+enum kind { FAILED, CONNECTED, FORKED, EXECUTED, EXITED, LIMITED };
 enum { EPERM = 1, EAGAIN = 11, EACCES = 13, EBUSY = 16, EINVAL = 22, ENOSPC = 28, EROFS = 30, ENETUNREACH = 101, EINPROGRESS = 115, EDQUOT = 122 };
 
 #define AT_FDCWD -100
@@ -50,37 +49,44 @@ enum { EPERM = 1, EAGAIN = 11, EACCES = 13, EBUSY = 16, EINVAL = 22, ENOSPC = 28
 #define ADDRESS_MAX 110
 #define DATA_MAX 32768
 #define RING_SIZE (1 << 20)
-#define WAKE_GAP_NS 1000000 // less than lookAgain in watch.go
+#define WAKE_GAP_NS 1000000 // less than drainInterval in watch.go
 
-// record must match its twin in record.go. The parts follow it in data, one after another.
+// record is one event. Its parts follow in data, one after another.
 struct record {
-	__u32 kind, pid;
+	enum kind kind;
+	__u32 pid;
 	__u64 cgroup;
 	__u64 args[6];
 	__u32 call, error;
 	__u32 other; // a fork's child, the process at a limit, or a socket's type << 16 | local port
-	__u16 parts[4];
+	__u16 part_sizes[4];
 	__u32 size;
-	char data[DATA_MAX + PATH_MAX];
+	char data[];
 };
+
+// file_argument holds the indexes of a folder descriptor and of a path relative to it.
+struct file_argument { __u8 dir, path; };
 
 // call says which arguments name files and sockets; calls.go fills it in.
 struct call {
-	__u8 watched, connects, address, in_message, forks, open_how, takes_ids;
-	struct { __u8 dir, path; } files[2];
+	_Bool watched, connects, in_message, forks, open_how, takes_ids;
+	__u8 address;
+	struct file_argument files[2];
 };
 
 struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, RING_SIZE); } records SEC(".maps");
 // From the cgroup id of each watched cage to how many of its records were lost.
 struct { __uint(type, BPF_MAP_TYPE_HASH); __uint(max_entries, 256); __type(key, __u64); __type(value, __u64); } cages SEC(".maps");
 // One record for each processor; tracepoints run with preemption off.
-struct { __uint(type, BPF_MAP_TYPE_ARRAY); __uint(max_entries, 1); __uint(key_size, 4); __uint(value_size, sizeof(struct record)); } scratch SEC(".maps");
+struct { __uint(type, BPF_MAP_TYPE_ARRAY); __uint(max_entries, 1); __uint(key_size, 4); __uint(value_size, sizeof(struct record) + DATA_MAX + PATH_MAX); } scratch SEC(".maps");
 
 const volatile struct call calls[512];
 const volatile __u32 connect_call;
 __u64 last_wake;
+// This keeps struct record in the object's type information, from which bpf2go writes it in Go.
+const struct record *record_type;
 
-static __always_inline struct record *begin(__u32 kind)
+static __always_inline struct record *begin(enum kind kind)
 {
 	__u64 cgroup = bpf_get_current_cgroup_id();
 	if (!bpf_map_lookup_elem(&cages, &cgroup))
@@ -122,7 +128,7 @@ static __always_inline void grow(struct record *r, __u32 part, long n)
 {
 	if (n > 0) {
 		r->size += n;
-		r->parts[part & 3] += n;
+		r->part_sizes[part & 3] += n;
 	}
 }
 
@@ -141,7 +147,7 @@ static long climb(__u32 step, struct walk *w)
 		w->mnt = __builtin_preserve_access_index(&above->mnt);
 		return above == mount;
 	}
-	if (dentry == parent || r->parts[w->part & 3] > PATH_MAX)
+	if (dentry == parent || r->part_sizes[w->part & 3] > PATH_MAX)
 		return 1;
 	grow(r, w->part, bpf_probe_read_kernel_str(end(r), NAME_MAX, BPF_CORE_READ(dentry, d_name.name)));
 	w->dentry = parent;
