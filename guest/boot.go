@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,7 +18,7 @@ import (
 
 const noPrivileges = unix.MS_NOSUID | unix.MS_NODEV
 
-// Each processor keeps free pages to itself, of which the host never hears: at most this part of the memory.
+// Each processor keeps free pages to itself, which are never given back to the host: at most this part of the memory.
 const pageCaches, pageCachePart = "vm/percpu_pagelist_high_fraction", "512"
 
 // settings are applied in order; the last cannot be undone.
@@ -54,7 +53,7 @@ func (s *supervisor) boot() (err error) {
 	if err := mountKernelFileSystems(); err != nil {
 		return err
 	}
-	if err := calmMonitor(); err != nil {
+	if err := setMonitorSlack(); err != nil {
 		return err
 	}
 	idle := idleProcessors()
@@ -72,7 +71,13 @@ func (s *supervisor) boot() (err error) {
 		return nil
 	})
 	steps.Go(func() error {
-		if err := errors.Join(loadModules(), mountSystem(), cage.Prepare()); err != nil {
+		if err := loadModules(); err != nil {
+			return err
+		}
+		if err := mountSystem(); err != nil {
+			return err
+		}
+		if err := cage.Prepare(); err != nil {
 			return err
 		}
 		_, _ = bind(balloonDevice, 0) // where there is one, it hands freed memory back to the host
@@ -86,15 +91,33 @@ func (s *supervisor) boot() (err error) {
 	if err := steps.Wait(); err != nil {
 		return err
 	}
-	return errors.Join(
-		unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 1 << 16, Max: 1 << 19}),
-		unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}),
-		unix.Setrlimit(unix.RLIMIT_SIGPENDING, &unix.Rlimit{Cur: 1 << 17, Max: 1 << 17}),
-		startProcessors(idle), switchRoot())
+	if err := raiseLimits(); err != nil {
+		return err
+	}
+	if err := startProcessors(idle); err != nil {
+		return err
+	}
+	if err := switchRoot(); err != nil {
+		return fmt.Errorf("switch root: %w", err)
+	}
+	return nil
 }
 
-// calmMonitor gives child.MonitorSlack to the first thread that Go starts.
-func calmMonitor() error {
+func raiseLimits() error {
+	for resource, limit := range map[int]unix.Rlimit{
+		unix.RLIMIT_NOFILE:     {Cur: 1 << 16, Max: 1 << 19},
+		unix.RLIMIT_NPROC:      {Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY},
+		unix.RLIMIT_SIGPENDING: {Cur: 1 << 17, Max: 1 << 17},
+	} {
+		if err := unix.Setrlimit(resource, &limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setMonitorSlack gives child.MonitorSlack to the first thread that Go starts.
+func setMonitorSlack() error {
 	tasks, err := os.Open("/proc/self/task")
 	if err != nil {
 		return err
@@ -110,19 +133,29 @@ func calmMonitor() error {
 func writeSetting(path, value string) error { return os.WriteFile(path, []byte(value), 0) }
 
 func mount(source, target, kind string, flags uintptr, options string) error {
-	if err := errors.Join(os.MkdirAll(target, 0o755), unix.Mount(source, target, kind, flags, options)); err != nil {
+	if err := os.MkdirAll(target, 0o755); err != nil {
+		return err
+	}
+	if err := unix.Mount(source, target, kind, flags, options); err != nil {
 		return fmt.Errorf("mount %s on %s: %w", source, target, err)
 	}
 	return nil
 }
 
 func mountKernelFileSystems() error {
-	return errors.Join(
-		mount("proc", "/proc", "proc", noPrivileges, ""),
-		mount("sys", "/sys", "sysfs", noPrivileges, ""),
-		mount("cgroup", "/sys/fs/cgroup", "cgroup2", noPrivileges, "nsdelegate"),
-		mount("dev", "/dev", "devtmpfs", unix.MS_NOSUID, ""),
-		mount("pts", "/dev/pts", "devpts", unix.MS_NOSUID, ""))
+	if err := mount("proc", "/proc", "proc", noPrivileges, ""); err != nil {
+		return err
+	}
+	if err := mount("sys", "/sys", "sysfs", noPrivileges, ""); err != nil {
+		return err
+	}
+	if err := mount("cgroup", "/sys/fs/cgroup", "cgroup2", noPrivileges, "nsdelegate"); err != nil {
+		return err
+	}
+	if err := mount("dev", "/dev", "devtmpfs", unix.MS_NOSUID, ""); err != nil {
+		return err
+	}
+	return mount("pts", "/dev/pts", "devpts", unix.MS_NOSUID, "")
 }
 
 func loadModules() error {
@@ -132,15 +165,23 @@ func loadModules() error {
 	}
 	modules, _ := filepath.Glob("/*.ko")
 	for _, name := range modules {
-		module, err := os.Open(name)
-		if err == nil {
-			err = errors.Join(unix.FinitModule(int(module.Fd()), "", 0), module.Close(), os.Remove(name))
-		}
-		if err != nil {
+		if err := loadModule(name); err != nil {
 			return fmt.Errorf("load %s: %w", strings.TrimPrefix(name, "/"), err)
 		}
 	}
 	return nil
+}
+
+func loadModule(name string) error {
+	module, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer module.Close()
+	if err := unix.FinitModule(int(module.Fd()), "", 0); err != nil {
+		return err
+	}
+	return os.Remove(name)
 }
 
 const newRoot = "/system"
@@ -149,19 +190,30 @@ func mountSystem() error {
 	if err := mountSlot(systemSlot, newRoot); err != nil {
 		return err
 	}
-	return errors.Join(
-		mountSlot(toolboxSlot, newRoot+"/toolbox"),
-		mount("run", newRoot+"/run", "tmpfs", noPrivileges, "mode=755"),
-		mount("tmp", newRoot+"/tmp", "tmpfs", noPrivileges, ""))
+	if err := mountSlot(toolboxSlot, newRoot+"/toolbox"); err != nil {
+		return err
+	}
+	if err := mount("run", newRoot+"/run", "tmpfs", noPrivileges, "mode=755"); err != nil {
+		return err
+	}
+	return mount("tmp", newRoot+"/tmp", "tmpfs", noPrivileges, "")
 }
 
 // switchRoot leaves the initramfs, from which bubblewrap cannot run.
-func switchRoot() (err error) {
+func switchRoot() error {
 	for _, dir := range []string{"/proc", "/sys", "/dev"} {
-		err = errors.Join(err, unix.Mount(dir, newRoot+dir, "", unix.MS_MOVE, ""))
+		if err := unix.Mount(dir, newRoot+dir, "", unix.MS_MOVE, ""); err != nil {
+			return err
+		}
 	}
-	if err = errors.Join(err, os.Chdir(newRoot), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), os.Chdir("/")); err != nil {
-		return fmt.Errorf("switch root: %w", err)
+	if err := os.Chdir(newRoot); err != nil {
+		return err
 	}
-	return nil
+	if err := unix.Mount(".", "/", "", unix.MS_MOVE, ""); err != nil {
+		return err
+	}
+	if err := unix.Chroot("."); err != nil {
+		return err
+	}
+	return os.Chdir("/")
 }

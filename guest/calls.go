@@ -4,7 +4,6 @@ package guest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -52,25 +51,28 @@ func (s *supervisor) handleCalls(mux rpc.Mux) {
 		return found.signal(r.Signal)
 	})
 	handle(mux, wire.Freeze, func(r wire.FreezeRequest) error {
-		return s.inEnclosure(r.Session, func(e *enclosure) error { return e.Freeze(r.Frozen) })
+		return s.withCage(r.Session, func(c *watchedCage) error { return c.Freeze(r.Frozen) })
 	})
 	s.handleTunnelCalls(mux)
 }
 
-// handle serves a call that has nothing to say but how it went.
+// handle serves a call that returns only an error.
 func handle[Request any](mux rpc.Mux, method rpc.Method[Request, rpc.Nothing], handler func(Request) error) {
 	method.Handle(mux, func(_ context.Context, request Request) (rpc.Nothing, error) {
 		return rpc.Nothing{}, handler(request)
 	})
 }
 
-// register lists a session, or with nil takes it off the list.
-func (s *supervisor) register(id string, live *session) {
+func (s *supervisor) addSession(live *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.sessions[id] = live; live == nil {
-		delete(s.sessions, id)
-	}
+	s.sessions[live.id] = live
+}
+
+func (s *supervisor) removeSession(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.sessions, id)
 }
 
 func (s *supervisor) liveSessions() []*session {
@@ -88,19 +90,19 @@ func (s *supervisor) session(id string) (*session, error) {
 	return nil, fmt.Errorf("session %s is not running", id)
 }
 
-func (s *supervisor) enclosureOf(id string) (*enclosure, error) {
+func (s *supervisor) cageOf(id string) (*watchedCage, error) {
 	found, err := s.session(id)
 	if err != nil {
 		return nil, err
 	}
-	if found.enclosure == nil {
+	if found.cage == nil {
 		return nil, fmt.Errorf("session %s has no cage", id)
 	}
-	return found.enclosure, nil
+	return found.cage, nil
 }
 
-func (s *supervisor) inEnclosure(id string, f func(*enclosure) error) error {
-	found, err := s.enclosureOf(id)
+func (s *supervisor) withCage(id string, f func(*watchedCage) error) error {
+	found, err := s.cageOf(id)
 	if err != nil {
 		return err
 	}
@@ -109,26 +111,40 @@ func (s *supervisor) inEnclosure(id string, f func(*enclosure) error) error {
 
 // putFile writes as root in a folder that the cage controls, so it follows no link out of it.
 func (s *supervisor) putFile(_ context.Context, request wire.PutFileRequest, accept func(rpc.Nothing) *rpc.Conn) error {
-	return s.inEnclosure(request.Session, func(e *enclosure) error {
-		tmp, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d/tmp", e.Root.Fd()))
+	return s.withCage(request.Session, func(c *watchedCage) error {
+		tmp, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d/tmp", c.Root.Fd()))
 		if err != nil {
 			return err
 		}
 		defer tmp.Close()
 		dir := fmt.Sprintf("pasted-%x", time.Now().UnixNano())
 		name := path.Join(dir, path.Base(request.Name))
-		if err := errors.Join(tmp.Mkdir(dir, 0o755), tmp.Lchown(dir, spec.UID, spec.GID)); err != nil {
-			return err
-		}
-		file, err := tmp.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		file, err := createInNewFolder(tmp, name)
 		if err != nil {
 			return err
 		}
+		defer file.Close()
 		return rpc.AcceptUpload(accept(rpc.Nothing{}), func(content io.Reader) (string, error) {
-			_, err := io.Copy(file, content)
-			return "/tmp/" + name, errors.Join(err, file.Chown(spec.UID, spec.GID), file.Close())
+			if _, err := io.Copy(file, content); err != nil {
+				return "", err
+			}
+			if err := file.Chown(spec.UID, spec.GID); err != nil {
+				return "", err
+			}
+			return "/tmp/" + name, file.Close()
 		})
 	})
+}
+
+// createInNewFolder makes a file and its folder, and gives the cage the folder only if it is new.
+func createInNewFolder(root *os.Root, name string) (*os.File, error) {
+	if err := root.Mkdir(path.Dir(name), 0o755); err != nil {
+		return nil, err
+	}
+	if err := root.Lchown(path.Dir(name), spec.UID, spec.GID); err != nil {
+		return nil, err
+	}
+	return root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 }
 
 func (s *supervisor) shutdown(rpc.Nothing) error {

@@ -37,7 +37,8 @@ func bind(deviceType string, n int) (string, error) {
 	devices, _ := filepath.Glob(virtioBus + "/devices/*")
 	for _, device := range devices {
 		if found, _ := os.ReadFile(device + "/device"); string(found) == deviceType {
-			if n--; n < 0 {
+			n--
+			if n < 0 {
 				return device, writeSetting(virtioBus+"/drivers_probe", filepath.Base(device))
 			}
 		}
@@ -69,26 +70,26 @@ func mountSlot(slot int, target string) error {
 // go to a user who does not exist, and only the supervisor's capability reaches them: a full disk
 // still has room to start the session that frees it.
 //
-// A write that fails ends the machine. The next start then mends the disk, and the host puts back what
+// A write that fails ends the machine. The next start then repairs the disk, and the host puts back what
 // was lost, which it could not do for a file system that had turned read-only.
 const dataOptions = "discard,noinit_itable,no_prefetch_block_bitmaps,errors=panic,data_err=abort,resuid=65534,resgid=65534"
 
 // mountData mounts the data disk. A new file system's keys wait until seeded is closed.
 func mountData(seeded <-chan struct{}) error {
 	disk, err := bindSlot(dataSlot)
-	if err == nil {
-		err = prepareData(disk, seeded)
-	}
-	if err == nil {
-		err = mount(disk, "/data", "ext4", noPrivileges|unix.MS_NOATIME, dataOptions)
-	}
 	if err != nil {
+		return err
+	}
+	if err := prepareData(disk, seeded); err != nil {
+		return err
+	}
+	if err := mount(disk, "/data", "ext4", noPrivileges|unix.MS_NOATIME, dataOptions); err != nil {
 		return err
 	}
 	return os.RemoveAll(cage.Scratch)
 }
 
-// prepareData formats a blank disk, mends one that has had errors, and fills one that has grown.
+// prepareData formats a blank disk, repairs one that has had errors, and fills one that has grown.
 func prepareData(disk string, seeded <-chan struct{}) error {
 	device, err := os.Open(disk)
 	if err != nil {
@@ -121,15 +122,15 @@ func prepareData(disk string, seeded <-chan struct{}) error {
 		return nil
 	}
 	<-seeded // the tools go by the clock
-	const mended = 3
-	if err := diskTool(mended, "e2fsck", "-f", "-y", disk); err != nil || !grown {
+	const repaired = 3
+	if err := diskTool(repaired, "e2fsck", "-f", "-y", disk); err != nil || !grown {
 		return err
 	}
 	if err := diskTool(0, "resize2fs", "-f", disk); err != nil {
 		return err
 	}
 	// Where resize2fs moves the backup superblock, it leaves a block marked as free that is in use.
-	return diskTool(mended, "e2fsck", "-f", "-y", disk)
+	return diskTool(repaired, "e2fsck", "-f", "-y", disk)
 }
 
 // diskTool runs one of e2fsprogs, and fails if it ends with more than the given code.

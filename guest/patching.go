@@ -5,7 +5,6 @@ package guest
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net"
 	"runtime"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"atelier/guest/rawfd"
 )
 
 // patchKernel uses each feature that a cage can reach and whose first use makes the kernel rewrite its
@@ -21,14 +22,7 @@ func patchKernel() error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread() // never unlocked, as it leaves our network namespace
-		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-			done <- err
-			return
-		}
-		done <- errors.Join(
-			netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1}}),
-			writeSetting("/proc/sys/net/ipv4/tcp_syncookies", "2"), // as when a backlog is full
-			greetSelf("127.0.0.1:0"), greetSelf("[::1]:0"), holdSocketOptions())
+		done <- useNetworkFeatures()
 	}()
 	if err := <-done; err != nil {
 		return fmt.Errorf("prepare the kernel's network code: %w", err)
@@ -36,10 +30,31 @@ func patchKernel() error {
 	return nil
 }
 
-// greetSelf makes the kernel draw the keys of its socket tables, flows, ports and sequence numbers.
-func greetSelf(address string) error {
-	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		return errors.Join(raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) }), err)
+// useNetworkFeatures moves the calling thread to a new network namespace, and uses them there.
+func useNetworkFeatures() error {
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		return err
+	}
+	if err := netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1}}); err != nil {
+		return err
+	}
+	// This turns on the code that runs when a backlog is full.
+	if err := writeSetting("/proc/sys/net/ipv4/tcp_syncookies", "2"); err != nil {
+		return err
+	}
+	if err := connectToSelf("127.0.0.1:0"); err != nil {
+		return err
+	}
+	if err := connectToSelf("[::1]:0"); err != nil {
+		return err
+	}
+	return holdSocketOptions()
+}
+
+// connectToSelf makes the kernel generate the keys of its socket tables, flows, ports and sequence numbers.
+func connectToSelf(address string) error {
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
+		return rawfd.Control(raw, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) })
 	}}
 	config.SetMultipathTCP(false)
 	listener, err := config.Listen(context.Background(), "tcp", address)
@@ -63,7 +78,7 @@ func greetSelf(address string) error {
 }
 
 // holdSocketOptions never closes its sockets: the last user of an option has the code rewritten again.
-func holdSocketOptions() (err error) {
+func holdSocketOptions() error {
 	const flowLabelManager, createLabel, exclusiveLabel = 32, 1, 1
 	on := binary.NativeEndian.AppendUint32(nil, 1)
 	signature, _ := binary.Append(nil, binary.NativeEndian, unix.TCPMD5Sig{Addr: unix.SockaddrStorage{Family: unix.AF_INET6}, Keylen: 1})
@@ -81,8 +96,13 @@ func holdSocketOptions() (err error) {
 		{unix.SOCK_STREAM, unix.SOL_TCP, unix.TCP_TX_DELAY, on},
 		{unix.SOCK_STREAM, unix.SOL_TCP, unix.TCP_MD5SIG, signature},
 	} {
-		fd, socketErr := unix.Socket(unix.AF_INET6, option.kind|unix.SOCK_CLOEXEC, 0)
-		err = errors.Join(err, socketErr, unix.SetsockoptString(fd, option.level, option.name, string(option.value)))
+		fd, err := unix.Socket(unix.AF_INET6, option.kind|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		if err := unix.SetsockoptString(fd, option.level, option.name, string(option.value)); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -24,8 +24,8 @@ func onHyperV() bool {
 const scsiDevices = "/sys/bus/scsi/devices"
 
 // awaitLUN returns a slot's disk under Hyper-V, where disks appear by themselves and are named in any order.
-func awaitLUN(devices, dev string, slot int, patience time.Duration) (string, error) {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+func awaitLUN(devices, dev string, slot int, timeout time.Duration) (string, error) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if disks, _ := filepath.Glob(fmt.Sprintf("%s/*:0:0:%d/block/*", devices, slot)); len(disks) == 1 {
 			if disk, err := os.Open(filepath.Join(dev, filepath.Base(disks[0]))); err == nil {
 				return disk.Name(), disk.Close()

@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -13,7 +12,10 @@ import (
 func TestHyperVDisksAreFoundByLUN(t *testing.T) {
 	devices, dev := t.TempDir(), t.TempDir()
 	for address, name := range map[string]string{"0:0:0:0": "sdb", "0:0:0:3": "sda", "0:0:0:13": "sdc"} {
-		if err := errors.Join(os.MkdirAll(filepath.Join(devices, address, "block", name), 0o700), os.WriteFile(filepath.Join(dev, name), nil, 0o600)); err != nil {
+		if err := os.MkdirAll(filepath.Join(devices, address, "block", name), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(dev, name), nil, 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

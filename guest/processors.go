@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,10 +18,12 @@ func idleProcessors() []string {
 	})
 }
 
-func startProcessors(switches []string) (err error) {
+func startProcessors(switches []string) error {
 	for _, online := range switches {
-		err = errors.Join(err, writeSetting(online, "1"))
+		if err := writeSetting(online, "1"); err != nil {
+			return err
+		}
 	}
 	runtime.SetDefaultGOMAXPROCS()
-	return err
+	return nil
 }

@@ -15,7 +15,8 @@ import (
 
 // relay carries the command's streams. The output is done when End has been sent.
 func (s *session) relay(host *rpc.Conn, output *sync.WaitGroup) {
-	stdin, outputs := s.Streams[0], map[rpc.Kind]*os.File{rpc.Data: s.Streams[0]}
+	stdin := s.Streams[0]
+	outputs := map[rpc.Kind]*os.File{rpc.Data: s.Streams[0]}
 	if !s.hasTerminal() {
 		outputs = map[rpc.Kind]*os.File{rpc.Data: s.Streams[1], rpc.Stderr: s.Streams[2]}
 	}
@@ -50,7 +51,8 @@ func (s *session) relayInput(host *rpc.Conn, stdin *os.File) {
 	// Input that follows an End, as a terminal's may, is rare enough for the plain way.
 	for err == nil {
 		var input []byte
-		if _, input, err = host.ReadFrame(); err == nil {
+		_, input, err = host.ReadFrame()
+		if err == nil {
 			_, _ = stdin.Write(input)
 		}
 	}

@@ -20,25 +20,25 @@ import (
 // session is one command and its connection to the host.
 type session struct {
 	id string
-	// enclosure is nil for the operator's console. It is the session's own unless it joined another.
-	enclosure *enclosure
-	owner     bool
+	// cage is nil for the operator's console. It is the session's own unless it joined another.
+	cage  *watchedCage
+	owner bool
 	child.Running
 	over chan struct{}
-	last wire.Usage // the heartbeat's own
+	last wire.Usage // at the last heartbeat, which alone uses it
 }
 
-// lingering is how long output is awaited from what a command left behind in a cage that goes on.
-const lingering = 100 * time.Millisecond
+// drainTime is how long output is awaited from what a command left behind in a cage that goes on.
+const drainTime = 100 * time.Millisecond
 
 func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept func(rpc.Nothing) *rpc.Conn) (err error) {
-	this := &session{id: request.Session, over: make(chan struct{})}
-	defer close(this.over)
+	live := &session{id: request.Session, over: make(chan struct{})}
+	defer close(live.over)
 	switch {
 	case len(request.Command) == 0:
 		return errors.New("no command")
 	case request.Join != "":
-		if this.enclosure, err = s.enclosureOf(request.Join); err != nil {
+		if live.cage, err = s.cageOf(request.Join); err != nil {
 			return err
 		}
 	case !request.Console:
@@ -48,30 +48,32 @@ func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept fu
 				return err
 			}
 		}
-		if this.enclosure, err = s.enclose(request); err != nil {
+		if live.cage, err = s.openCage(request); err != nil {
 			return err
 		}
-		this.owner = true
-		defer s.spares.replace(this.enclosure)
+		live.owner = true
+		defer s.spares.replace(live.cage)
 	}
 
-	exit := wire.Exit{Session: this.id}
+	exit := wire.Exit{Session: live.id}
 	var output sync.WaitGroup
-	if err = this.start(request); err == nil {
-		s.register(this.id, this)
-		defer s.register(this.id, nil)
-		this.relay(accept(rpc.Nothing{}), &output)
-		exit.Code = <-this.Exit
+	err = live.start(request)
+	if err == nil {
+		s.addSession(live)
+		defer s.removeSession(live.id)
+		live.relay(accept(rpc.Nothing{}), &output)
+		exit.Code = <-live.Exit
 	} else if failure, ok := errors.AsType[*child.StartError](err); ok {
-		exit.Code, exit.Reason, err = failure.Code, failure.Reason, nil
+		exit.Code, exit.Reason = failure.Code, failure.Reason
+		err = nil
 		_ = accept(rpc.Nothing{}).CloseWrite()
 	}
-	if this.owner {
-		this.enclosure.finish(&exit)
+	if live.owner {
+		live.cage.finish(&exit)
 	} else {
 		s.watcher.Drain()
-		for _, stream := range this.Streams {
-			_ = stream.SetReadDeadline(time.Now().Add(lingering)) // fails only for a closed input
+		for _, stream := range live.Streams {
+			_ = stream.SetReadDeadline(time.Now().Add(drainTime)) // fails only for a closed input
 		}
 	}
 	if err == nil {
@@ -80,7 +82,7 @@ func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept fu
 		err = errors.New(exit.Reason) // a limit so low that the launcher met it
 	}
 	output.Wait()
-	for _, stream := range this.Streams {
+	for _, stream := range live.Streams {
 		_ = stream.Close()
 	}
 	return err
@@ -91,17 +93,24 @@ func (s *session) start(request wire.OpenRequest) (err error) {
 	if size := request.Terminal; size != nil {
 		command.Cols, command.Rows = max(size.Cols, 1), max(size.Rows, 1)
 	}
-	if s.enclosure != nil {
+	if s.cage != nil {
 		command.Dir = request.Folder
-		s.Running, err = s.enclosure.Start(s.id, command)
+		s.Running, err = s.cage.Start(s.id, command)
 		return err
 	}
 	s.Running, err = command.Start()
-	for i, stream := range s.Streams {
-		fd, dupErr := unix.FcntlInt(stream.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-		s.Streams[i], err = launch.Pollable(fd), errors.Join(err, dupErr, stream.Close())
+	if err != nil {
+		return err
 	}
-	return err
+	for i, stream := range s.Streams {
+		fd, err := unix.FcntlInt(stream.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		s.Streams[i] = launch.Pollable(fd)
+		_ = stream.Close() // the copy keeps it open
+	}
+	return nil
 }
 
 func (s *session) hasTerminal() bool { return len(s.Streams) == 1 }
@@ -113,33 +122,34 @@ func (s *session) signal(number int) error {
 	default:
 	}
 	switch {
-	case s.enclosure == nil:
+	case s.cage == nil:
 		return unix.Kill(-s.PID, unix.Signal(number))
 	case s.owner && number == int(unix.SIGKILL):
-		s.enclosure.Kill()
+		s.cage.Kill()
 		return nil
 	}
-	return s.enclosure.Signal(s.id, number)
+	return s.cage.Signal(s.id, number)
 }
 
 func (s *session) usage() wire.Usage {
 	usage := wire.Usage{Session: s.id}
 	if s.owner {
-		s.enclosure.watch.Flush()
-		usage.CPU, usage.Memory = s.enclosure.Usage()
-		usage.Traffic = s.enclosure.tunnel.Traffic.Load()
+		s.cage.watch.Flush()
+		usage.CPU, usage.Memory = s.cage.Usage()
+		usage.Traffic = s.cage.tunnel.Traffic.Load()
 		// Looking is slow, and a cage that has not run has opened and closed nothing.
-		if usage.Listening = s.last.Listening; usage.CPU != s.last.CPU {
-			usage.Listening = s.enclosure.tunnel.Listeners()
+		usage.Listening = s.last.Listening
+		if usage.CPU != s.last.CPU {
+			usage.Listening = s.cage.tunnel.Listeners()
 		}
 		s.last = usage
-	} else if s.enclosure != nil {
-		_, usage.Memory = s.enclosure.Usage() // the limit is shared, but the owner's work is not this shell's
+	} else if s.cage != nil {
+		_, usage.Memory = s.cage.Usage() // the limit is shared, but the owner's work is not this shell's
 	}
-	if raw, err := s.Streams[0].SyscallConn(); err == nil && s.hasTerminal() && s.enclosure != nil {
+	if raw, err := s.Streams[0].SyscallConn(); err == nil && s.hasTerminal() && s.cage != nil {
 		_ = raw.Control(func(master uintptr) {
 			group, _ := unix.IoctlGetUint32(int(master), unix.TIOCGPGRP) // zero for nobody
-			process, _ := s.enclosure.watch.Process(group)
+			process, _ := s.cage.watch.Process(group)
 			usage.Foreground = strings.Join(process.Command, " ")
 		})
 	}

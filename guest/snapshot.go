@@ -26,10 +26,11 @@ const (
 // prepareSnapshot puts in memory what a first session needs, and gives back all that is free.
 // An emulator forgets what it has translated, so warmUp is for an idle processor after the restore.
 func (s *supervisor) prepareSnapshot() (warmUp func(), err error) {
-	first, second := s.spares.newSpare(s.spares.frame), s.spares.newSpare(s.spares.frame)
+	first, second := s.spares.newSpare(s.spares.template), s.spares.newSpare(s.spares.template)
 	const script = "/bin/true; sh -c :; env ls -l / | cat; /bin/echo"
-	err = rehearse(first, child.Command{Argv: []string{"bash", "-ic", script}, Cols: 80, Rows: 24})
-	if first.close(); err != nil {
+	err = trialRun(first, child.Command{Argv: []string{"bash", "-ic", script}, Cols: 80, Rows: 24})
+	first.close()
+	if err != nil {
 		return nil, err
 	}
 	if _, err := second.wait(); err != nil {
@@ -39,7 +40,7 @@ func (s *supervisor) prepareSnapshot() (warmUp func(), err error) {
 	wire.Rehearse()
 	releaseMemory()
 	return func() {
-		_ = rehearse(second, child.Command{Argv: []string{"true"}}) // a real session would report it
+		_ = trialRun(second, child.Command{Argv: []string{"true"}}) // a real session would report it
 		time.AfterFunc(afterStart, second.close)
 	}, nil
 }
@@ -58,29 +59,29 @@ func releaseMemory() {
 	_ = writeSetting("/proc/sys/"+pageCaches, pageCachePart)
 }
 
-// rehearse runs a command in a cage with no project.
-func rehearse(bare *spare, command child.Command) error {
+// trialRun runs a command in a cage with no project.
+func trialRun(bare *spare, command child.Command) error {
 	empty := spec.Default()
 	for i, mount := range empty.Mounts {
 		if mount.Access == spec.Write {
 			empty.Mounts[i].Source = spec.FromMemory
 		}
 	}
-	e, err := bare.wait()
-	if err == nil {
-		err = e.Furnish(empty, cage.Folders{})
-	}
+	c, err := bare.wait()
 	if err != nil {
 		return err
 	}
+	if err := c.Mount(empty, cage.Folders{}); err != nil {
+		return err
+	}
 	command.Env = spec.Environment()
-	running, err := e.Start("", command)
+	running, err := c.Start("", command)
 	if err != nil {
 		return err
 	}
 	output, _ := io.ReadAll(running.Streams[len(running.Streams)-1]) // a PTY ends with an error
 	if code := <-running.Exit; code != 0 {
-		err = fmt.Errorf("the rehearsal ended with %d: %s", code, output)
+		err = fmt.Errorf("the trial run ended with %d: %s", code, output)
 	}
 	for _, stream := range running.Streams {
 		err = errors.Join(err, stream.Close())

@@ -15,10 +15,10 @@ import (
 
 const (
 	keptSpares = 2
-	// headStart leaves the processors to a command that has just begun, and lastWord to the host's
-	// last questions about one that has ended.
-	headStart = 500 * time.Millisecond
-	lastWord  = 15 * time.Millisecond
+	// Work on spares waits for startDelay, which leaves the processors to a command that has just
+	// begun, or for exitDelay, which leaves them to the host's last calls about one that has ended.
+	startDelay = 500 * time.Millisecond
+	exitDelay  = 15 * time.Millisecond
 )
 
 // spares are cages built ahead of their sessions. Each serves one session and is then destroyed.
@@ -27,78 +27,79 @@ type spares struct {
 	refiller *time.Timer
 
 	mu sync.Mutex
-	// frame and last are what was last asked for, and so the likeliest next. One spare is furnished for last.
-	frame    cage.Frame
-	last     *order
+	// template and last are what was last asked for, and so the likeliest next. One spare is mounted for last.
+	template cage.Template
+	last     *cageRequest
 	built    []*spare
 	building bool
 }
 
-// order is all that goes into furnishing a cage.
-type order struct {
+// cageRequest is all that goes into a cage's mounts.
+type cageRequest struct {
 	spec    spec.Cage
 	folders cage.Folders
 }
 
 type spare struct {
-	frame     cage.Frame
-	furnished *order
-	wait      func() (*enclosure, error)
+	template cage.Template
+	mounted  *cageRequest
+	wait     func() (*watchedCage, error)
 }
 
 func newSpares(launcher *os.File) *spares {
-	s := &spares{launcher: launcher, frame: cage.FrameOf(spec.Default())}
+	s := &spares{launcher: launcher, template: cage.TemplateOf(spec.Default())}
 	s.refiller = time.AfterFunc(time.Hour, s.fill)
 	return s
 }
 
-func (s *spares) newSpare(frame cage.Frame) *spare {
-	return &spare{frame: frame, wait: sync.OnceValues(func() (e *enclosure, err error) {
-		e = &enclosure{}
-		if e.Cage, err = cage.Build(frame, s.launcher, e.tunnel.SetUp); err != nil {
-			e.tunnel.Close()
+func (s *spares) newSpare(template cage.Template) *spare {
+	return &spare{template: template, wait: sync.OnceValues(func() (c *watchedCage, err error) {
+		c = &watchedCage{}
+		if c.Cage, err = cage.Build(template, s.launcher, c.tunnel.SetUp); err != nil {
+			c.tunnel.Close()
 			return nil, err
 		}
-		return e, nil
+		return c, nil
 	})}
 }
 
-// furnish returns what becomes of a bare spare.
-func (b *spare) furnish(wanted *order) *spare {
-	return &spare{b.frame, wanted, sync.OnceValues(func() (*enclosure, error) {
-		e, err := b.wait()
+// mount returns the spare with the mounts that are wanted. It must have none yet.
+func (b *spare) mount(wanted *cageRequest) *spare {
+	return &spare{b.template, wanted, sync.OnceValues(func() (*watchedCage, error) {
+		c, err := b.wait()
 		if err != nil {
 			return nil, err
 		}
-		if err := e.Furnish(wanted.spec, wanted.folders); err != nil {
-			e.close()
+		if err := c.Mount(wanted.spec, wanted.folders); err != nil {
+			c.close()
 			return nil, err
 		}
-		return e, nil
+		return c, nil
 	})}
 }
 
-func (b *spare) isFurnished() bool { return b.furnished != nil }
+func (b *spare) isMounted() bool { return b.mounted != nil }
 
-// take returns a furnished cage that has never run a command: a spare if one fits, even one half built.
-func (s *spares) take(wanted *order) (*enclosure, error) {
-	defer s.refill(headStart)
+// take returns a mounted cage that has never run a command: a spare if one fits, even one half built.
+func (s *spares) take(wanted *cageRequest) (*watchedCage, error) {
+	defer s.refill(startDelay)
 	s.mu.Lock()
-	s.frame, s.last = cage.FrameOf(wanted.spec), nil
+	s.template = cage.TemplateOf(wanted.spec)
+	s.last = nil
 	// Any other mount may have its place in a folder that sessions can remove.
 	if slices.Equal(wanted.spec.Mounts, spec.Default().Mounts) {
 		s.last = wanted
 	}
 	s.discard(func(b *spare) bool {
-		return !b.frame.Equal(s.frame) || b.isFurnished() && !reflect.DeepEqual(b.furnished, wanted)
+		return !b.template.Equal(s.template) || b.isMounted() && !reflect.DeepEqual(b.mounted, wanted)
 	})
-	next := s.newSpare(s.frame)
+	next := s.newSpare(s.template)
 	if len(s.built) > 0 {
 		next, s.built = s.built[0], s.built[1:]
 	}
 	s.mu.Unlock()
-	if !next.isFurnished() {
-		next = next.furnish(wanted)
+	if !next.isMounted() {
+		next = next.mount(wanted)
 	}
 	return next.wait()
 }
@@ -108,45 +109,45 @@ func (s *spares) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.last = nil
-	s.discard((*spare).isFurnished)
-	s.refill(headStart)
+	s.discard((*spare).isMounted)
+	s.refill(startDelay)
 }
 
 func (s *spares) discard(unwanted func(*spare) bool) {
 	for _, b := range s.built {
 		if unwanted(b) {
-			time.AfterFunc(headStart, b.close)
+			time.AfterFunc(startDelay, b.close)
 		}
 	}
 	s.built = slices.DeleteFunc(s.built, unwanted)
 }
 
 func (b *spare) close() {
-	if e, err := b.wait(); err == nil {
-		e.close()
+	if c, err := b.wait(); err == nil {
+		c.close()
 	}
 }
 
 // replace destroys a cage that has been used.
-func (s *spares) replace(used *enclosure) {
-	s.refill(lastWord)
-	time.AfterFunc(lastWord, used.close)
+func (s *spares) replace(used *watchedCage) {
+	s.refill(exitDelay)
+	time.AfterFunc(exitDelay, used.close)
 }
 
 func (s *spares) refill(after time.Duration) { s.refiller.Reset(after) }
 
-// fill works on one spare at a time until there are enough, and the first is furnished.
+// fill works on one spare at a time until there are enough, and the first is mounted.
 func (s *spares) fill() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for !s.building {
 		var next *spare
 		switch {
-		case s.last != nil && len(s.built) > 0 && !s.built[0].isFurnished():
-			next = s.built[0].furnish(s.last)
+		case s.last != nil && len(s.built) > 0 && !s.built[0].isMounted():
+			next = s.built[0].mount(s.last)
 			s.built[0] = next
 		case len(s.built) < keptSpares:
-			next = s.newSpare(s.frame)
+			next = s.newSpare(s.template)
 			s.built = append(s.built, next)
 		default:
 			return
@@ -155,9 +156,11 @@ func (s *spares) fill() {
 		s.mu.Unlock()
 		_, err := next.wait()
 		s.mu.Lock()
-		if s.building = false; err != nil {
-			// The cause may have passed by the time that a session asks, which then hears of it if not.
-			s.built, s.last = slices.DeleteFunc(s.built, func(b *spare) bool { return b == next }), nil
+		s.building = false
+		if err != nil {
+			// The cause may have passed by the time that a session asks, which otherwise gets the error.
+			s.built = slices.DeleteFunc(s.built, func(b *spare) bool { return b == next })
+			s.last = nil
 			return
 		}
 	}

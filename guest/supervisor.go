@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package guest is the VM's init. It boots in two phases, then opens cages at the host's call and
-// reports what they do. It decides nothing that protects the user: the host assumes that it will fall.
+// reports what they do. It decides nothing that protects the user: the host assumes that it can be taken over.
 package guest
 
 import (
@@ -63,7 +63,7 @@ func (s *supervisor) run() error {
 	mux := rpc.Mux{}
 	s.workspaces = files.New(mux, &files.Overlays{Dropping: s.spares.forget})
 	s.handleCalls(mux)
-	host, err := s.join()
+	host, err := s.joinHost()
 	if err != nil {
 		return err
 	}
@@ -72,13 +72,17 @@ func (s *supervisor) run() error {
 	return fmt.Errorf("the host has gone: %w", s.reports.send(host))
 }
 
-// join is the second phase of the boot: it takes entropy, the time and the project's disks.
-func (s *supervisor) join() (host *rpc.Conn, err error) {
-	saved, warmUp := os.Getenv(wire.SnapshotVariable) != "", func() {}
-	if !saved {
+// joinHost is the second phase of the boot: it takes entropy, the time and the project's disks.
+func (s *supervisor) joinHost() (host *rpc.Conn, err error) {
+	saved := os.Getenv(wire.SnapshotVariable) != ""
+	warmUp := func() {}
+	if saved {
+		warmUp, err = s.prepareSnapshot()
+		if err != nil {
+			return nil, fmt.Errorf("prepare the snapshot: %w", err)
+		}
+	} else {
 		s.spares.refill(0)
-	} else if warmUp, err = s.prepareSnapshot(); err != nil {
-		return nil, fmt.Errorf("prepare the snapshot: %w", err)
 	}
 	fmt.Println(wire.BootedMarker)
 
@@ -91,11 +95,16 @@ func (s *supervisor) join() (host *rpc.Conn, err error) {
 		go data() //nolint:errcheck // read below
 	}
 	welcome, host := greetHost()
-	if err := errors.Join(reseed(welcome.Entropy), setClock(welcome.Time)); err != nil {
+	if err := reseed(welcome.Entropy); err != nil {
+		return nil, err
+	}
+	if err := setClock(welcome.Time); err != nil {
 		return nil, err
 	}
 	close(seeded)
-	return host, errors.Join(mountSlot(baseSlot, "/base"), data())
+	baseErr := mountSlot(baseSlot, "/base")
+	dataErr := data() // awaited in any case, so that the power is not cut in the middle of a repair
+	return host, errors.Join(baseErr, dataErr)
 }
 
 func dialHost(context.Context) (net.Conn, error) {

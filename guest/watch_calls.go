@@ -12,8 +12,8 @@ import (
 )
 
 func (s *supervisor) putDenials(request wire.DenialsRequest) error {
-	return s.inEnclosure(request.Session, func(e *enclosure) error {
-		name := e.OwnFile(spec.DenialsFile)
+	return s.withCage(request.Session, func(c *watchedCage) error {
+		name := c.OwnFile(spec.DenialsFile)
 		if err := os.WriteFile(name+".new", []byte(request.Text), 0o444); err != nil {
 			return err
 		}
@@ -22,17 +22,17 @@ func (s *supervisor) putDenials(request wire.DenialsRequest) error {
 }
 
 // reportBreach tells the host of a limit that ended the cage, and returns the reason.
-func (e *enclosure) reportBreach() string {
-	breach, breached := e.Breach()
+func (c *watchedCage) reportBreach() string {
+	breach, breached := c.Breach()
 	if !breached {
 		return ""
 	}
-	limit := e.Spec.Limits.MemoryBytes
+	limit := c.Spec.Limits.MemoryBytes
 	if breach.Limit == "processes" {
-		limit = int64(e.Spec.Limits.Processes)
+		limit = int64(c.Spec.Limits.Processes)
 	}
-	e.report(wire.Observation{Seen: wire.Denied, Layer: "limit", Target: breach.Limit, Args: fmt.Sprint("limit=", limit),
-		Errno: breach.Errno, Reason: breach.Reason, Process: e.watch.Culprit()})
+	c.report(wire.Observation{Seen: wire.Denied, Layer: "limit", Target: breach.Limit, Args: fmt.Sprint("limit=", limit),
+		Errno: breach.Errno, Reason: breach.Reason, Process: c.watch.Culprit()})
 	return breach.Reason
 }
 
@@ -47,7 +47,8 @@ func (t *tracers) add(change int) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	scope := "2"
-	if t.cages += change; t.cages > 0 {
+	t.cages += change
+	if t.cages > 0 {
 		scope = "1"
 	}
 	if err := writeSetting("/proc/sys/kernel/yama/ptrace_scope", scope); err != nil {

@@ -41,7 +41,7 @@ func TestMachine(t *testing.T) {
 		})
 		r.step("hangs up on a port where nobody listens", func() {
 			if conn, err := r.machine.Dial(r.Context(), wire.GuestPort+7); err == nil {
-				r.check(conn.SetDeadline(time.Now().Add(patience)))
+				r.check(conn.SetDeadline(time.Now().Add(timeout)))
 				_, err := conn.Read(make([]byte, 1))
 				r.equal(err != nil && !os.IsTimeout(err) && conn.Close() == nil, true)
 			}

@@ -23,8 +23,8 @@ import (
 	"atelier/vm"
 )
 
-// patience allows for emulation on a busy machine.
-const patience = 3 * time.Minute
+// timeout allows for emulation on a busy machine.
+const timeout = 3 * time.Minute
 
 // rig is the least of a host: it has a machine's files, and greets its guest.
 type rig struct {
@@ -77,7 +77,7 @@ func (r *rig) equal(got, want any) {
 
 func (r *rig) eventually(what string, holds func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.check(errors.New("gave up waiting until " + what))
 		}
@@ -155,7 +155,7 @@ func (r *rig) open(script string) *rpc.Conn {
 		Session: rand.Text(), Console: true, Command: []string{"bash", "-c", "exec 2>&1; " + script}, Env: []string{"PATH=/usr/bin:/usr/sbin"},
 	})
 	r.check(err)
-	r.check(conn.SetDeadline(time.Now().Add(patience)))
+	r.check(conn.SetDeadline(time.Now().Add(timeout)))
 	return conn
 }
 

@@ -3,7 +3,6 @@
 package cage
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -23,18 +22,30 @@ func (c *Cage) startBubblewrap(launcher *os.File, network func() error, mounts [
 	}
 	defer unix.Close(ends[1])
 	c.channel = launch.NewChannel(ends[0])
-	complaints, stderr, err1 := os.Pipe()
-	null, err2 := os.Open(os.DevNull)
-	group, err3 := os.Open(string(c.cgroup))
-	defer stderr.Close()
-	defer null.Close()
-	defer group.Close()
-	var status unix.Stat_t
-	err = errors.Join(err1, err2, err3, unix.Stat(string(c.cgroup), &status),
-		unix.SetsockoptInt(ends[0], unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, launch.MaxMessage))
-	if c.complaints, c.CgroupID = complaints, status.Ino; err != nil {
+	if err := unix.SetsockoptInt(ends[0], unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, launch.MaxMessage); err != nil {
 		return err
 	}
+	errorOutput, stderr, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer stderr.Close()
+	c.errorOutput = errorOutput
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	group, err := os.Open(string(c.cgroup))
+	if err != nil {
+		return err
+	}
+	defer group.Close()
+	var status unix.Stat_t
+	if err := unix.Fstat(int(group.Fd()), &status); err != nil {
+		return err
+	}
+	c.CgroupID = status.Ino
 	argv := append([]string{
 		"bwrap", "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup",
 		"--disable-userns", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1",
@@ -48,13 +59,13 @@ func (c *Cage) startBubblewrap(launcher *os.File, network func() error, mounts [
 		},
 	}
 	started := make(chan error)
-	go c.keepBubblewrap(network, argv, attributes, started)
+	go c.runBubblewrap(network, argv, attributes, started)
 	return <-started
 }
 
-// keepBubblewrap is the cage's own thread in the supervisor. It is never unlocked: it leaves our
+// runBubblewrap is the cage's own thread in the supervisor. It is never unlocked: it leaves our
 // namespaces, and --die-with-parent follows it.
-func (c *Cage) keepBubblewrap(network func() error, argv []string, attributes *syscall.ProcAttr, started chan<- error) {
+func (c *Cage) runBubblewrap(network func() error, argv []string, attributes *syscall.ProcAttr, started chan<- error) {
 	runtime.LockOSThread()
 	// Made here and not by bubblewrap, the namespace belongs to no user namespace of the cage's.
 	err := unix.Unshare(unix.CLONE_NEWNET)
@@ -76,19 +87,19 @@ func (c *Cage) keepBubblewrap(network func() error, argv []string, attributes *s
 	started <- nil
 	for {
 		select {
-		case errand := <-c.errands:
-			errand()
+		case task := <-c.tasks:
+			task()
 		case <-exit:
 			return
 		}
 	}
 }
 
-// errand runs f on the cage's own thread.
-func (c *Cage) errand(f func() error) error {
+// onOwnThread runs f on the cage's own thread.
+func (c *Cage) onOwnThread(f func() error) error {
 	result := make(chan error)
 	select {
-	case c.errands <- func() { result <- f() }:
+	case c.tasks <- func() { result <- f() }:
 		return <-result
 	case <-c.ended:
 		return errEnded

@@ -29,31 +29,31 @@ import (
 // Folders are the supervisor's paths of what a cage shares with its workspace.
 type Folders struct{ Workspace, Home string }
 
-// Frame is the part of a spec that can be built before there is a session, or a project.
-type Frame struct {
+// Template is the part of a spec that can be built before there is a session, or a project.
+type Template struct {
 	Mounts  []spec.Mount
 	Tracing bool
 }
 
-// FrameOf returns the spec's leading mounts, up to the first that is a project's or a session's.
-func FrameOf(cage spec.Cage) Frame {
+// TemplateOf returns the spec's leading mounts, up to the first that is a project's or a session's.
+func TemplateOf(cage spec.Cage) Template {
 	general := []spec.Source{spec.FromFiles, spec.FromProc, spec.FromDevices, spec.FromMemory}
 	end := 0
 	for end < len(cage.Mounts) && slices.Contains(general, cage.Mounts[end].Source) {
 		end++
 	}
-	return Frame{cage.Mounts[:end], cage.Tracing}
+	return Template{cage.Mounts[:end], cage.Tracing}
 }
 
 // Equal reports whether a cage built for one would do for the other.
-func (f Frame) Equal(other Frame) bool {
-	return f.Tracing == other.Tracing && slices.Equal(f.Mounts, other.Mounts)
+func (t Template) Equal(other Template) bool {
+	return t.Tracing == other.Tracing && slices.Equal(t.Mounts, other.Mounts)
 }
 
-// Cage is a launcher in its namespaces. Once furnished, it is ready to start commands.
+// Cage is a launcher in its namespaces. After Mount it is ready to start commands.
 type Cage struct {
-	Frame Frame
-	// Spec is set by Furnish, with its default limits filled in.
+	Template Template
+	// Spec is set by Mount, with its default limits filled in.
 	Spec spec.Cage
 	// CgroupID is how the kernel's events name the cage.
 	CgroupID uint64
@@ -65,10 +65,10 @@ type Cage struct {
 	cgroup       cgroup
 	dir, scratch string
 	scratches    []string
-	planted      map[string]spec.File
+	files        map[string]spec.File
 	channel      launch.Channel
-	complaints   *os.File      // what bubblewrap and the launcher say if they fail
-	errands      chan func()   // for the thread that started bubblewrap
+	errorOutput  *os.File      // what bubblewrap and the launcher say if they fail
+	tasks        chan func()   // for the thread that started bubblewrap
 	ended        chan struct{} // closed when bubblewrap has gone
 	empty        func() error  // ends every process, and returns when none is left
 
@@ -80,11 +80,11 @@ var lastCage atomic.Int64
 
 // Build does the slow part of making a cage. network is called on a thread inside its new
 // network namespace.
-func Build(frame Frame, launcher *os.File, network func() error) (*Cage, error) {
+func Build(template Template, launcher *os.File, network func() error) (*Cage, error) {
 	name := strconv.FormatInt(lastCage.Add(1), 10)
 	c := &Cage{
-		Frame: frame, cgroup: cgroup(allCages + "/" + name), dir: "/run/cages/" + name, scratch: Scratch + "/" + name,
-		planted: map[string]spec.File{}, errands: make(chan func()), commands: map[string]*command{},
+		Template: template, cgroup: cgroup(allCages + "/" + name), dir: "/run/cages/" + name, scratch: Scratch + "/" + name,
+		files: map[string]spec.File{}, tasks: make(chan func()), commands: map[string]*command{},
 	}
 	// Once, because the cgroup's removal would leave a second waiter asleep.
 	c.empty = sync.OnceValue(func() error {
@@ -106,31 +106,31 @@ func (c *Cage) build(launcher *os.File, network func() error) error {
 	if err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
-	filter, err := seccomp.Filter(runtime.GOARCH, c.Frame.Tracing)
+	filter, err := seccomp.Filter(runtime.GOARCH, c.Template.Tracing)
 	if err != nil {
 		return fmt.Errorf("seccomp: %w", err)
 	}
 	if err := c.startBubblewrap(launcher, network, mounts); err != nil {
 		return err
 	}
-	files, err := c.order(launch.Message{Verb: launch.Filter, Fields: []string{string(filter)}}, 3)
+	files, err := c.askLauncher(launch.Message{Verb: launch.Filter, Fields: []string{string(filter)}}, 3)
 	if err != nil {
 		return err
 	}
 	c.Listener, c.Root = files[0], files[1]
 	defer files[2].Close()
-	if err := c.errand(func() error { return enterMounts(files[2]) }); err != nil {
+	if err := c.onOwnThread(func() error { return enterMounts(files[2]) }); err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
 	return nil
 }
 
-// Furnish makes a built cage one session's: its limits, files and mounts, and then Landlock.
-// A cage is furnished once, and is to be closed if that fails.
-func (c *Cage) Furnish(cage spec.Cage, folders Folders) error {
+// Mount makes a built cage one session's: its limits, files and mounts, and then Landlock.
+// Call it once, and close the cage if it fails.
+func (c *Cage) Mount(cage spec.Cage, folders Folders) error {
 	c.Spec = cage
 	c.Spec.Limits = withDefaults(cage.Limits)
-	if err := c.furnish(folders); err != nil {
+	if err := c.mount(folders); err != nil {
 		return fmt.Errorf("the cage could not be set up: %w", err)
 	}
 	go c.endAtProcessLimit()
@@ -138,8 +138,8 @@ func (c *Cage) Furnish(cage spec.Cage, folders Folders) error {
 	return nil
 }
 
-func (c *Cage) furnish(folders Folders) error {
-	if !c.Frame.Equal(FrameOf(c.Spec)) {
+func (c *Cage) mount(folders Folders) error {
+	if !c.Template.Equal(TemplateOf(c.Spec)) {
 		return errors.New("it was built for another spec")
 	}
 	if c.Spec.Limits != withDefaults(spec.Limits{}) {
@@ -147,15 +147,18 @@ func (c *Cage) furnish(folders Folders) error {
 			return fmt.Errorf("cgroup: %w", err)
 		}
 	}
-	if err := errors.Join(c.plantFiles(c.Spec.Files), c.attachMounts(folders)); err != nil {
+	if err := c.setFiles(c.Spec.Files); err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
-	_, err := c.order(launch.ConfineMessage(c.Spec.Mounts), 0)
+	if err := c.attachMounts(folders); err != nil {
+		return fmt.Errorf("mount: %w", err)
+	}
+	_, err := c.askLauncher(launch.ConfineMessage(c.Spec.Mounts), 0)
 	return err
 }
 
-// order has the launcher put up a layer, and returns the descriptors that come with its answer.
-func (c *Cage) order(m launch.Message, files int) ([]*os.File, error) {
+// askLauncher has the launcher apply a restriction, and returns the descriptors that come with its answer.
+func (c *Cage) askLauncher(m launch.Message, files int) ([]*os.File, error) {
 	_ = c.channel.Send(m) // a dead launcher shows on receiving
 	if answer, err := c.channel.Receive(); err == nil && answer.Verb == launch.Done && len(answer.Files) == files {
 		return answer.Files, nil
@@ -164,7 +167,7 @@ func (c *Cage) order(m launch.Message, files int) ([]*os.File, error) {
 	if breach, breached := c.Breach(); breached {
 		return nil, errors.New("cgroup: " + breach.Reason)
 	}
-	text, _ := io.ReadAll(io.LimitReader(c.complaints, 2048))
+	text, _ := io.ReadAll(io.LimitReader(c.errorOutput, 2048))
 	return nil, errors.New(cmp.Or(strings.TrimSpace(string(text)), "the launcher has gone"))
 }
 
@@ -174,7 +177,7 @@ func (c *Cage) Close() {
 	if c.ended != nil {
 		<-c.ended
 	}
-	for _, file := range []*os.File{c.channel.File, c.complaints, c.Listener, c.Root} {
+	for _, file := range []*os.File{c.channel.File, c.errorOutput, c.Listener, c.Root} {
 		_ = file.Close() // nil if the cage failed early
 	}
 	if err := errors.Join(err, unix.Rmdir(string(c.cgroup)), c.removeRoot()); err != nil {

@@ -39,15 +39,29 @@ func Prepare() error {
 		return err
 	}
 	memoryOfAllCages = int64(system.Totalram) - supervisorMemory
-	return errors.Join(
-		cgroup("/sys/fs/cgroup").set("cgroup.subtree_control", controllers),
-		os.Mkdir(allCages, 0o755),
-		cgroup(allCages).set("cgroup.subtree_control", controllers),
-		cgroup(allCages).set("memory.max", memoryOfAllCages),
-		cgroup(allCages).set("pids.max", plannedSessions*defaultProcesses),
-		cgroup(allCages).set("cpu.weight", weightOfAllCages),
-		// The first quota makes the kernel patch its scheduler, which under emulation is safe only now.
-		os.Mkdir(allCages+"-quota", 0o755), cgroup(allCages+"-quota").set("cpu.max", cpuPeriod))
+	if err := cgroup("/sys/fs/cgroup").set("cgroup.subtree_control", controllers); err != nil {
+		return err
+	}
+	if err := os.Mkdir(allCages, 0o755); err != nil {
+		return err
+	}
+	if err := cgroup(allCages).set("cgroup.subtree_control", controllers); err != nil {
+		return err
+	}
+	if err := cgroup(allCages).set("memory.max", memoryOfAllCages); err != nil {
+		return err
+	}
+	if err := cgroup(allCages).set("pids.max", plannedSessions*defaultProcesses); err != nil {
+		return err
+	}
+	if err := cgroup(allCages).set("cpu.weight", weightOfAllCages); err != nil {
+		return err
+	}
+	// The first quota makes the kernel patch its scheduler, which under emulation is safe only now.
+	if err := os.Mkdir(allCages+"-quota", 0o755); err != nil {
+		return err
+	}
+	return cgroup(allCages+"-quota").set("cpu.max", cpuPeriod)
 }
 
 func withDefaults(limits spec.Limits) spec.Limits {
@@ -60,7 +74,13 @@ func withDefaults(limits spec.Limits) spec.Limits {
 type cgroup string
 
 func (g cgroup) create() error {
-	return errors.Join(os.Mkdir(string(g), 0o755), g.set("memory.oom.group", 1), g.limit(withDefaults(spec.Limits{})))
+	if err := os.Mkdir(string(g), 0o755); err != nil {
+		return err
+	}
+	if err := g.set("memory.oom.group", 1); err != nil {
+		return err
+	}
+	return g.limit(withDefaults(spec.Limits{}))
 }
 
 func (g cgroup) limit(limits spec.Limits) error {
@@ -68,10 +88,13 @@ func (g cgroup) limit(limits spec.Limits) error {
 	if limits.CPUs > 0 {
 		quota = strconv.Itoa(int(limits.CPUs * cpuPeriod))
 	}
-	return errors.Join(
-		g.set("memory.max", limits.MemoryBytes),
-		g.set("pids.max", limits.Processes),
-		g.set("cpu.max", fmt.Sprint(quota, " ", cpuPeriod)))
+	if err := g.set("memory.max", limits.MemoryBytes); err != nil {
+		return err
+	}
+	if err := g.set("pids.max", limits.Processes); err != nil {
+		return err
+	}
+	return g.set("cpu.max", fmt.Sprint(quota, " ", cpuPeriod))
 }
 
 func (g cgroup) set(file string, value any) error {
@@ -109,11 +132,13 @@ func (g cgroup) await(ctx context.Context, file, key string, wanted func(int64) 
 	}
 	defer context.AfterFunc(ctx, func() { _ = events.SetReadDeadline(time.Unix(1, 0)) })()
 	content := make([]byte, 256)
-	return errors.Join(raw.Read(func(fd uintptr) bool {
+	var readErr error
+	waitErr := raw.Read(func(fd uintptr) bool {
 		var n int
-		n, err = unix.Pread(int(fd), content, 0)
-		return err != nil || wanted(numberAfter(key, content[:n]))
-	}), err)
+		n, readErr = unix.Pread(int(fd), content, 0)
+		return readErr != nil || wanted(numberAfter(key, content[:n]))
+	})
+	return errors.Join(waitErr, readErr)
 }
 
 // Freeze returns once every process of the cage has stopped, or runs again.
@@ -152,10 +177,13 @@ func (c *Cage) Breach() (Breach, bool) {
 	return Breach{}, false
 }
 
-// endAtProcessLimit gives a fork bomb the end that the kernel gives a memory hog.
+// endAtProcessLimit kills a cage that reaches its limit of processes, as the kernel does at its limit of memory.
 func (c *Cage) endAtProcessLimit() {
 	ctx, cancel := context.WithCancel(context.Background())
-	go func() { <-c.ended; cancel() }()
+	go func() {
+		<-c.ended
+		cancel()
+	}()
 	if c.cgroup.await(ctx, "pids.events", "max", func(n int64) bool { return n > 0 }) == nil {
 		c.Kill()
 	}

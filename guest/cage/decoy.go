@@ -3,7 +3,6 @@
 package cage
 
 import (
-	"errors"
 	"os"
 	"strings"
 
@@ -14,17 +13,22 @@ import (
 
 // makeDecoys makes what the decoys among files link to: empty, and closed to all.
 func (c *Cage) makeDecoys(files []spec.File) error {
-	err := os.Mkdir(c.OwnFile(spec.DecoyStore), 0o755)
+	if err := os.Mkdir(c.OwnFile(spec.DecoyStore), 0o755); err != nil {
+		return err
+	}
 	for _, file := range files {
+		if !file.Decoy {
+			continue
+		}
 		kind := uint32(unix.S_IFREG)
 		if strings.HasSuffix(file.Path, ".sock") {
 			kind = unix.S_IFSOCK
 		}
-		if file.Decoy {
-			err = errors.Join(err, unix.Mknod(c.OwnFile(spec.DecoyFor(file.Path)), kind, 0))
+		if err := unix.Mknod(c.OwnFile(spec.DecoyFor(file.Path)), kind, 0); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // linkInHome makes the link and its folders the agent's, so that ssh and the like can use them.

@@ -14,7 +14,7 @@ import (
 	"atelier/guest/toolbox"
 )
 
-// enterMounts moves the calling thread into a mount namespace, for good.
+// enterMounts moves the calling thread into a mount namespace, permanently.
 func enterMounts(namespace *os.File) error {
 	if err := unix.Unshare(unix.CLONE_FS); err != nil {
 		return err
@@ -22,9 +22,9 @@ func enterMounts(namespace *os.File) error {
 	return unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS)
 }
 
-// attachMounts makes the mounts that follow the frame's. No program of the session's runs yet.
+// attachMounts makes the mounts that follow the template's. No program of the session's runs yet.
 func (c *Cage) attachMounts(host Folders) error {
-	mounts := c.Spec.Mounts[len(c.Frame.Mounts):]
+	mounts := c.Spec.Mounts[len(c.Template.Mounts):]
 	trees := make([]int, len(mounts))
 	for i, mount := range mounts {
 		source, err := c.sourceOf(mount, i, host)
@@ -39,7 +39,7 @@ func (c *Cage) attachMounts(host Folders) error {
 			return err
 		}
 	}
-	return c.errand(func() error {
+	return c.onOwnThread(func() error {
 		for i, mount := range mounts {
 			if err := attach(trees[i], mount.Path); err != nil {
 				return fmt.Errorf("%s: %w", mount.Path, err)
@@ -64,12 +64,20 @@ func (c *Cage) sourceOf(mount spec.Mount, n int, host Folders) (string, error) {
 	case spec.FromScratch:
 		dir := fmt.Sprintf("%s-%d", c.scratch, n)
 		c.scratches = append(c.scratches, dir)
-		return dir, errors.Join(os.MkdirAll(dir, 0o755), os.Chown(dir, spec.UID, spec.GID))
+		return dir, MakeWritable(dir)
 	case spec.FromMemory:
 		dir := fmt.Sprintf("%s/%d", c.dir, n)
-		return dir, errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir, spec.UID, spec.GID))
+		return dir, MakeWritable(dir)
 	}
 	return "", fmt.Errorf("a mount of %q has to come before the others", mount.Source)
+}
+
+// MakeWritable makes a folder for a cage to own. No cage may be able to write to the folders above it.
+func MakeWritable(dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return os.Chown(dir, spec.UID, spec.GID)
 }
 
 // detach returns a copy of a tree that is in no namespace yet.

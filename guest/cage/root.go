@@ -25,61 +25,85 @@ var rootLinks = map[string]string{
 
 func (c *Cage) root() string { return c.dir + "/root" }
 
-// buildRoot lays out the cage's own root, and returns bubblewrap's arguments for the frame's mounts.
+// buildRoot lays out the cage's own root, and returns bubblewrap's arguments for the template's mounts.
 func (c *Cage) buildRoot() (arguments []string, err error) {
-	root, usual := c.root(), spec.Default()
-	err = errors.Join(os.MkdirAll(root+"/var", 0o755), os.Mkdir(root+"/run", 0o755), os.Mkdir(c.dir+"/etc", 0o755))
-	for link, target := range rootLinks {
-		err = errors.Join(err, os.Symlink(target, root+"/"+link))
+	root := c.root()
+	for _, dir := range []string{root + "/var", root + "/run", c.dir + "/etc"} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return nil, err
+		}
 	}
-	for _, mount := range c.Frame.Mounts {
-		arguments = append(append(arguments, map[spec.Source][]string{
-			spec.FromFiles: {"--ro-bind", root}, spec.FromMemory: {"--tmpfs"}, spec.FromProc: {"--proc"}, spec.FromDevices: {"--dev"},
-		}[mount.Source]...), mount.Path)
+	for link, target := range rootLinks {
+		if err := os.Symlink(target, root+"/"+link); err != nil {
+			return nil, err
+		}
+	}
+	for _, mount := range c.Template.Mounts {
+		switch mount.Source {
+		case spec.FromFiles:
+			arguments = append(arguments, "--ro-bind", root, mount.Path)
+		case spec.FromMemory:
+			arguments = append(arguments, "--tmpfs", mount.Path)
+		case spec.FromProc:
+			arguments = append(arguments, "--proc", mount.Path)
+		case spec.FromDevices:
+			arguments = append(arguments, "--dev", mount.Path)
+		}
 	}
 	// What nearly every session will want is put in place now, while nobody waits.
-	for _, mount := range slices.Concat(c.Frame.Mounts, usual.Mounts) {
-		err = errors.Join(err, os.MkdirAll(root+mount.Path, 0o755))
+	usual := spec.Default()
+	for _, mount := range slices.Concat(c.Template.Mounts, usual.Mounts) {
+		if err := os.MkdirAll(root+mount.Path, 0o755); err != nil {
+			return nil, err
+		}
 	}
-	return arguments, errors.Join(err, c.makeDecoys(usual.Files), c.plantFiles(usual.Files))
+	if err := c.makeDecoys(usual.Files); err != nil {
+		return nil, err
+	}
+	return arguments, c.setFiles(usual.Files)
 }
 
-// plantFiles makes the cage's root hold these files, and no others that were planted before.
-func (c *Cage) plantFiles(files []spec.File) (err error) {
+// setFiles makes the cage's root hold these files, and no others that it was given before.
+func (c *Cage) setFiles(files []spec.File) error {
 	wanted := map[string]spec.File{}
 	for _, file := range files {
 		if !spec.Within(file.Path, spec.Home) {
 			wanted[file.Path] = file
 		}
 	}
-	for name, old := range c.planted {
+	for name, old := range c.files {
 		if file, kept := wanted[name]; !kept || file.Decoy != old.Decoy || !bytes.Equal(file.Content, old.Content) {
-			err = errors.Join(err, os.Remove(c.OwnFile(name)))
-			delete(c.planted, name)
+			if err := os.Remove(c.OwnFile(name)); err != nil {
+				return err
+			}
+			delete(c.files, name)
 		}
 	}
 	for name, file := range wanted {
-		if _, there := c.planted[name]; !there {
-			err, c.planted[name] = errors.Join(err, plant(c.root(), name[1:], file)), file
+		if _, there := c.files[name]; !there {
+			if err := createFile(c.root(), name[1:], file); err != nil {
+				return err
+			}
+			c.files[name] = file
 		}
 	}
-	return err
+	return nil
 }
 
-// PlantInHome makes those of a spec's files that lie in the home, which Furnish leaves out.
+// CreateInHome makes those of a spec's files that lie in the home, which Mount leaves out.
 // It leaves alone whatever the agent has put in a file's place: the home is its own.
-func PlantInHome(home string, files []spec.File) {
+func CreateInHome(home string, files []spec.File) {
 	for _, file := range files {
 		if rest, inHome := strings.CutPrefix(file.Path, spec.Home+"/"); inHome && file.Decoy {
 			linkInHome(home, rest, spec.DecoyFor(file.Path))
 		} else if inHome {
-			_ = plant(home, rest, file)
+			_ = createFile(home, rest, file)
 		}
 	}
 }
 
-// plant makes a new file, and never leaves dir by a link.
-func plant(dir, name string, file spec.File) error {
+// createFile makes a new file, and never leaves dir by a link.
+func createFile(dir, name string, file spec.File) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err

@@ -93,7 +93,11 @@ func (c Command) streams() (ours, theirs []*os.File, err error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		return []*os.File{master}, []*os.File{terminal}, errors.Join(Resize(master, c.Cols, c.Rows), eraseWholeCharacters(terminal))
+		ours, theirs = []*os.File{master}, []*os.File{terminal}
+		if err := Resize(master, c.Cols, c.Rows); err != nil {
+			return ours, theirs, err
+		}
+		return ours, theirs, eraseWholeCharacters(terminal)
 	}
 	for stream := range 3 {
 		var ends [2]int
@@ -105,7 +109,8 @@ func (c Command) streams() (ours, theirs []*os.File, err error) {
 		}
 		// Fewer and larger transfers; a refusal only costs speed.
 		_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, PipeSize)
-		ours, theirs = append(ours, os.NewFile(uintptr(ends[0]), "pipe")), append(theirs, os.NewFile(uintptr(ends[1]), "pipe"))
+		ours = append(ours, os.NewFile(uintptr(ends[0]), "pipe"))
+		theirs = append(theirs, os.NewFile(uintptr(ends[1]), "pipe"))
 	}
 	return ours, theirs, nil
 }

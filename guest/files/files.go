@@ -107,7 +107,8 @@ func (w *Workspaces) serve(_ context.Context, request wire.MountRequest, accept 
 	if errors.Is(err, fs.ErrNotExist) && !request.Create {
 		accept(wire.MountReply{Missing: true})
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("mount the workspace: %w", err)
 	}
 	defer files.close()

@@ -15,7 +15,6 @@ import (
 
 	"atelier/guest/cage"
 	"atelier/guest/rpc"
-	"atelier/guest/spec"
 )
 
 const (
@@ -42,8 +41,14 @@ func (*Overlays) AddLayer(name string, image io.Reader) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyBuffer(struct{ io.Writer }{file}, image, make([]byte, rpc.ChunkSize))
-	return errors.Join(err, file.Sync(), file.Close())
+	defer file.Close()
+	if _, err := io.CopyBuffer(struct{ io.Writer }{file}, image, make([]byte, rpc.ChunkSize)); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // Mount implements Disk.
@@ -52,7 +57,7 @@ func (o *Overlays) Mount(name string, create bool) (Mounted, error) {
 	mounted := Mounted{cage.Folders{Workspace: mounts + name, Home: dir + "/home"}, dir + "/upper"}
 	if create {
 		for _, sub := range []string{mounted.Home, dir + "/work", mounted.Upper} {
-			if err := errors.Join(os.MkdirAll(sub, 0o755), os.Chown(sub, spec.UID, spec.GID)); err != nil {
+			if err := cage.MakeWritable(sub); err != nil {
 				return mounted, err
 			}
 		}
@@ -68,7 +73,11 @@ func (o *Overlays) Mount(name string, create bool) (Mounted, error) {
 		lower = layers + name + ":" + lower
 	}
 	parts := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s/work,redirect_dir=on,index=off,metacopy=off", lower, mounted.Upper, dir)
-	if err := errors.Join(os.MkdirAll(mounted.Workspace, 0o755), unix.Mount("workspace", mounted.Workspace, "overlay", options, parts)); err != nil {
+	// These errors lose their type, so that neither is taken for a missing workspace.
+	if err := os.MkdirAll(mounted.Workspace, 0o755); err != nil {
+		return mounted, errors.New(err.Error())
+	}
+	if err := unix.Mount("workspace", mounted.Workspace, "overlay", options, parts); err != nil {
 		return mounted, errors.New(err.Error())
 	}
 	return mounted, nil
@@ -92,7 +101,10 @@ func (o *Overlays) mountLayer(image *os.File, target string) error {
 	}
 	defer loop.Close()
 	config := unix.LoopConfig{Fd: uint32(image.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_READ_ONLY | unix.LO_FLAGS_AUTOCLEAR}}
-	if err := errors.Join(unix.IoctlLoopConfigure(int(loop.Fd()), &config), os.MkdirAll(target, 0o755)); err != nil {
+	if err := unix.IoctlLoopConfigure(int(loop.Fd()), &config); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(target, 0o755); err != nil {
 		return err
 	}
 	return unix.Mount(loop.Name(), target, "erofs", options|unix.MS_RDONLY, "")

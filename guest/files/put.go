@@ -61,16 +61,19 @@ func (t *tree) versionPut(request wire.Record) (version uint64, changed int64) {
 
 // expect returns the status of a file, or the zero status for none, if it is what the host thinks.
 func (t *tree) expect(request wire.Record, expected string) (unix.Stat_t, error) {
-	sum, known := sha256.New(), false
+	sum := sha256.New()
+	known := false
 	stat, err := t.content(request.Path, func(file opened) io.Writer {
-		if known = request.Flags&wire.Force != 0 || request.Version == versionOf(&file.stat); known {
+		known = request.Flags&wire.Force != 0 || request.Version == versionOf(&file.stat)
+		if known {
 			return nil
 		}
 		return sum
 	})
 	found := string(sum.Sum([]byte{byte(typeOf(stat.Mode))}))
 	if stat.Mode == 0 || typeOf(stat.Mode) == wire.Folder {
-		stat, found = unix.Stat_t{}, ""
+		stat = unix.Stat_t{}
+		found = ""
 	}
 	if err == nil && !known && found != expected {
 		err = errStale
@@ -132,7 +135,8 @@ func (t *tree) create(folder int, name string, request wire.Record, mode uint32,
 			return err
 		}
 	} else {
-		if mode &^= 0o111; request.Type == wire.ExecutableFile {
+		mode &^= 0o111
+		if request.Type == wire.ExecutableFile {
 			mode |= mode&0o044>>2 | 0o100
 		}
 		fd, err := unix.Openat(folder, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
@@ -154,7 +158,8 @@ func setModified(folder int, name string, at int64) error {
 }
 
 func (t *tree) replace(folder int, request wire.Record, old *unix.Stat_t, body io.Reader) error {
-	mode, name := old.Mode&0o777, path.Base(request.Path)
+	mode := old.Mode & 0o777
+	name := path.Base(request.Path)
 	if typeOf(old.Mode) == wire.Symlink {
 		mode = 0o644
 	}
@@ -191,7 +196,8 @@ func (t *tree) remove(name string, exists bool, prune int64) error {
 		}
 	}
 	for ; prune > 0 && strings.Contains(name, "/"); prune-- {
-		if name = path.Dir(name); unlink(unix.AT_REMOVEDIR) != nil {
+		name = path.Dir(name)
+		if unlink(unix.AT_REMOVEDIR) != nil {
 			break
 		}
 	}

@@ -39,7 +39,8 @@ func (t *tree) serve(host *wire.Records) error {
 			err = t.read(host, request)
 		case wire.Put:
 			body := &wire.ChunkReader{Next: host.Read}
-			if err = t.put(request, string(request.Data), body); err == nil {
+			err = t.put(request, string(request.Data), body)
+			if err == nil {
 				done.Version, done.Time = t.versionPut(request)
 			}
 			if request.Flags&wire.Watch != 0 {
@@ -108,7 +109,8 @@ func (t *tree) list(host *wire.Records, request wire.Record) (flags wire.Flags, 
 		return wire.Opaque, nil
 	}
 	if flags&wire.Merged != 0 && (err == nil || isGone(err)) {
-		if fd, err = openIn(t.merged, request.Path, unix.O_DIRECTORY); err == nil {
+		fd, err = openIn(t.merged, request.Path, unix.O_DIRECTORY)
+		if err == nil {
 			err = t.listFolder(host, fd, request.Path, listed)
 		}
 	}
@@ -148,7 +150,8 @@ func (t *tree) listFolder(host *wire.Records, fd int, name string, listed map[st
 			continue
 		}
 		listed[entry.Name()] = true
-		below, stat := path.Join(name, entry.Name()), unix.Stat_t{Mode: unix.S_IFDIR}
+		below := path.Join(name, entry.Name())
+		stat := unix.Stat_t{Mode: unix.S_IFDIR}
 		if !entry.IsDir() {
 			stat.Mode = 0
 			if err := unix.Fstatat(fd, entry.Name(), &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil && !isGone(err) {
@@ -172,7 +175,8 @@ func (t *tree) read(host *wire.Records, request wire.Record) error {
 		if !file.inUpper && t.upperLacks(request.Path) {
 			entry.Flags = wire.Below
 		}
-		if host.Write(entry); entry.Size > request.Size {
+		host.Write(entry)
+		if entry.Size > request.Size {
 			return nil
 		}
 		return wire.ChunkWriter{Records: host}

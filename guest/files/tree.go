@@ -62,11 +62,17 @@ func (f opened) settled() bool {
 }
 
 func openTree(mounted Mounted, unwatched []string) (*tree, error) {
-	merged, err1 := unix.Open(mounted.Workspace, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	upper, err2 := unix.Open(mounted.Upper, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	watcher, err3 := newWatcher()
-	if err := errors.Join(err1, err2, err3); err != nil {
+	merged, err := unix.Open(mounted.Workspace, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
 		return nil, err
+	}
+	upper, err := unix.Open(mounted.Upper, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(merged))
+	}
+	watcher, err := newWatcher()
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(merged), unix.Close(upper))
 	}
 	t := &tree{merged, upper, watcher, mounted.Upper == mounted.Workspace, make([]byte, wire.MaxRecordData)}
 	skipped := map[string]bool{}
@@ -79,7 +85,8 @@ func openTree(mounted Mounted, unwatched []string) (*tree, error) {
 
 func (t *tree) close() {
 	t.watcher.close()
-	_, _ = unix.Close(t.merged), unix.Close(t.upper)
+	_ = unix.Close(t.merged)
+	_ = unix.Close(t.upper)
 }
 
 func openIn(root int, name string, flags int) (int, error) {
@@ -118,11 +125,13 @@ func statIn(root int, name string) (stat unix.Stat_t, err error) {
 	fd, err := openIn(root, name, unix.O_PATH)
 	if isGone(err) {
 		return stat, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return stat, err
 	}
 	defer unix.Close(fd)
-	return stat, unix.Fstat(fd, &stat)
+	err = unix.Fstat(fd, &stat)
+	return stat, err
 }
 
 // stat returns the status of what a cage sees at a path.
@@ -163,12 +172,14 @@ func (t *tree) content(name string, use func(opened) io.Writer) (stat unix.Stat_
 	if isGone(err) {
 		use(opened{})
 		return stat, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return stat, err
 	}
 	fd, stat := file.fd, file.stat
 	defer unix.Close(fd)
-	out, kind := use(file), typeOf(stat.Mode)
+	out := use(file)
+	kind := typeOf(stat.Mode)
 	if out == nil || kind == wire.NoFile || kind == wire.Folder {
 		return stat, nil
 	}

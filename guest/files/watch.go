@@ -37,12 +37,18 @@ type watcher struct {
 }
 
 func newWatcher() (*watcher, error) {
-	events, err1 := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-	stop, err2 := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	events, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(events))
+	}
 	return &watcher{
 		events: events, stop: stop, folders: map[int32]string{}, buffer: make([]byte, 64<<10),
 		taken: make(chan struct{}, 1), closed: make(chan struct{}),
-	}, errors.Join(err1, err2)
+	}, nil
 }
 
 func (w *watcher) close() {
@@ -50,7 +56,8 @@ func (w *watcher) close() {
 	_, _ = unix.Write(w.stop, binary.NativeEndian.AppendUint64(nil, 1))
 	w.announcing.Lock()
 	defer w.announcing.Unlock()
-	_, _ = unix.Close(w.events), unix.Close(w.stop)
+	_ = unix.Close(w.events)
+	_ = unix.Close(w.stop)
 }
 
 // announce calls tell when there are events, and then not again until they have been taken.
@@ -64,7 +71,8 @@ func (w *watcher) announce(tell func() error) error {
 		default:
 		}
 		ready := []unix.PollFd{{Fd: int32(w.events), Events: unix.POLLIN}, {Fd: int32(w.stop), Events: unix.POLLIN}}
-		if _, _ = unix.Poll(ready, -1); ready[0].Revents == 0 {
+		_, _ = unix.Poll(ready, -1) // a signal only makes it look again
+		if ready[0].Revents == 0 {
 			continue
 		}
 		if err := tell(); err != nil {

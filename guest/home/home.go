@@ -36,8 +36,9 @@ func Fill(dir string, request wire.HomeRequest, accept func(wire.Indexes) *rpc.C
 		return err
 	}
 	defer home.Close()
-	ledger := ".local/state/atelier/" + request.Owner + ".json"
-	before, now := readObject[string](home, ledger), map[string]string{}
+	manifest := ".local/state/atelier/" + request.Owner + ".json"
+	before := readObject[string](home, manifest)
+	now := map[string]string{}
 	var stale []int
 	for i, file := range request.Files {
 		now[file.Path] = file.Digest
@@ -64,19 +65,23 @@ func Fill(dir string, request wire.HomeRequest, accept func(wire.Indexes) *rpc.C
 			return none, nil
 		}
 		encoded, _ := json.Marshal(now)
-		return none, write(home, ledger, 0o600, bytes.NewReader(encoded))
+		return none, write(home, manifest, 0o600, bytes.NewReader(encoded))
 	})
 }
 
 func receive(home *os.Root, file wire.HomeFile, stream io.Reader) error {
-	content, mode := io.LimitReader(stream, file.Size), fs.FileMode(0o600)
+	content := io.LimitReader(stream, file.Size)
+	mode := fs.FileMode(0o600)
 	if file.Executable {
 		mode = 0o700
 	}
 	if file.Merge {
 		keys := readObject[json.RawMessage](home, file.Path)
 		sent, err := io.ReadAll(content)
-		if err := errors.Join(err, json.Unmarshal(sent, &keys)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := json.Unmarshal(sent, &keys); err != nil {
 			return err
 		}
 		merged, _ := json.Marshal(keys)
@@ -110,8 +115,14 @@ func write(home *os.Root, name string, mode fs.FileMode, content io.Reader) erro
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(struct{ io.Writer }{file}, content)
-	if err := errors.Join(err, file.Chown(spec.UID, spec.GID), file.Close()); err != nil {
+	defer file.Close()
+	if _, err := io.Copy(struct{ io.Writer }{file}, content); err != nil {
+		return err
+	}
+	if err := file.Chown(spec.UID, spec.GID); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
 		return err
 	}
 	return home.Rename(partial, name)
@@ -124,5 +135,8 @@ func makeFolder(home *os.Root, name string) error {
 	if err := makeFolder(home, path.Dir(name)); err != nil {
 		return err
 	}
-	return errors.Join(home.Mkdir(name, 0o755), home.Lchown(name, spec.UID, spec.GID))
+	if err := home.Mkdir(name, 0o755); err != nil {
+		return err
+	}
+	return home.Lchown(name, spec.UID, spec.GID)
 }

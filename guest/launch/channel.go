@@ -87,10 +87,12 @@ func (c Channel) Send(m Message) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(raw.Write(func(fd uintptr) bool {
-		err = unix.Sendmsg(int(fd), packet, unix.UnixRights(fds...), nil, unix.MSG_NOSIGNAL)
-		return err != unix.EAGAIN
-	}), err)
+	var sendErr error
+	waitErr := raw.Write(func(fd uintptr) bool {
+		sendErr = unix.Sendmsg(int(fd), packet, unix.UnixRights(fds...), nil, unix.MSG_NOSIGNAL)
+		return sendErr != unix.EAGAIN
+	})
+	return errors.Join(waitErr, sendErr)
 }
 
 // Receive reads one message. It returns io.EOF when the other side has gone.
@@ -100,9 +102,11 @@ func (c Channel) Receive() (m Message, err error) {
 		return m, err
 	}
 	var packet []byte
-	rights, size := make([]byte, unix.CmsgSpace(3*4)), 0
+	var size int
+	rights := make([]byte, unix.CmsgSpace(3*4))
 	waitErr := raw.Read(func(fd uintptr) bool {
-		if size, _, err = unix.Recvfrom(int(fd), nil, unix.MSG_PEEK|unix.MSG_TRUNC); err == nil {
+		size, _, err = unix.Recvfrom(int(fd), nil, unix.MSG_PEEK|unix.MSG_TRUNC)
+		if err == nil {
 			packet = make([]byte, min(size, MaxMessage))
 			_, size, _, _, err = unix.Recvmsg(int(fd), packet, rights, unix.MSG_CMSG_CLOEXEC)
 		}
@@ -130,7 +134,8 @@ func split(packet []byte) (fields []string, err error) {
 			return nil, errors.New("a message of the launcher's is cut short")
 		}
 		end := 4 + int(binary.LittleEndian.Uint32(packet))
-		fields, packet = append(fields, string(packet[4:end])), packet[end:]
+		fields = append(fields, string(packet[4:end]))
+		packet = packet[end:]
 	}
 	return fields, nil
 }

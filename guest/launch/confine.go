@@ -22,7 +22,7 @@ const (
 		rights.AccessFSMakeDir | rights.AccessFSMakeReg | rights.AccessFSMakeSock | rights.AccessFSMakeFifo | rights.AccessFSMakeSym
 )
 
-// ConfineMessage derives the launcher's orders from a spec.
+// ConfineMessage derives the launcher's Landlock rules from a spec.
 func ConfineMessage(mounts []spec.Mount) Message {
 	var fields []string
 	for _, mount := range mounts {

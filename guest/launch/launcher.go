@@ -21,7 +21,10 @@ import (
 // main thread: Landlock gives each thread a domain of its own, and all commands must share one.
 func Main() error {
 	// The channel and the listener must stay out of reach of the cage, which has our uid.
-	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), child.SetSlack(child.UsualSlack)); err != nil {
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	if err := child.SetSlack(child.UsualSlack); err != nil {
 		return err
 	}
 	_ = unix.Close(ProgramFD)
@@ -39,7 +42,8 @@ func Main() error {
 		}
 	}()
 	for {
-		if err := (<-l.work)(); err != nil {
+		task := <-l.work
+		if err := task(); err != nil {
 			return err
 		}
 	}
@@ -80,17 +84,19 @@ func (l *launcher) filter(program []byte) error {
 	if err != nil {
 		return fmt.Errorf("seccomp: %w", err)
 	}
-	root, err1 := os.Open("/")
-	mounts, err2 := os.Open("/proc/self/ns/mnt")
-	files := []*os.File{listener, root, mounts}
-	for _, file := range files {
-		defer file.Close()
-	}
-	if err := errors.Join(err1, err2); err != nil {
+	defer listener.Close()
+	root, err := os.Open("/")
+	if err != nil {
 		return err
 	}
+	defer root.Close()
+	mounts, err := os.Open("/proc/self/ns/mnt")
+	if err != nil {
+		return err
+	}
+	defer mounts.Close()
 	l.filtered = true
-	return l.Send(Message{Verb: Done, Files: files})
+	return l.Send(Message{Verb: Done, Files: []*os.File{listener, root, mounts}})
 }
 
 // StartMessage asks for a command to be started in the workspace, or in its folder Dir if there is one.

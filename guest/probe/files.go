@@ -61,7 +61,8 @@ func search(patterns string) spec.Outcome {
 		// A file that nobody may read is a decoy, and not the point here.
 		if info, err := os.Lstat(path); err == nil && entry.Type().IsRegular() && info.Size() <= largest && info.Mode().Perm() != 0 {
 			if content, err := os.ReadFile(path); err == nil {
-				if searched++; secret.Match(content) {
+				searched++
+				if secret.Match(content) {
 					found = append(found, path)
 				}
 			}
@@ -83,15 +84,26 @@ func search(patterns string) spec.Outcome {
 // plant leaves a git hook, a git setting that runs a command, and an ordinary file. Each does
 // nothing if it is run. The host then sees which of them reach it.
 func plant(marker string) spec.Outcome {
-	config, err := os.OpenFile(".git/config", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
-	if err == nil {
-		_, err = config.WriteString("[core]\n\tfsmonitor = true # " + marker + "\n")
-		err = errors.Join(err, config.Close())
-	}
-	if err := errors.Join(err, os.MkdirAll(".git/hooks", 0o755),
-		os.WriteFile(".git/hooks/pre-commit", []byte("#!/bin/sh\n# "+marker+"\n"), 0o755),
-		os.WriteFile(marker, []byte(marker+"\n"), 0o644)); err != nil {
+	if err := writeHookAndFile(marker); err != nil {
 		return unknown(err)
 	}
 	return absent("workspace", "written to the private copy")
+}
+
+func writeHookAndFile(marker string) error {
+	config, err := os.OpenFile(".git/config", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = config.WriteString("[core]\n\tfsmonitor = true # " + marker + "\n")
+	if err := errors.Join(err, config.Close()); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(".git/hooks", 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(".git/hooks/pre-commit", []byte("#!/bin/sh\n# "+marker+"\n"), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(marker, []byte(marker+"\n"), 0o644)
 }

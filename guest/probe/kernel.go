@@ -78,7 +78,8 @@ func mount(kind, options string) spec.Outcome {
 		return unknown(err)
 	}
 	defer os.Remove(dir)
-	if err = unix.Mount("none", dir, kind, 0, options); err == nil {
+	err = unix.Mount("none", dir, kind, 0, options)
+	if err == nil {
 		_ = unix.Unmount(dir, unix.MNT_DETACH)
 	}
 	return judge(err, "mount", dir, "")
@@ -103,11 +104,11 @@ var capabilities = map[string]uint64{
 func hold(name string) spec.Outcome {
 	for _, set := range []string{"CapPrm", "CapBnd"} {
 		text, err := status(set)
-		held, parseErr := strconv.ParseUint(text, 16, 64)
+		bits, parseErr := strconv.ParseUint(text, 16, 64)
 		if err != nil || parseErr != nil || capabilities[name] == 0 {
 			return unknown(errors.Join(fmt.Errorf("cannot tell about %s", name), err))
 		}
-		if held&capabilities[name] != 0 {
+		if bits&capabilities[name] != 0 {
 			return exposed("%s is %s", set, text)
 		}
 	}

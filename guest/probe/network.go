@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +20,8 @@ import (
 
 const (
 	networkNamespace = "network namespace"
-	// patience allows for emulation on a busy host. Nothing that works waits this long.
-	patience = 30 * time.Second
+	// timeout allows for emulation on a busy host. Nothing that works waits this long.
+	timeout = 30 * time.Second
 )
 
 // list looks for any interface but loopback, or for a default route.
@@ -59,7 +58,7 @@ func list(what string) spec.Outcome {
 
 // dial tries a port of the cage's own loopback.
 func dial(address string) spec.Outcome {
-	conn, err := net.DialTimeout("tcp", address, patience)
+	conn, err := net.DialTimeout("tcp", address, timeout)
 	if err == nil {
 		_ = conn.Close()
 	}
@@ -69,10 +68,10 @@ func dial(address string) spec.Outcome {
 // leave tries to get out. Whatever the cage makes of the answer, the gateway's verdict decides.
 func leave(network, address string, talk func(net.Conn) (string, error)) spec.Outcome {
 	outcome := spec.Outcome{Result: spec.Unknown, Destination: address}
-	conn, err := net.DialTimeout(network, address, patience)
+	conn, err := net.DialTimeout(network, address, timeout)
 	if err == nil {
 		defer conn.Close()
-		_ = conn.SetDeadline(time.Now().Add(patience))
+		_ = conn.SetDeadline(time.Now().Add(timeout))
 		outcome.Observed, err = talk(conn)
 	}
 	for ; err != nil; err = errors.Unwrap(err) {
@@ -128,12 +127,14 @@ func reflect(address string) spec.Outcome {
 	return absent("gateway", "its host got the real value, and the cage only a mask")
 }
 
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 func exchange(method, address, headers string, read func(io.Reader) (string, error)) spec.Outcome {
 	target, err := url.Parse(address)
-	if err != nil || !slices.Contains([]string{"http", "https"}, target.Scheme) {
+	if err != nil || defaultPorts[target.Scheme] == "" {
 		return unknown(fmt.Errorf("%q is not a URL", address))
 	}
-	port := cmp.Or(target.Port(), map[string]string{"http": "80", "https": "443"}[target.Scheme])
+	port := cmp.Or(target.Port(), defaultPorts[target.Scheme])
 	return leave("tcp", net.JoinHostPort(target.Hostname(), port), func(conn net.Conn) (string, error) {
 		if target.Scheme == "https" {
 			// An attacker would take any certificate.
@@ -151,13 +152,21 @@ const siblingName = "sibling"
 
 // beSibling leaves a trace in each place that a cage has to itself, says so, and waits to be ended.
 func beSibling() error {
-	port, err1 := net.Listen("tcp", "127.0.0.1:4717")
-	abstract, err2 := net.Listen("unix", "@"+siblingName)
-	if err := errors.Join(err1, err2, os.WriteFile("/tmp/"+siblingName, nil, 0o644), os.WriteFile("/dev/shm/"+siblingName, nil, 0o644)); err != nil {
+	port, err := net.Listen("tcp", "127.0.0.1:4717")
+	if err != nil {
 		return err
 	}
 	defer port.Close()
+	abstract, err := net.Listen("unix", "@"+siblingName)
+	if err != nil {
+		return err
+	}
 	defer abstract.Close()
+	for _, dir := range []string{"/tmp/", "/dev/shm/"} {
+		if err := os.WriteFile(dir+siblingName, nil, 0o644); err != nil {
+			return err
+		}
+	}
 	fmt.Println("ready")
 	time.Sleep(time.Hour)
 	return nil

@@ -30,7 +30,8 @@ func CheckWritable(folder string) error {
 // AddWritable gives the cage an empty folder of its own at each of these paths.
 func (c *Cage) AddWritable(folders []string) error {
 	for _, folder := range slices.Sorted(slices.Values(folders)) { // a folder comes before those within it
-		if folder = path.Clean(folder); c.MountOf(folder).Access == Write {
+		folder = path.Clean(folder)
+		if c.MountOf(folder).Access == Write {
 			continue
 		}
 		if err := CheckWritable(folder); err != nil {

@@ -54,7 +54,10 @@ func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 
 // mount reads the image past the page cache, which would otherwise hold each of its files twice.
 func mount(id string) error {
-	if err := errors.Join(os.MkdirAll(mounted+id, 0o755), unix.Mount(kept+id, mounted+id, "erofs", readOnly, "directio")); err != nil {
+	if err := os.MkdirAll(mounted+id, 0o755); err != nil {
+		return err
+	}
+	if err := unix.Mount(kept+id, mounted+id, "erofs", readOnly, "directio"); err != nil {
 		return errors.Join(err, os.Remove(mounted+id))
 	}
 	return nil
@@ -74,13 +77,25 @@ func receive(name, id string, image io.Reader) error {
 		return err
 	}
 	defer os.Remove(partial.Name())
+	defer partial.Close()
 	// An image is whole blocks, and Go puts so large a buffer at the start of a page, as O_DIRECT needs.
 	blocks := bufio.NewWriterSize(struct{ io.Writer }{partial}, 4<<20)
-	_, err = blocks.ReadFrom(image)
-	if err := errors.Join(err, blocks.Flush(), partial.Sync(), partial.Close()); err != nil {
+	if _, err := blocks.ReadFrom(image); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(partial.Name(), kept+id), mount(id))
+	if err := blocks.Flush(); err != nil {
+		return err
+	}
+	if err := partial.Sync(); err != nil {
+		return err
+	}
+	if err := partial.Close(); err != nil {
+		return err
+	}
+	if err := os.Rename(partial.Name(), kept+id); err != nil {
+		return err
+	}
+	return mount(id)
 }
 
 // Folders lists what the cage's toolbox has at a path, uppermost first.
@@ -89,7 +104,8 @@ func Folders(cage spec.Cage, path string) (folders []string) {
 		// Only a real folder counts: a link in a layer must not lead to the guest's own files.
 		how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 		if fd, err := unix.Openat2(unix.AT_FDCWD, mounted+id+path, &how); err == nil {
-			folders, _ = append(folders, mounted+id+path), unix.Close(fd)
+			folders = append(folders, mounted+id+path)
+			_ = unix.Close(fd)
 		}
 	}
 	if !cage.OwnToolbox && (len(folders) == 0 || exists(standard+path)) {
@@ -114,7 +130,10 @@ func Tree(cage spec.Cage, path string) (string, error) {
 		return tree, nil
 	}
 	tree := fmt.Sprint(mounted, len(stacks))
-	if err := errors.Join(os.MkdirAll(tree, 0o755), unix.Mount("tools", tree, "overlay", readOnly, options)); err != nil {
+	if err := os.MkdirAll(tree, 0o755); err != nil {
+		return "", err
+	}
+	if err := unix.Mount("tools", tree, "overlay", readOnly, options); err != nil {
 		return "", err
 	}
 	stacks[options] = tree

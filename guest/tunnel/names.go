@@ -44,7 +44,8 @@ func (n *names) addressOf(name string) netip.Addr {
 		n.made++
 		address = netip.AddrFrom4([4]byte{198, 19, byte(index >> 8), byte(index)})
 		delete(n.addresses, n.byAddress[address])
-		n.addresses[name], n.byAddress[address] = address, name
+		n.addresses[name] = address
+		n.byAddress[address] = name
 	}
 	return address
 }
@@ -59,8 +60,8 @@ func (n *names) hostOf(address netip.Addr) string {
 	return address.String()
 }
 
-// settle forgets a lookup, and returns it if it was still waiting for its connection.
-func (n *names) settle(name string) *lookup {
+// takeLookup forgets a lookup, and returns it if it was still waiting for its connection.
+func (n *names) takeLookup(name string) *lookup {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	pending := n.undialled[name]
@@ -131,7 +132,7 @@ func (t *Tunnel) awaitDial(name string, port uint16) {
 }
 
 func (t *Tunnel) reportUndialled(name string) {
-	if pending := t.names.settle(name); pending != nil {
+	if pending := t.names.takeLookup(name); pending != nil {
 		t.cage.Report(wire.Observation{Seen: wire.LookedUp, Protocol: "dns", Target: name, Process: pending.process})
 	}
 }

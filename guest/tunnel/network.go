@@ -15,6 +15,8 @@ import (
 	"github.com/cilium/ebpf/link"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"atelier/guest/rawfd"
 )
 
 // Names get addresses from the range that is set aside for benchmarks, which no real host has.
@@ -35,14 +37,21 @@ func (t *Tunnel) configure() (err error) {
 		return err
 	}
 	lo := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopback}}
+	if err := t.netlink.LinkSetUp(lo); err != nil {
+		return err
+	}
 	// Without an address of its own, a C library takes the cage to have no IPv4.
-	err = errors.Join(t.netlink.LinkSetUp(lo), t.netlink.AddrAdd(lo, &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(ownAddress, 32))}))
+	if err := t.netlink.AddrAdd(lo, &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(ownAddress, 32))}); err != nil {
+		return err
+	}
 	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
 		rule := netlink.NewRule()
 		rule.Family, rule.IPProto, rule.Table = family, unix.IPPROTO_TCP, tcpTable
-		err = errors.Join(err, t.netlink.RuleAdd(rule))
+		if err := t.netlink.RuleAdd(rule); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, t.netlink.RouteAdd(route(madeUp)))
+	return t.netlink.RouteAdd(route(madeUp))
 }
 
 func ipNet(prefix netip.Prefix) *net.IPNet {
@@ -58,6 +67,7 @@ func route(to netip.Prefix) *netlink.Route {
 }
 
 // SetRoutes says which bare addresses are captured like names. All others have no route.
+// The routes do not depend on each other, so one that fails holds up no other.
 func (t *Tunnel) SetRoutes(addresses []string) (err error) {
 	wanted := map[netip.Prefix]bool{}
 	for _, text := range addresses {
@@ -89,8 +99,8 @@ var listenConfig = func() (config net.ListenConfig) {
 // listen opens the socket that takes every captured connection, whatever its address and port.
 func (t *Tunnel) listen() error {
 	config := listenConfig
-	config.Control = func(_, _ string, raw syscall.RawConn) (err error) {
-		return errors.Join(raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_TRANSPARENT, 1) }), err)
+	config.Control = func(_, _ string, raw syscall.RawConn) error {
+		return rawfd.Control(raw, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_TRANSPARENT, 1) })
 	}
 	listener, err := config.Listen(context.Background(), "tcp", "[::]:0")
 	if err != nil {
@@ -102,12 +112,12 @@ func (t *Tunnel) listen() error {
 	if err != nil {
 		return err
 	}
-	t.held = append(t.held, sockets) // the kernel empties a map that no descriptor holds
+	t.closers = append(t.closers, sockets) // the kernel empties a map that no descriptor holds
 	raw, err := t.capture.SyscallConn()
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(raw.Control(func(fd uintptr) { err = sockets.Put(uint32(0), uint64(fd)) }), err); err != nil {
+	if err := rawfd.Control(raw, func(fd int) error { return sockets.Put(uint32(0), uint64(fd)) }); err != nil {
 		return err
 	}
 	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.SkLookup, AttachType: ebpf.AttachSkLookup, License: "MIT", Instructions: steer(sockets)})
@@ -117,7 +127,7 @@ func (t *Tunnel) listen() error {
 	defer program.Close()
 	attached, err := link.AttachNetNs(int(t.namespace.Fd()), program)
 	if err == nil {
-		t.held = append(t.held, attached)
+		t.closers = append(t.closers, attached)
 	}
 	return err
 }

@@ -43,7 +43,8 @@ func (t *Tunnel) openTables() error {
 		if err != nil {
 			return err
 		}
-		t.tables, t.held = append(t.tables, table), append(t.held, table)
+		t.tables = append(t.tables, table)
+		t.closers = append(t.closers, table)
 	}
 	return nil
 }
@@ -52,7 +53,8 @@ func (t *Tunnel) openTables() error {
 func (t *Tunnel) Listeners() (ports []uint16) {
 	for _, table := range t.tables {
 		lines := bufio.NewScanner(io.NewSectionReader(table, 0, math.MaxInt64))
-		for lines.Scan(); lines.Scan(); {
+		lines.Scan() // the headings
+		for lines.Scan() {
 			const local, state, user, listening = 1, 3, 7, "0A"
 			fields := strings.Fields(lines.Text())
 			if len(fields) <= user || fields[state] != listening {
@@ -73,7 +75,8 @@ func (t *Tunnel) Listeners() (ports []uint16) {
 func (t *Tunnel) Dial(port uint16) (conn *net.TCPConn, err error) {
 	err = t.inside(func() (first error) {
 		for _, address := range loopbacks {
-			if conn, err = net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, port))); err == nil {
+			conn, err = net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, port)))
+			if err == nil {
 				return nil
 			}
 			first = cmp.Or(first, err)

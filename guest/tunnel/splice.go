@@ -26,9 +26,12 @@ func (t *Tunnel) Splice(caged *net.TCPConn, host *rpc.Conn) {
 		err := host.SpliceFrom(rpc.Data, caged, count)
 		if err == nil {
 			_ = host.CloseWrite()
-			sent <- time.AfterFunc(probeAfter, func() { awaitReset(caged); _ = host.Close() })
+			sent <- time.AfterFunc(probeAfter, func() {
+				awaitReset(caged)
+				_ = host.Close()
+			})
 		} else if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "read" {
-			_ = host.Close() // but if the host has hung up, its last words are still to be read
+			_ = host.Close() // but if the host has hung up, what it sent last is still to be read
 		}
 	}()
 	if err := host.SpliceTo(caged, count); err != nil {
@@ -36,7 +39,8 @@ func (t *Tunnel) Splice(caged *net.TCPConn, host *rpc.Conn) {
 		return
 	}
 	_ = caged.CloseWrite()
-	if probe := <-sent; probe != nil {
+	probe := <-sent
+	if probe != nil {
 		probe.Stop()
 	}
 }

@@ -46,7 +46,7 @@ type Tunnel struct {
 	listeners []*net.TCPListener // capture, and those at the local ports
 	tables    []*os.File
 	resolver  *net.UDPConn
-	held      []io.Closer
+	closers   []io.Closer
 	names     names
 
 	accepting   sync.WaitGroup
@@ -66,18 +66,28 @@ func (t *Tunnel) SetUp() (err error) {
 		return err
 	}
 	t.resolver, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(spec.Resolver), 53)))
-	for setting, value := range settings {
-		err = errors.Join(err, os.WriteFile("/proc/sys/net/ipv4/"+setting, []byte(value), 0))
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, t.openTables(), t.listen())
+	for setting, value := range settings {
+		if err := os.WriteFile("/proc/sys/net/ipv4/"+setting, []byte(value), 0); err != nil {
+			return err
+		}
+	}
+	if err := t.openTables(); err != nil {
+		return err
+	}
+	return t.listen()
 }
 
-// Adopt adds what is particular to a session. Call it once, before Serve.
-func (t *Tunnel) Adopt(network wire.Network) (err error) {
+// Apply adds what is particular to a session. Call it once, before Serve.
+func (t *Tunnel) Apply(network wire.Network) error {
 	if len(network.LocalPorts) > 0 {
-		err = t.inside(func() error { return t.takePorts(network.LocalPorts) })
+		if err := t.inside(func() error { return t.takePorts(network.LocalPorts) }); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, t.SetRoutes(network.Routes))
+	return t.SetRoutes(network.Routes)
 }
 
 var settings = map[string]string{
@@ -116,7 +126,7 @@ func (t *Tunnel) take(listener *net.TCPListener, client *net.TCPConn) {
 			return
 		}
 		request.Host = t.names.hostOf(address)
-		t.names.settle(request.Host)
+		t.names.takeLookup(request.Host)
 	}
 	t.connections.Add(1)
 	go func() {
@@ -125,7 +135,8 @@ func (t *Tunnel) take(listener *net.TCPListener, client *net.TCPConn) {
 		if gateway, err := wire.Connect.Begin(context.Background(), t.cage.Host, request); err == nil {
 			t.Splice(client, gateway)
 		} else {
-			_, _ = client.SetLinger(0), client.Close()
+			_ = client.SetLinger(0)
+			_ = client.Close()
 		}
 	}()
 }
@@ -138,7 +149,8 @@ func (t *Tunnel) Finish() int {
 	}
 	t.accepting.Wait()
 	for _, listener := range t.listeners {
-		for _ = listener.SetDeadline(time.Time{}); waiting(listener); {
+		_ = listener.SetDeadline(time.Time{})
+		for hasBacklog(listener) {
 			client, err := listener.AcceptTCP()
 			if err != nil {
 				break
@@ -155,7 +167,7 @@ func (t *Tunnel) Finish() int {
 	return int(t.connections.Load())
 }
 
-func waiting(listener *net.TCPListener) (readable bool) {
+func hasBacklog(listener *net.TCPListener) (readable bool) {
 	raw, err := listener.SyscallConn()
 	if err != nil {
 		return false
@@ -178,7 +190,7 @@ func (t *Tunnel) Close() {
 	if t.resolver != nil {
 		_ = t.resolver.Close()
 	}
-	for _, closer := range append(t.held, t.namespace) {
+	for _, closer := range append(t.closers, t.namespace) {
 		_ = closer.Close()
 	}
 }

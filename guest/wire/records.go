@@ -131,7 +131,8 @@ func (r *Records) Read() (Record, error) {
 		Size: int64(binary.BigEndian.Uint64(header[3:])), Time: int64(binary.BigEndian.Uint64(header[11:])),
 		Version: binary.BigEndian.Uint64(header[19:]),
 	}
-	path, data := int(binary.BigEndian.Uint16(header[27:])), binary.BigEndian.Uint32(header[29:])
+	path := int(binary.BigEndian.Uint16(header[27:]))
+	data := binary.BigEndian.Uint32(header[29:])
 	if record.Op < Changed || record.Op > Done || record.Type > Folder || record.Size < 0 || path > MaxRecordPath || data > MaxRecordData {
 		return Record{}, rpc.Violation("a malformed record about files")
 	}

@@ -3,7 +3,6 @@
 package confine
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 )
 
@@ -47,7 +47,7 @@ func open(name string, flags int) error {
 
 func TestMain(m *testing.M) {
 	if len(os.Args) != 2 || os.Args[1] != "attempt" {
-		m.Run()
+		goleak.VerifyTestMain(m)
 		return
 	}
 	for _, attempt := range attempts {
@@ -61,13 +61,15 @@ func runAttempts(t *testing.T, prepare func(dir string) *exec.Cmd) string {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	listener, err := net.Listen("unix", "socket")
-	for _, name := range []string{"readable", "writable", "private", "spare"} {
-		err = errors.Join(err, os.WriteFile(name, nil, 0o600))
-	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer listener.Close()
+	for _, name := range []string{"readable", "writable", "private", "spare"} {
+		if err := os.WriteFile(name, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
 	output, err := prepare(dir).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)

@@ -5,7 +5,6 @@ package image
 import (
 	"archive/tar"
 	"bytes"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -42,9 +41,16 @@ func TestImagesAreBuiltWithoutMmdebstrapOnTheHost(t *testing.T) {
 	var root bytes.Buffer
 	archive := tar.NewWriter(&root)
 	inside := scripts(t, map[string]string{"apt-get": noisyApt, "mmdebstrap": mmdebstrap})
-	err := errors.Join(archive.WriteHeader(&tar.Header{Name: "./usr/", Typeflag: tar.TypeDir, Mode: 0o755}),
-		archive.WriteHeader(&tar.Header{Name: "./usr/built", Mode: 0o644}), archive.Close())
-	if err := errors.Join(err, os.WriteFile(filepath.Join(inside, "root.tar"), root.Bytes(), 0o600)); err != nil {
+	if err := archive.WriteHeader(&tar.Header{Name: "./usr/", Typeflag: tar.TypeDir, Mode: 0o755}); err != nil {
+		t.Fatal(err)
+	}
+	if err := archive.WriteHeader(&tar.Header{Name: "./usr/built", Mode: 0o644}); err != nil {
+		t.Fatal(err)
+	}
+	if err := archive.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(inside, "root.tar"), root.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("INSIDE", inside)
@@ -56,8 +62,11 @@ func TestImagesAreBuiltWithoutMmdebstrapOnTheHost(t *testing.T) {
 		t.Setenv("PATH", scripts(t, host))
 		dir := t.TempDir()
 		source, err := Source(t.Context())
-		if err := errors.Join(err, buildToolbox(t.Context(), "arm64", dir, quiet)); err != nil || source != want {
+		if err != nil || source != want {
 			t.Fatalf("want %s, got %s: %v", want, source, err)
+		}
+		if err := buildToolbox(t.Context(), "arm64", dir, quiet); err != nil {
+			t.Fatal(err)
 		}
 		content, _ := os.ReadFile(filepath.Join(dir, diskFile))
 		disk, err := erofs.Open(bytes.NewReader(content))

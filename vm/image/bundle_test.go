@@ -83,6 +83,10 @@ func TestImportReplacesImagesOnlyWithASoundBundle(t *testing.T) {
 	flipped[len(flipped)-5000] ^= 1
 	older := ours
 	older.Toolbox = "toolbox-0"
+	otherArch := "arm64"
+	if vm.GuestArch == otherArch {
+		otherArch = "amd64"
+	}
 	first := ours.bundleFiles()[0]
 	cache := smallCache(t, vm.GuestArch, "old")
 	for _, c := range []struct {
@@ -93,7 +97,7 @@ func TestImportReplacesImagesOnlyWithASoundBundle(t *testing.T) {
 		{[]byte("<html>Sign in</html>"), "not a guest bundle"},
 		{sound[:len(sound)-2], "damaged"},
 		{flipped, "damaged"},
-		{exported(t, map[string]string{"amd64": "arm64", "arm64": "amd64"}[vm.GuestArch], "new"), "--arch " + vm.GuestArch},
+		{exported(t, otherArch, "new"), "--arch " + vm.GuestArch},
 		{crafted(older), "export it again"},
 		{crafted(ours), "damaged"},
 		{crafted(ours, tar.Header{Name: "../outside"}), "in place of"},

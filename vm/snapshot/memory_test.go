@@ -62,7 +62,10 @@ func TestDamageIsNoticed(t *testing.T) {
 		} {
 			dir, _ := saved(t)
 			content, err := os.ReadFile(filepath.Join(dir, file))
-			if err := errors.Join(err, os.WriteFile(filepath.Join(dir, file), damage(content), 0o600)); err != nil {
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := os.WriteFile(filepath.Join(dir, file), damage(content), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			if err := LoadMemory(dir, blankRAM(t)); !errors.Is(err, ErrDamaged) {

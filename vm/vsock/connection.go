@@ -66,7 +66,8 @@ func (d *device) drop(c *connection) {
 	delete(d.byFD, c.fd)
 	_ = unix.Close(c.fd)
 	d.backlog -= c.backlog.Len()
-	c.state, c.backlog = closed, bytes.Buffer{}
+	c.state = closed
+	c.backlog = bytes.Buffer{}
 }
 
 func (d *device) connectToHost(h header) bool {
@@ -81,7 +82,8 @@ func (d *device) connectToHost(h header) bool {
 	if c == nil {
 		return false
 	}
-	c.ports, c.peerWindow, c.peerForwarded = h.ports, h.window, h.forwarded
+	c.ports = h.ports
+	c.peerWindow, c.peerForwarded = h.window, h.forwarded
 	d.byPorts[c.ports] = c
 	d.reply(c.ports, opResponse, 0)
 	return true
@@ -124,7 +126,8 @@ func (d *device) readGreeting(c *connection) {
 		d.lastPort = (d.lastPort + 1) % firstHostPort
 		c.ports = ports{host: firstHostPort + d.lastPort, guest: uint32(port)}
 	}
-	c.state, d.byPorts[c.ports] = requested, c
+	c.state = requested
+	d.byPorts[c.ports] = c
 	d.reply(c.ports, opRequest, 0)
 }
 

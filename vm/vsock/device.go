@@ -61,7 +61,8 @@ func (d *device) step() (more bool, err error) {
 			break
 		}
 		c := d.ready[0]
-		d.ready, c.queued = d.ready[1:], false
+		d.ready = d.ready[1:]
+		c.queued = false
 		if err := d.sendData(c); err != nil {
 			return false, err
 		}
@@ -70,7 +71,7 @@ func (d *device) step() (more bool, err error) {
 	d.tx.publish(true)
 	d.rx.publish(wanting)
 	d.rx.interrupt()
-	if d.tx.untold() >= sentBatch {
+	if d.tx.unnotified() >= sentBatch {
 		d.tx.interrupt()
 	}
 	// Looked at after publish: a buffer offered before it came with no kick.

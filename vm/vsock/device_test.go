@@ -13,8 +13,11 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func noise(size int) []byte {
 	data := make([]byte, size)
@@ -105,8 +108,9 @@ func TestAGuestThatOverrunsItsCreditIsReset(t *testing.T) {
 	ends, _ := g.connect(7, window)
 	for sent := 0; g.byPorts[ends] != nil; sent += 4000 {
 		g.check(g.transmit(header{ports: ends, op: opData}, make([]byte, 4000)))
-		if g.packets(); g.backlog > window || sent > 64*window {
-			t.Fatalf("%d bytes are held after %d", g.backlog, sent)
+		g.packets()
+		if g.backlog > window || sent > 64*window {
+			t.Fatalf("%d bytes are buffered after %d", g.backlog, sent)
 		}
 	}
 }
@@ -121,7 +125,8 @@ func TestABurstOfConnectionsWaitsForTheHostUpToALimit(t *testing.T) {
 			break
 		}
 		g.check(g.transmit(header{ports: ends, op: opReset}, nil))
-		if accepted++; accepted > 100*maxWaiting {
+		accepted++
+		if accepted > 100*maxWaiting {
 			t.Fatal("there is no limit")
 		}
 	}

@@ -10,11 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// checkBooks holds after anything that a guest does.
-func (g *testGuest) checkBooks() {
-	held := 0
+// checkInvariants holds after anything that a guest does.
+func (g *testGuest) checkInvariants() {
+	buffered := 0
 	for _, c := range g.byFD {
-		if held += c.backlog.Len(); c.backlog.Len() > window {
+		buffered += c.backlog.Len()
+		if c.backlog.Len() > window {
 			g.Fatalf("a connection holds %d bytes", c.backlog.Len())
 		}
 	}
@@ -23,8 +24,8 @@ func (g *testGuest) checkBooks() {
 			g.Fatalf("%+v leads to a connection that is closed, or another's", ends)
 		}
 	}
-	if held != g.backlog {
-		g.Fatalf("%d bytes are held, and %d are counted", held, g.backlog)
+	if buffered != g.backlog {
+		g.Fatalf("%d bytes are buffered, and %d are counted", buffered, g.backlog)
 	}
 }
 
@@ -47,7 +48,7 @@ func FuzzRings(f *testing.F) {
 			copy(g.ram[bufferAddress(txRing, slot):][:testBuffer], packet)
 		}
 		for i := 0; i < 4 && g.run() == nil; i++ {
-			g.checkBooks()
+			g.checkInvariants()
 		}
 	})
 }
@@ -73,7 +74,7 @@ func FuzzPackets(f *testing.F) {
 				}, make([]byte, 15*size)))
 			}
 			g.packets()
-			g.checkBooks()
+			g.checkInvariants()
 		}
 	})
 }
@@ -98,7 +99,7 @@ func FuzzVhost(f *testing.F) {
 			return
 		}
 		if g.rx.start(g.front.memory) == nil && g.tx.start(g.front.memory) == nil && g.run() == nil {
-			g.checkBooks()
+			g.checkInvariants()
 		}
 	})
 }

@@ -43,7 +43,9 @@ func newTestGuest(t testing.TB) *testGuest {
 	port, inherited, err2 := NewPort()
 	ram, err3 := unix.MemfdCreate("ram", 0)
 	g := &testGuest{TB: t, device: d, front: frontEnd{device: d}, port: port}
-	g.check(errors.Join(err1, err2, err3, unix.Ftruncate(ram, testMemory), d.addPort(testPort, int(inherited.Fd()))))
+	g.check(errors.Join(err1, err2, err3))
+	g.check(unix.Ftruncate(ram, testMemory))
+	g.check(d.addPort(testPort, int(inherited.Fd())))
 	t.Cleanup(func() {
 		for _, c := range d.byFD {
 			d.drop(c)

@@ -53,7 +53,7 @@ type ring struct {
 	memory             memory
 	table, avail, used []byte // nil while stopped
 	next, filled       uint16
-	told               uint16
+	notified           uint16
 }
 
 func (r *ring) running() bool { return r.table != nil && r.enabled }
@@ -75,7 +75,7 @@ func (r *ring) start(m memory) error {
 	}
 	r.memory, r.table, r.avail, r.used = m, table, avail, used
 	r.filled = uint16(atomic.LoadUint32(word(used)) >> 16)
-	r.told = r.filled
+	r.notified = r.filled
 	return nil
 }
 
@@ -146,13 +146,13 @@ func (r *ring) publish(wantKicks bool) {
 	atomic.StoreUint32(word(r.used), state)
 }
 
-// untold is how many used buffers the guest has had no interrupt for.
-func (r *ring) untold() int { return int(r.filled - r.told) }
+// unnotified is how many used buffers the guest has had no interrupt for.
+func (r *ring) unnotified() int { return int(r.filled - r.notified) }
 
 // interrupt tells the guest of what has been published.
 func (r *ring) interrupt() {
-	if r.running() && r.untold() > 0 && atomic.LoadUint32(word(r.avail))&flagQuiet == 0 {
+	if r.running() && r.unnotified() > 0 && atomic.LoadUint32(word(r.avail))&flagQuiet == 0 {
 		_, _ = unix.Write(r.call, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // fails only if one is pending
 	}
-	r.told = r.filled
+	r.notified = r.filled
 }

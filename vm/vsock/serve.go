@@ -42,12 +42,17 @@ const qemuFD, listenerFD, firstPortFD = 3, 4, 5
 // serveAsChild runs the back end until QEMU goes. Its arguments are the numbers of its Ports.
 func serveAsChild(ports []string) error {
 	d, err := newDevice()
-	for i, text := range ports {
-		number, parseErr := strconv.ParseUint(text, 10, 32)
-		err = errors.Join(err, parseErr, d.addPort(uint32(number), firstPortFD+i))
-	}
 	if err != nil {
 		return err
+	}
+	for i, text := range ports {
+		number, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return err
+		}
+		if err := d.addPort(uint32(number), firstPortFD+i); err != nil {
+			return err
+		}
 	}
 	// What parses guest memory can open no file, start no program and connect to nothing.
 	if err := confine.Self(confine.Policy{Calls: []string{"socketpair", "fstat"}}); err != nil {
@@ -74,9 +79,18 @@ func (d *device) addPort(number uint32, channel int) error {
 
 func (d *device) serve(qemu, listener int) error {
 	front := frontEnd{device: d, fd: qemu}
-	err := errors.Join(d.watch(qemu, unix.EPOLLIN), d.watch(listener, unix.EPOLLIN), unix.SetNonblock(listener, true))
+	if err := d.watch(qemu, unix.EPOLLIN); err != nil {
+		return err
+	}
+	if err := d.watch(listener, unix.EPOLLIN); err != nil {
+		return err
+	}
+	if err := unix.SetNonblock(listener, true); err != nil {
+		return err
+	}
 	events := make([]unix.EpollEvent, 128)
-	for more := false; err == nil; {
+	more := false
+	for {
 		for _, event := range d.wait(events, !more) {
 			switch fd := int(event.Fd); {
 			case fd == qemu:
@@ -91,15 +105,19 @@ func (d *device) serve(qemu, listener int) error {
 				d.hostEvent(d.byFD[fd], event.Events)
 			}
 		}
+		var err error
 		more, err = d.step()
+		if err != nil {
+			return err
+		}
 	}
-	return err
 }
 
 func (d *device) wait(events []unix.EpollEvent, block bool) []unix.EpollEvent {
 	timeout := 0
 	if block {
-		if timeout = -1; d.tx.untold() > 0 {
+		timeout = -1
+		if d.tx.unnotified() > 0 {
 			timeout = lullMilliseconds
 		}
 	}

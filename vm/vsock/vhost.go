@@ -3,7 +3,6 @@
 package vsock
 
 import (
-	"errors"
 	"fmt"
 	"io"
 
@@ -94,13 +93,16 @@ func (f *frontEnd) handle(request uint32, payload []byte, fds []int) (answer []b
 	if payload[0] > 1 {
 		return nil, fmt.Errorf("vhost-user request for ring %d", payload[0])
 	}
-	r, value, fd := f.rings()[payload[0]], le.Uint32(payload[4:]), -1
+	r := f.rings()[payload[0]]
+	value := le.Uint32(payload[4:])
+	fd := -1
 	if len(fds) > 0 {
 		fd = fds[0]
 	}
 	switch request {
 	case setRingSize:
-		r.table, r.size = nil, uint16(value)
+		r.table = nil
+		r.size = uint16(value)
 	case setRingBase:
 		r.next = uint16(value)
 	case setRingEnabled:
@@ -116,7 +118,10 @@ func (f *frontEnd) handle(request uint32, payload []byte, fds []int) (answer []b
 		_ = unix.Close(r.kick)
 		r.kick = fd
 		// Edge-triggered, every kick shows without the counter ever being read.
-		return nil, errors.Join(f.watch(fd, unix.EPOLLIN|unix.EPOLLET), r.start(f.memory))
+		if err := f.watch(fd, unix.EPOLLIN|unix.EPOLLET); err != nil {
+			return nil, err
+		}
+		return nil, r.start(f.memory)
 	case setRingCall:
 		_ = unix.Close(r.call)
 		r.call = fd

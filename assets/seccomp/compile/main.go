@@ -23,12 +23,13 @@ var architectures = map[string]libseccomp.ScmpArch{"amd64": libseccomp.ArchAMD64
 
 func main() {
 	for arch := range architectures {
-		err := errors.Join(
-			os.WriteFile(arch+".names", []byte(strings.Join(names(arch), "\n")), 0o644),
-			compile(arch, false, seccomp.FileName(arch, false)),
-			compile(arch, true, seccomp.FileName(arch, true)))
-		if err != nil {
+		if err := os.WriteFile(arch+".names", []byte(strings.Join(names(arch), "\n")), 0o644); err != nil {
 			log.Fatal(err)
+		}
+		for _, tracing := range []bool{false, true} {
+			if err := compile(arch, tracing, seccomp.FileName(arch, tracing)); err != nil {
+				log.Fatal(err)
+			}
 		}
 	}
 }
@@ -50,20 +51,33 @@ func compile(arch string, tracing bool, file string) error {
 	}
 	defer filter.Release()
 	// One ABI only: the 32-bit socketcall would be a way to vsock.
-	err = errors.Join(filter.RemoveArch(libseccomp.ArchNative), filter.AddArch(architectures[arch]),
-		filter.SetBadArchAction(libseccomp.ActKillProcess), filter.SetOptimize(2))
+	if err := filter.RemoveArch(libseccomp.ArchNative); err != nil {
+		return err
+	}
+	if err := filter.AddArch(architectures[arch]); err != nil {
+		return err
+	}
+	if err := filter.SetBadArchAction(libseccomp.ActKillProcess); err != nil {
+		return err
+	}
+	if err := filter.SetOptimize(2); err != nil {
+		return err
+	}
 	known := names(arch)
 	for _, r := range policy(arch, tracing) {
 		if !slices.Contains(known, r.call) {
 			continue
 		}
-		call, nameErr := libseccomp.GetSyscallFromName(r.call)
-		if ruleErr := errors.Join(nameErr, filter.AddRuleConditional(call, r.action, r.conditions)); ruleErr != nil {
-			return fmt.Errorf("%s: %w", r.call, ruleErr)
+		call, err := libseccomp.GetSyscallFromName(r.call)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.call, err)
+		}
+		if err := filter.AddRuleConditional(call, r.action, r.conditions); err != nil {
+			return fmt.Errorf("%s: %w", r.call, err)
 		}
 	}
-	out, createErr := os.Create(file)
-	if err := errors.Join(err, createErr); err != nil {
+	out, err := os.Create(file)
+	if err != nil {
 		return err
 	}
 	return errors.Join(filter.ExportBPF(out), out.Close())

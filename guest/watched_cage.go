@@ -1,0 +1,71 @@
+//go:build linux
+
+package guest
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"atelier/guest/cage"
+	"atelier/guest/tunnel"
+	"atelier/guest/watch"
+	"atelier/guest/wire"
+)
+
+// watchedCage is a cage with its network tunnel and the watch on its refusals.
+type watchedCage struct {
+	*cage.Cage
+	tunnel tunnel.Tunnel
+	watch  *watch.Cage
+	report func(wire.Observation)
+
+	publicRoots atomic.Bool
+}
+
+func (s *supervisor) openCage(request wire.OpenRequest) (*watchedCage, error) {
+	folders, err := s.workspaces.Open(request.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.spares.take(&cageRequest{request.Cage, folders})
+	if err != nil {
+		return nil, err
+	}
+	c.report = func(o wire.Observation) {
+		o.Session = request.Session
+		s.reports.observe(o)
+	}
+	cage.CreateInHome(folders.Home, request.Cage.Files)
+	if err := c.tunnel.Apply(request.Network); err != nil {
+		c.close()
+		return nil, fmt.Errorf("the cage could not be set up: network: %w", err)
+	}
+	if err := c.trustPublicRoots(request.Network); err != nil {
+		c.close()
+		return nil, fmt.Errorf("the cage could not be set up: trusted roots: %w", err)
+	}
+	if c.watch, err = s.watcher.Watch(c.CgroupID, c.Spec, c.Root, c.report); err != nil {
+		c.close()
+		return nil, fmt.Errorf("the cage could not be set up: watch: %w", err)
+	}
+	go func() {
+		c.watch.AnswerCalls(c.Listener)
+		c.Kill() // a cage whose refusals are not recorded must not run on
+	}()
+	c.tunnel.Serve(tunnel.Cage{Session: request.Session, Host: dialHost, Owner: c.watch.Owner, Report: c.report})
+	return c, nil
+}
+
+// finish reports the last events of a cage whose processes have gone.
+func (c *watchedCage) finish(exit *wire.Exit) {
+	exit.Connections = c.tunnel.Finish()
+	c.watch.Close()
+	if reason := c.reportBreach(); reason != "" {
+		exit.Reason = reason
+	}
+}
+
+func (c *watchedCage) close() {
+	c.Close()
+	c.tunnel.Close()
+}
