@@ -9,6 +9,8 @@ import (
 
 	"github.com/Microsoft/go-winio"
 	"golang.org/x/sys/windows"
+
+	"atelier/vm"
 )
 
 func (m *machine) address(port uint32) *winio.HvsockAddr {
@@ -29,6 +31,8 @@ func (m *machine) Listen(port uint32) (net.Listener, error) {
 }
 
 func (m *machine) Dial(ctx context.Context, port uint32) (net.Conn, error) {
+	ctx, cancel := vm.WithAnswerTime(ctx)
+	defer cancel()
 	conn, err := winio.Dial(ctx, m.address(port))
 	if err != nil {
 		return nil, err

@@ -12,9 +12,12 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
+
+	"atelier/vm/socket"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -89,6 +92,20 @@ func TestTheHostDialsTheGuest(t *testing.T) {
 	}
 	if _, err := Dial(context.Background(), t.TempDir(), 1024); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("with no machine: %v", err)
+	}
+}
+
+func TestDialGivesUpOnASilentBackEnd(t *testing.T) {
+	dir := t.TempDir()
+	silent, err := socket.Listen(dir, Socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if _, err := Dial(ctx, dir, 1024); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
 	}
 }
 

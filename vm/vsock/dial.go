@@ -13,6 +13,7 @@ import (
 	"net"
 	"strings"
 
+	"atelier/vm"
 	"atelier/vm/socket"
 )
 
@@ -25,7 +26,10 @@ const maxGreeting = 32
 func ListenPath(path string, port uint32) string { return fmt.Sprintf("%s_%d", path, port) }
 
 // Dial connects to a port in the guest of the machine whose folder is dir.
+// It gives up when ctx ends, or after vm.AnswerTime.
 func Dial(ctx context.Context, dir string, port uint32) (net.Conn, error) {
+	ctx, cancel := vm.WithAnswerTime(ctx)
+	defer cancel()
 	conn, err := socket.Dial(ctx, dir, Socket)
 	if err != nil {
 		return nil, err
