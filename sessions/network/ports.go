@@ -114,7 +114,6 @@ func (p *ports) closeAll() {
 
 // SetListening takes a heartbeat's list of the cage's ports, and reports whether it is news.
 func (s *Session) SetListening(numbers []uint16) (changed bool) {
-	numbers = numbers[:min(len(numbers), wire.MaxListeners)]
 	s.ports.mu.Lock()
 	defer s.ports.mu.Unlock()
 	if s.hidden || s.ports.closed || slices.Equal(numbers, s.ports.listening) {

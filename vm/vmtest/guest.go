@@ -236,7 +236,7 @@ func (g *Guest) putFile(_ context.Context, request wire.PutFileRequest, accept f
 	})
 }
 
-func (g *Guest) fillHome(_ context.Context, request wire.HomeRequest, accept func([]int) *rpc.Conn) error {
+func (g *Guest) fillHome(_ context.Context, request wire.HomeRequest, accept func(wire.Indexes) *rpc.Conn) error {
 	folders, err := g.workspaces.Open(request.Workspace)
 	if err != nil {
 		return err
