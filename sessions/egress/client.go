@@ -36,8 +36,12 @@ type client struct {
 	recording bool
 	atEnd     atomic.Bool
 
-	muted    bool
-	aborted  atomic.Bool
+	muted bool
+	// aborted is set when an HTTP/1 response is broken off. The connection then ends in a reset.
+	aborted atomic.Bool
+	// socket is the flow that has turned the connection into a WebSocket.
+	socket atomic.Pointer[flow]
+
 	closed   chan struct{}
 	closing  sync.Once
 	requests requestCount
@@ -70,6 +74,9 @@ func (c *client) rewind() { c.position = 0 }
 func (c *client) Write(p []byte) (int, error) {
 	if c.muted {
 		return len(p), nil
+	}
+	if c.isCut() {
+		return 0, errMidway
 	}
 	return c.framed.Write(p)
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"atelier/sessions/egress/rule"
@@ -20,11 +21,23 @@ const dialTimeout = 15 * time.Second
 type upstream struct {
 	net.Conn
 	session *Session
+	// cutBy is the refusal for which the gateway closed the connection.
+	cutBy atomic.Pointer[refusal]
 
 	// Guarded by the gateway's mutex. A change of rules checks a guarded address again.
 	guarded bool
 	address netip.AddrPort
 	special string
+}
+
+type dialFunc func(ctx context.Context, host string, port uint16) (*upstream, error)
+
+func (u *upstream) Read(p []byte) (int, error) {
+	n, err := u.Conn.Read(p)
+	if refused := u.cutBy.Load(); refused != nil && err != nil {
+		return n, refused
+	}
+	return n, err
 }
 
 func (u *upstream) Close() error {
@@ -41,11 +54,26 @@ func (u *upstream) CloseWrite() error {
 	return errors.ErrUnsupported
 }
 
-func (s *Session) hangUpLocked(chosen func(*upstream) bool) {
+func (u *upstream) hangUpLocked() {
+	delete(u.session.upstreams, u)
+	_ = u.Conn.Close()
+}
+
+func (s *Session) hangUpAllLocked() {
 	for u := range s.upstreams {
-		if chosen(u) {
-			delete(s.upstreams, u)
-			_ = u.Conn.Close()
+		u.hangUpLocked()
+	}
+}
+
+// recheckAddressesLocked closes the connections to addresses that the rules no longer allow.
+func (s *Session) recheckAddressesLocked() {
+	for u := range s.upstreams {
+		if !u.guarded {
+			continue
+		}
+		if refused := s.checkAddressLocked(u.address, u.special); refused != nil {
+			u.cutBy.Store(refused)
+			u.hangUpLocked()
 		}
 	}
 }
@@ -128,10 +156,7 @@ func (s *Session) dialChecked(ctx context.Context, host string, port uint16, spe
 	var refused, failed error
 	for _, address := range addresses {
 		to, special := netip.AddrPortFrom(address, port), specialUse(address)
-		s.gateway.mu.Lock()
-		err := s.admitLocked(to, special)
-		s.gateway.mu.Unlock()
-		if err != nil {
+		if err := s.checkAddress(to, special); err != nil {
 			refused = cmp.Or(refused, err)
 			continue
 		}

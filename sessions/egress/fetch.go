@@ -62,7 +62,7 @@ func (f *flow) fetch(w http.ResponseWriter, r *http.Request, from registry.Regis
 	f.begin(w, head, response.ContentLength)
 	// A client asks a registry for what it may not have, so "not found" is worth recording too.
 	lasting := head.Status == http.StatusOK || isMissing(head.Status) || head.Location != ""
-	content = counted{content, f.countReceived}
+	content = fromServer{content, f}
 	if s.policy.RegistryMode == Record && lasting && r.Method == http.MethodGet {
 		return f.keep(w, key, head, content)
 	}
@@ -194,8 +194,9 @@ func (f *flow) replay(w http.ResponseWriter, key string) error {
 	}
 	defer recorded.Close()
 	f.edit(func(e *event.Event) { e.Reason = "answered from the store" })
-	if f.begin(w, recorded.Head, recorded.Size()); f.request.Method == http.MethodGet {
-		_, err = io.Copy(w, counted{recorded, f.countReceived})
+	f.begin(w, recorded.Head, recorded.Size())
+	if f.request.Method == http.MethodGet {
+		_, err = io.Copy(w, fromServer{recorded, f})
 	}
 	return midway(err)
 }

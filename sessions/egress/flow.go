@@ -38,8 +38,10 @@ type flow struct {
 	anyPath bool
 
 	sent, received atomic.Int64
-	// refusedMidway is set where a message on a WebSocket was refused, which ends the flow.
+	// refusedMidway ended the flow: a WebSocket message was refused, or a change of rules closed the server's address.
 	refusedMidway atomic.Pointer[refusal]
+	// serverLost is set when the connection to the server failed during the response.
+	serverLost atomic.Bool
 
 	// Guarded by the gateway's mutex.
 	record    event.Event
@@ -224,8 +226,6 @@ func (f *flow) countSent(n int) {
 		f.report("progress")
 	}
 }
-
-func (f *flow) countReceived(n int) { f.received.Add(int64(n)) }
 
 // counted tells count of the bytes that are read through it.
 type counted struct {

@@ -19,7 +19,7 @@ import (
 const gathering = time.Millisecond
 
 // forward sends an admitted request upstream as it came, secrets apart, and streams the response.
-func (f *flow) forward(w http.ResponseWriter, r *http.Request) (err error) {
+func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err error) {
 	s, q := f.session, f.request
 	secrets := s.secretsFor(q)
 	if len(secrets) > 0 {
@@ -56,7 +56,13 @@ func (f *flow) forward(w http.ResponseWriter, r *http.Request) (err error) {
 		if response.ContentLength >= rpc.ChunkSize {
 			proxy.BufferPool = largeBuffers
 		}
-		return f.receive(response, len(secrets) > 0)
+		if err := f.receive(response, len(secrets) > 0); err != nil {
+			return err
+		}
+		if response.StatusCode == http.StatusSwitchingProtocols && q.Upgrade {
+			c.socket.Store(f)
+		}
+		return nil
 	}
 	if s.policy.Wrap != nil {
 		proxy.Transport = s.policy.Wrap(q, proxy.Transport)
@@ -84,7 +90,7 @@ func (f *flow) receive(response *http.Response, mask bool) (err error) {
 			return err
 		}
 	}
-	response.Body = body{counted{content, f.countReceived}, original}
+	response.Body = body{fromServer{content, f}, original}
 	if upgraded, ok := original.(io.Writer); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		server := socket{response.Body, upgraded, f}
 		response.Body = server

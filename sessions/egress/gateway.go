@@ -112,7 +112,7 @@ func (g *Gateway) CutAll(reason string) {
 		f.cancel(&refusal{rule: "held", reason: reason})
 	}
 	for _, s := range g.sessions {
-		s.hangUpLocked(func(*upstream) bool { return true })
+		s.hangUpAllLocked()
 	}
 }
 

@@ -60,8 +60,17 @@ func specialUse(address netip.Addr) string {
 	return ""
 }
 
-// admitLocked decides on an address that an allowed destination has led to.
-func (s *Session) admitLocked(to netip.AddrPort, special string) error {
+// checkAddress judges an address that an allowed name has led to. special is what specialUse says of it.
+func (s *Session) checkAddress(to netip.AddrPort, special string) error {
+	s.gateway.mu.Lock()
+	defer s.gateway.mu.Unlock()
+	if refused := s.checkAddressLocked(to, special); refused != nil {
+		return refused
+	}
+	return nil
+}
+
+func (s *Session) checkAddressLocked(to netip.AddrPort, special string) *refusal {
 	host, named := to.Addr().String(), false
 	for e := range s.entriesLocked {
 		if !e.Deny && e.Rule.Covers(host, to.Port()) {

@@ -27,37 +27,27 @@ func (c *client) handle(w http.ResponseWriter, r *http.Request) {
 	defer context.AfterFunc(c.ctx, func() { f.cancel(nil) })()
 	var err error
 	defer func() {
-		broken := recover()
-		if broken != nil {
-			err = midway(errors.New("the connection ended"))
+		// ReverseProxy panics when it cannot copy a response to its end.
+		if recover() != nil {
+			err = midway(cmp.Or(f.interruption(), errServerLost))
 		}
-		if f.end(err); errors.Is(err, errMidway) {
+		f.end(err)
+		if errors.Is(err, errMidway) {
 			c.aborted.Store(r.ProtoMajor == 1)
 			panic(http.ErrAbortHandler)
 		}
 	}()
-	if err = c.carry(f, w, r); err != nil && !errors.Is(err, errMidway) {
+	err = c.carry(f, w, r)
+	switch {
+	case err == nil:
+		err = midway(f.interruption()) // ReverseProxy does not say how a WebSocket ended
+	case !errors.Is(err, errMidway):
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			err = fmt.Errorf("%w (--upstream-ca adds a root)", err)
 		}
 		err = f.cause(err)
 		f.answer(w, r, err)
 	}
-	if err == nil {
-		// Cutting a flow says goodbye to its server, which may then end the response in good form.
-		// The program must not take that part for the whole.
-		err = midway(f.cause(nil))
-	}
-}
-
-var errMidway = errors.New("the response was cut short")
-
-// midway marks a failure after a response has begun, which only breaking it off can report.
-func midway(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%w: %w", errMidway, err)
 }
 
 func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
@@ -86,7 +76,7 @@ func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	f.announceSoon()
-	return f.forward(w, r)
+	return c.forward(f, w, r)
 }
 
 // read describes a request for the rules.

@@ -82,7 +82,7 @@ func (g *Gateway) change(apply func()) {
 		}
 	}
 	for _, s := range g.sessions {
-		s.hangUpLocked(func(u *upstream) bool { return u.guarded && s.admitLocked(u.address, u.special) != nil })
+		s.recheckAddressesLocked()
 	}
 }
 

@@ -32,11 +32,7 @@ func (s *Session) checkBeforeProxy(ctx context.Context, host string, port uint16
 		if madeUp.Contains(address) {
 			continue
 		}
-		special := specialUse(address)
-		s.gateway.mu.Lock()
-		err := s.admitLocked(netip.AddrPortFrom(address, port), special)
-		s.gateway.mu.Unlock()
-		if err != nil {
+		if err := s.checkAddress(netip.AddrPortFrom(address, port), specialUse(address)); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package egress
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 
 	"atelier/guest/rpc"
@@ -10,48 +11,66 @@ import (
 )
 
 // relay carries a connection without reading it, if that is allowed.
-func (c *client) relay(scheme rule.Scheme, warrant string, dial func(context.Context, string, uint16) (*upstream, error)) {
+func (c *client) relay(scheme rule.Scheme, warrant string, dial dialFunc) {
 	c.recording = false
 	f := c.newFlow(c.ctx, c.speaking(scheme))
-	f.end(func() error {
-		if refused := cmp.Or(c.refused, c.session.mustRead(f.request)); refused != nil {
-			return refused
-		}
-		stop := c.watching()
-		err := f.admit(warrant)
-		if stop(); err != nil {
-			return err
-		}
-		server, err := dial(f.ctx, f.request.Host, f.request.Port)
-		if err != nil {
-			return err
-		}
-		return c.splice(f, server)
-	}())
+	f.end(c.relayFlow(f, warrant, dial))
+}
+
+func (c *client) relayFlow(f *flow, warrant string, dial dialFunc) error {
+	if refused := cmp.Or(c.refused, c.session.mustRead(f.request)); refused != nil {
+		return refused
+	}
+	stop := c.watching()
+	err := f.admit(warrant)
+	stop()
+	if err != nil {
+		return err
+	}
+	server, err := dial(f.ctx, f.request.Host, f.request.Port)
+	if err != nil {
+		return err
+	}
+	return c.splice(f, server)
 }
 
 // splice copies both ways until each has ended, passing on a half-close as one.
 func (c *client) splice(f *flow, server *upstream) error {
 	defer server.Close()
-	defer context.AfterFunc(f.ctx, func() { _, _ = server.Close(), c.framed.Close() })()
-	sent := make(chan struct{})
+	defer context.AfterFunc(f.ctx, func() {
+		_ = c.framed.Close()
+		_ = server.Close()
+	})()
+	sent := make(chan error, 1)
 	go func() {
 		_, err := io.Copy(server, counted{c, f.countSent})
 		if err == nil {
 			_ = server.CloseWrite()
 		}
-		close(sent)
+		sent <- err
 		c.awaitGone()
 	}()
-	_, err := c.framed.Pump(rpc.Data, counted{server, f.countReceived})
+	err := c.passResponse(f, server)
 	if err == nil {
-		err = c.framed.CloseWrite()
+		err = <-sent
 	}
-	if err == nil {
-		<-sent
-	}
-	if c.ctx.Err() != nil {
-		return nil // the program hung up, which is its right
+	switch {
+	case err == nil:
+		return nil
+	case f.session.ctx.Err() != nil:
+		return errSessionEnded
+	case f.serverLost.Load():
+		return err
+	case c.ctx.Err() != nil, errors.Is(err, io.ErrUnexpectedEOF):
+		return nil // the program hung up, which is no failure
 	}
 	return err
+}
+
+// passResponse sends the End frame only if the server finished what it had to send.
+func (c *client) passResponse(f *flow, server *upstream) error {
+	if _, err := c.framed.Pump(rpc.Data, fromServer{server, f}); err != nil {
+		return err
+	}
+	return c.framed.CloseWrite()
 }

@@ -144,7 +144,7 @@ func (s *Session) Close(made int) {
 	s.cancel()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s.hangUpLocked(func(*upstream) bool { return true })
+	s.hangUpAllLocked()
 }
 
 // Addresses lists the bare addresses that the session's rules allow. The cage needs routes to them.

@@ -55,7 +55,7 @@ func (s *Session) newTransports() transports {
 	}
 }
 
-func byAddress(dial func(context.Context, string, uint16) (*upstream, error)) func(context.Context, string, string) (net.Conn, error) {
+func byAddress(dial dialFunc) func(context.Context, string, string) (net.Conn, error) {
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
 		host, port, err := rule.ParseAuthority(address)
 		if err != nil {
