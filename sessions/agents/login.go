@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/url"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"atelier/sessions/config"
+	"atelier/sessions/diagnostics"
 )
 
 const (
@@ -53,12 +55,23 @@ func (g *grant) take(answer []byte) error {
 	if json.Unmarshal(answer, &tokens) != nil || tokens.Access == "" {
 		return errors.New("the server's answer holds no access token that Atelier can read")
 	}
-	g.Access, g.Refresh, g.ID, g.Scope = tokens.Access, cmp.Or(tokens.Refresh, g.Refresh), cmp.Or(tokens.ID, g.ID), cmp.Or(tokens.Scope, g.Scope)
+	g.Access = tokens.Access
+	g.Refresh = cmp.Or(tokens.Refresh, g.Refresh)
+	g.ID = cmp.Or(tokens.ID, g.ID)
+	g.Scope = cmp.Or(tokens.Scope, g.Scope)
+	g.hide()
 	g.Expires = time.Time{}
 	if seconds, err := tokens.ExpiresIn.Float64(); err == nil {
 		g.Expires = time.Now().Add(time.Duration(min(seconds, 1e9)) * time.Second)
 	}
 	return nil
+}
+
+// hide keeps the tokens out of the log.
+func (g grant) hide() {
+	for _, secret := range []string{g.Access, g.Refresh, g.ID, g.Client["client_secret"]} {
+		diagnostics.Hide(secret)
+	}
 }
 
 func (g grant) due() bool { return !g.Expires.IsZero() && time.Until(g.Expires) < earlyRefresh }
@@ -78,12 +91,16 @@ func (p *Preset) Account(project config.Project) Account {
 	return Account{p, in(project.Dirs.State), in(project.State)}
 }
 
+// read returns the project's own sign-in if it has one, or else the user's.
 func (a Account) read() (config.Record[grant], grant, error) {
-	if own, err := a.project.Read(); err != nil || own.Access != "" {
-		return a.project, own, err
+	record := a.project
+	g, err := record.Read()
+	if err == nil && g.Access == "" {
+		record = a.user
+		g, err = record.Read()
 	}
-	shared, err := a.user.Read()
-	return a.user, shared, err
+	g.hide()
+	return record, g, err
 }
 
 // Began is when the user's sign-in was made, or zero.
@@ -105,20 +122,9 @@ func forget(record config.Record[grant]) error {
 	return nil
 }
 
-// token returns an access token that is good, and other than rejected. A server may honour a
-// refresh token only once, so one workstation refreshes and the others wait for its result.
+// token returns a valid access token other than the rejected one.
 func (a Account) token(ctx context.Context, transport http.RoundTripper, rejected string) (string, error) {
-	record, g, err := a.read()
-	stale := func(g grant) bool { return g.Access != "" && (g.due() || g.Access == rejected) }
-	if err == nil && stale(g) {
-		err = record.Update(func(stored *grant) (err error) {
-			if stale(*stored) {
-				err = stored.refresh(ctx, transport, a.preset.Login.TokenURL)
-			}
-			g = *stored
-			return err
-		})
-	}
+	g, err := a.freshGrant(ctx, transport, rejected)
 	if err == nil && g.Access == "" {
 		err = errors.New("nobody is signed in")
 	}
@@ -126,6 +132,30 @@ func (a Account) token(ctx context.Context, transport http.RoundTripper, rejecte
 		return "", fmt.Errorf("%w; run `atelier login %s`", err, a.preset.Name)
 	}
 	return g.Access, nil
+}
+
+// freshGrant refreshes the sign-in if it needs that. A server may honour a refresh token only once,
+// so one workstation refreshes under the record's lock, and the others use its result.
+func (a Account) freshGrant(ctx context.Context, transport http.RoundTripper, rejected string) (grant, error) {
+	stale := func(g grant) bool { return g.Access != "" && (g.due() || g.Access == rejected) }
+	record, g, err := a.read()
+	if err != nil || !stale(g) {
+		return g, err
+	}
+	err = record.Update(func(stored *grant) error {
+		stored.hide()
+		if stale(*stored) {
+			if err := stored.refresh(ctx, transport, a.preset.Login.TokenURL); err != nil {
+				return err
+			}
+		}
+		g = *stored
+		return nil
+	})
+	if err != nil {
+		slog.Warn("a sign-in could not be renewed", "agent", a.preset.Name, "error", err)
+	}
+	return g, err
 }
 
 func (g *grant) refresh(ctx context.Context, transport http.RoundTripper, address string) error {
@@ -156,8 +186,11 @@ func (g *grant) refresh(ctx context.Context, transport http.RoundTripper, addres
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxTokenBody))
-	if err != nil || response.StatusCode != http.StatusOK {
-		return cmp.Or(err, fmt.Errorf("the server would not renew the sign-in (status %d)", response.StatusCode))
+	if err != nil {
+		return fmt.Errorf("renew the sign-in: %w", err)
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the server would not renew the sign-in (status %d)", response.StatusCode)
 	}
 	return g.take(answer)
 }

@@ -120,7 +120,10 @@ func (s *SignIn) exchange(q rule.Request, r *http.Request, next http.RoundTrippe
 			return nil, err
 		}
 		_, g, err := s.read()
-		return jsonResponse(r, http.StatusOK, s.standInFor(g).answer(nil)), err
+		if err != nil {
+			return nil, err
+		}
+		return jsonResponse(r, http.StatusOK, s.standInFor(g).answer(nil)), nil
 	default:
 		return jsonResponse(r, http.StatusBadRequest, []byte(`{"error":"unsupported_grant_type"}`)), nil
 	}
@@ -159,7 +162,10 @@ func (s *SignIn) keep(r *http.Request, answer []byte, fields map[string]string, 
 	if s.ForUser {
 		record = s.user
 	}
-	return jsonResponse(r, http.StatusOK, s.standInFor(g).answer(answer)), record.Update(func(stored *grant) error { *stored = g; return nil })
+	if err := record.Write(g); err != nil {
+		return nil, err
+	}
+	return jsonResponse(r, http.StatusOK, s.standInFor(g).answer(answer)), nil
 }
 
 func jsonResponse(r *http.Request, status int, body []byte) *http.Response {

@@ -63,7 +63,7 @@ func (d Dirs) Project(folder string) (Project, error) {
 	defer unlock()
 	state, known, err := d.findState(here)
 	if err == nil && known != here {
-		err = originRecord(state).Update(func(o *origin) error { *o = here; return nil })
+		err = originRecord(state).Write(here)
 	}
 	return Project{Dirs: d, Root: root, State: state}, err
 }

@@ -66,10 +66,21 @@ func (r Record[T]) Update(change func(*T) error) error {
 	return atomic.WriteFile(string(r), bytes.NewReader(append(content, '\n')))
 }
 
+// Write replaces what is stored. Like Update, it refuses a record that is damaged or from a newer Atelier.
+func (r Record[T]) Write(value T) error {
+	return r.Update(func(stored *T) error {
+		*stored = value
+		return nil
+	})
+}
+
 func lock(path string) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	file := flock.New(path)
-	return func() { _ = file.Unlock() }, file.Lock()
+	if err := file.Lock(); err != nil {
+		return nil, err
+	}
+	return func() { _ = file.Unlock() }, nil
 }

@@ -68,5 +68,5 @@ func (p Project) Accept(seen string) error {
 	if digest(text) != seen {
 		return errors.New(FileName + " changed after it was shown: look at it again")
 	}
-	return p.acceptedDigest().Update(func(accepted *string) error { *accepted = seen; return nil })
+	return p.acceptedDigest().Write(seen)
 }

@@ -22,7 +22,7 @@ func (s *Session) addRegistriesLocked(more []registry.Registry) {
 		all = slices.Clone(*before)
 	}
 	for _, r := range more {
-		if password, _ := r.Login().Password(); len(password) >= 8 { // a shorter one turns up in packages by chance
+		if password, _ := r.Login().Password(); len(password) >= registry.MinPassword {
 			s.Conceal(password)
 		}
 		if _, isOpen := s.warrants[warrantOf(r)]; !isOpen {

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"atelier/sessions/egress/registry"
 	"atelier/sessions/egress/rule"
 )
 
@@ -21,6 +22,9 @@ func (s *Session) proxyFor(scheme rule.Scheme, host string, port uint16) *url.UR
 		return nil
 	}
 	proxy, _ := s.policy.Proxy.ProxyFunc()(&url.URL{Scheme: string(scheme), Host: rule.Authority(host, port)})
+	if proxy != nil {
+		registry.HideLogin(proxy.User)
+	}
 	return proxy
 }
 
@@ -31,11 +35,12 @@ func (s *Session) asksProxy(q rule.Request) bool {
 
 // tunnel asks the user's proxy for a connection. The proxy looks the name up for itself.
 func (s *Session) tunnel(ctx context.Context, proxy *url.URL, destination string) (*upstream, error) {
-	port, known := map[string]string{"http": "80", "https": "443"}[proxy.Scheme]
-	if !known {
+	scheme := rule.Scheme(proxy.Scheme)
+	if scheme != rule.HTTP && scheme != rule.HTTPS {
 		return nil, fmt.Errorf("HTTPS_PROXY names a %.20s proxy, and only http and https proxies work", proxy.Scheme)
 	}
-	u, err := s.connect(ctx, net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), port)))
+	port := cmp.Or(proxy.Port(), fmt.Sprint(scheme.DefaultPort()))
+	u, err := s.connect(ctx, net.JoinHostPort(proxy.Hostname(), port))
 	if err != nil {
 		return nil, fmt.Errorf("the proxy in HTTPS_PROXY: %w", err)
 	}
@@ -43,7 +48,7 @@ func (s *Session) tunnel(ctx context.Context, proxy *url.URL, destination string
 	defer cancel()
 	raw := u
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	if proxy.Scheme == "https" {
+	if scheme == rule.HTTPS {
 		trust := s.transports.trust().Clone()
 		trust.ServerName = proxy.Hostname()
 		u = &upstream{Conn: tls.Client(u, trust), session: s}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"atelier/sessions/diagnostics"
 	"atelier/sessions/egress/rule"
 )
 
@@ -51,12 +52,17 @@ func Placeholder(name string) string { return "atelier_placeholder_" + name }
 // A shorter value would be masked all over ordinary text.
 const minSecret, maxSecret = 4, 16 << 10
 
+// value is the only reader of a secret's source, so it also keeps the value out of the log.
 func (secret Secret) value(ctx context.Context) (string, error) {
 	value, err := secret.source(ctx)
 	if err != nil {
 		return "", fmt.Errorf("secret %s: %w", secret.Name, err)
 	}
-	if value = strings.TrimSpace(value); len(value) < minSecret && !secret.dummy || len(value) > maxSecret || !httpguts.ValidHeaderFieldValue(value) {
+	value = strings.TrimSpace(value)
+	if !secret.dummy && len(value) >= minSecret {
+		diagnostics.Hide(value)
+	}
+	if len(value) < minSecret && !secret.dummy || len(value) > maxSecret || !httpguts.ValidHeaderFieldValue(value) {
 		return "", fmt.Errorf("secret %s must be one line of %d bytes to %d KiB, to go in a header", secret.Name, minSecret, maxSecret>>10)
 	}
 	return value, nil

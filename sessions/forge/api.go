@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"strings"
 	"time"
@@ -53,30 +54,45 @@ func (a *Access) isOurs(ctx context.Context, id any) bool {
 	a.mu.Lock()
 	known := a.id
 	a.mu.Unlock()
-	if known == "" {
-		known = a.fetchID(ctx)
-		a.mu.Lock()
-		a.id = known
-		a.mu.Unlock()
+	if known != "" {
+		return id == any(known)
 	}
-	return known != "" && id == any(known)
+	known, err := a.fetchID(ctx)
+	if err != nil {
+		slog.Warn("the id of the project's GitHub repository could not be read", "error", err)
+		return false
+	}
+	a.mu.Lock()
+	a.id = known
+	a.mu.Unlock()
+	return id == any(known)
 }
 
-func (a *Access) fetchID(ctx context.Context) string {
+func (a *Access) fetchID(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	token, err1 := a.currentToken(ctx)
-	request, err2 := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+apiHost+"/repos/"+a.Name, nil)
-	if err1 != nil || err2 != nil {
-		return ""
+	token, err := a.currentToken(ctx)
+	if err != nil {
+		return "", err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+apiHost+"/repos/"+a.Name, nil)
+	if err != nil {
+		return "", err
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := a.transport.RoundTrip(request)
 	if err != nil {
-		return ""
+		return "", err
 	}
 	defer response.Body.Close()
-	content, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // what is cut short does not parse
+	content, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	if err != nil {
+		return "", err
+	}
 	id, _ := object(content)["node_id"].(string)
-	return strings.TrimSpace(id)
+	id = strings.TrimSpace(id)
+	if id == "" {
+		return "", fmt.Errorf("the answer, with status %d, has none", response.StatusCode)
+	}
+	return id, nil
 }

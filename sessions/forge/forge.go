@@ -16,6 +16,7 @@ import (
 
 	"atelier/sessions/agents"
 	"atelier/sessions/config"
+	"atelier/sessions/diagnostics"
 	"atelier/sessions/egress"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/lazy"
@@ -81,13 +82,19 @@ func NewAccess(repository Repository, host config.Host, transport http.RoundTrip
 	return &Access{Repository: repository, host: host, transport: transport}
 }
 
-func (a *Access) currentToken(context.Context) (_ string, err error) {
+func (a *Access) currentToken(context.Context) (string, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.token == "" {
-		a.token, err = Token(a.host)
+	if a.token != "" {
+		return a.token, nil
 	}
-	return strings.TrimSpace(a.token), err
+	token, err := Token(a.host)
+	if err != nil {
+		return "", err
+	}
+	a.token = strings.TrimSpace(token)
+	diagnostics.Hide(a.token) // fetchID sends it without the gateway's help
+	return a.token, nil
 }
 
 // Join adds the token to a session's policy, and returns the variables and git's settings for its cage.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -43,6 +44,11 @@ type Journal struct {
 	timer  *time.Timer // nil while nothing is due
 	synced time.Time
 	closed bool
+	// failing says that the present failure to write has been logged.
+	failing bool
+
+	closing  sync.Once
+	closeErr error
 }
 
 // Open opens the journal in dir, creating it or recovering it from a crash.
@@ -55,9 +61,11 @@ func open(dir string, keep retention) (*Journal, error) {
 	lock := flock.New(filepath.Join(dir, "lock"))
 	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
 	defer cancel()
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+	_, err := lock.TryLockContext(ctx, 10*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, ErrBusy
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("lock the journal: %w", err)
 	}
 	store, damage, err := openStore(dir, keep)
@@ -92,6 +100,7 @@ func (j *Journal) Record(e event.Event) event.Event {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed {
+		slog.Error("an event came after the journal was closed", "session", e.Session, "kind", e.Kind)
 		return e
 	}
 	now := time.Now()
@@ -113,7 +122,9 @@ func (j *Journal) appendLocked(e event.Event) uint64 {
 func (j *Journal) NewSessionID() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return strconv.FormatUint(j.store.nextSession(), 10)
+	id := j.store.nextSession()
+	j.scheduleLocked() // the head is written again if this write failed
+	return strconv.FormatUint(id, 10)
 }
 
 // Err is not nil while records cannot be written. Whatever must not happen unrecorded has to
@@ -132,7 +143,7 @@ func (j *Journal) Flush() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed {
-		return nil
+		return j.closeErr
 	}
 	return j.flushLocked()
 }
@@ -140,6 +151,9 @@ func (j *Journal) Flush() error {
 func (j *Journal) flushLocked() error {
 	j.merger.releaseAll(time.Now())
 	j.syncLocked()
+	if j.store.lost > 0 {
+		j.syncLocked() // the alert about lost events fits only once the backlog is written
+	}
 	j.scheduleLocked()
 	return j.store.failure()
 }
@@ -157,34 +171,53 @@ func (j *Journal) syncLocked() {
 	})
 }
 
-// Close flushes the journal and gives it up.
+// Close flushes the journal and releases it. An error means that records may be missing from the
+// disk. Every call returns the same one.
 func (j *Journal) Close() error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.closed {
-		return nil
-	}
-	j.closed = true
-	if j.timer != nil {
-		j.timer.Stop()
-	}
-	return errors.Join(j.flushLocked(), j.store.close(), j.lock.Close())
+	j.closing.Do(func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.closed = true
+		if j.timer != nil {
+			j.timer.Stop()
+		}
+		flushErr := j.flushLocked()
+		j.closeErr = errors.Join(flushErr, j.store.close(), j.lock.Close())
+	})
+	return j.closeErr
 }
 
+// scheduleLocked follows every use of the store. It starts the timer if anything is left to write.
 func (j *Journal) scheduleLocked() {
+	j.logFailureLocked()
 	if j.timer != nil || j.closed || j.merger.idle() && j.store.settled() {
 		return
 	}
-	j.timer = time.AfterFunc(tick, func() {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		if j.timer = nil; j.closed {
-			return
-		}
-		j.merger.releaseDue(time.Now())
-		if time.Since(j.synced) >= syncEvery {
-			j.syncLocked()
-		}
-		j.scheduleLocked()
-	})
+	j.timer = time.AfterFunc(tick, j.writeDue)
+}
+
+func (j *Journal) writeDue() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.timer = nil
+	if j.closed {
+		return
+	}
+	j.merger.releaseDue(time.Now())
+	if time.Since(j.synced) >= syncEvery {
+		j.syncLocked()
+	}
+	j.scheduleLocked()
+}
+
+// logFailureLocked logs when writing begins to fail, and when it works again.
+func (j *Journal) logFailureLocked() {
+	err := j.store.err
+	switch {
+	case err != nil && !j.failing:
+		slog.Error("the journal cannot be written", "error", err)
+	case err == nil && j.failing:
+		slog.Info("the journal can be written again")
+	}
+	j.failing = err != nil
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/dustin/go-humanize"
@@ -17,7 +18,11 @@ var defaultRetention = retention{segment: 16 << 20, total: 1 << 30}
 // retire drops the oldest segments until the rest, and a full active one, fit.
 func (s *store) retire() []event.Event {
 	s.overgrown = false
-	segments, _ := listSegments(s.dir)
+	segments, err := listSegments(s.dir)
+	if err != nil {
+		slog.Warn("the journal's old records could not be listed", "error", err)
+		return nil
+	}
 	room, kept := s.keep.total-s.keep.segment, len(segments)-1
 	for ; kept > 0; kept-- {
 		if info, err := os.Stat(segments[kept-1].path(s.dir)); err == nil {
@@ -36,8 +41,10 @@ func (s *store) retire() []event.Event {
 		return nil
 	}
 	for _, old := range segments[:kept] {
-		// On Windows a reader can hold one; the next round takes it.
-		_ = os.Remove(old.path(s.dir))
+		// On Windows a reader can keep a segment open. The next round removes it.
+		if err := os.Remove(old.path(s.dir)); err != nil {
+			slog.Warn("an old part of the journal could not be removed", "error", err)
+		}
 	}
 	return []event.Event{{Kind: event.Operator, Action: actionRetention, By: "atelier",
 		Reason: fmt.Sprintf("dropped records %d to %d to keep the journal under %s",

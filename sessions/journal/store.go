@@ -83,10 +83,12 @@ func (s *store) write() error {
 		s.active = created
 	}
 	n, err := s.active.Write(s.unwritten)
-	if s.unwritten = s.unwritten[n:]; err == nil {
-		s.unwritten = nil
+	if err != nil {
+		s.unwritten = s.unwritten[n:]
+		return err
 	}
-	return err
+	s.unwritten = nil
+	return nil
 }
 
 // sync moves the head only once the records are durable, so a power cut never looks like tampering.
@@ -104,10 +106,16 @@ func (s *store) sync(awaitDisk func(file) error) {
 	if s.active != active || s.head.Newest.Seq > durable.Seq {
 		return // a later sync has overtaken this one
 	}
-	if s.err = err; err == nil {
-		s.head.Newest = durable
-		s.err = errors.Join(s.write(), s.writeHead())
+	if err != nil {
+		s.err = err
+		return
 	}
+	s.head.Newest = durable
+	if err := s.writeHead(); err != nil {
+		s.err = err
+		return
+	}
+	s.err = s.write() // what came during the wait
 }
 
 func (s *store) writeHead() error {
@@ -151,7 +159,8 @@ func (s *store) failure() error {
 func (s *store) close() error {
 	var err error
 	if s.active != nil {
-		err, s.active = s.active.Close(), nil
+		err = s.active.Close()
+		s.active = nil
 	}
 	return errors.Join(err, s.headFile.Close())
 }

@@ -96,7 +96,7 @@ func (b Builder) ensure(ctx context.Context, layer Layer, inputs any, fill func(
 		if err := out.close(); err != nil {
 			return err
 		}
-		return record(dir).Update(func(stored *Layer) error { *stored = layer; return nil })
+		return record(dir).Write(layer)
 	})
 	if err != nil {
 		return layer, fmt.Errorf("install %s: %w", what, err)

@@ -54,7 +54,7 @@ func Answer(project config.Project, answer control.OfferAnswer) error {
 
 // Withdraw takes back every yes.
 func Withdraw(project config.Project) error {
-	return answersOf(project).Update(func(known *answers) error { *known = answers{Seen: Detect(project.Root)}; return nil })
+	return answersOf(project).Write(answers{Seen: Detect(project.Root)})
 }
 
 // AddTaken adds the offer that the user took to their settings.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"net/netip"
 	"time"
@@ -34,7 +35,7 @@ func Open(number uint16, enter func(context.Context) (*rpc.Conn, error)) (*Port,
 	}
 	number = v4.Addr().(*net.TCPAddr).AddrPort().Port()
 	listeners := []*net.TCPListener{v4}
-	// Were another program to hold one of the two, "localhost" would reach either.
+	// Were another program to listen on one of the two, "localhost" would reach either.
 	if v6, err := listen(netip.IPv6Loopback(), number); err == nil {
 		listeners = append(listeners, v6)
 	} else if hasIPv6() {
@@ -60,14 +61,21 @@ func hasIPv6() bool {
 }
 
 func serve(ctx context.Context, listener *net.TCPListener, room chan struct{}, enter func(context.Context) (*rpc.Conn, error)) {
+	failing := false
 	for {
 		client, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
+			if !failing {
+				slog.Warn("a published port cannot accept connections", "address", listener.Addr(), "error", err)
+			}
+			failing = true
 			time.Sleep(50 * time.Millisecond) // out of descriptors
 			continue
 		}
+		failing = false
 		room <- struct{}{}
 		go func() {
 			defer func() { <-room }()
@@ -81,7 +89,10 @@ func serve(ctx context.Context, listener *net.TCPListener, room chan struct{}, e
 
 func splice(ctx context.Context, client *net.TCPConn, cage *rpc.Conn) error {
 	defer cage.Close()
-	defer context.AfterFunc(ctx, func() { _, _ = cage.Close(), client.SetDeadline(time.Unix(1, 0)) })()
+	defer context.AfterFunc(ctx, func() {
+		_ = cage.Close()
+		_ = client.SetDeadline(time.Unix(1, 0))
+	})()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)

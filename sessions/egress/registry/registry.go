@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"atelier/sessions/diagnostics"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/lazy"
 )
@@ -58,10 +59,22 @@ func Parse(kind Kind, address string) (Registry, error) {
 	if err != nil {
 		return Registry{}, fmt.Errorf("the %s registry: %w", kind, err)
 	}
+	HideLogin(u.User)
 	return Registry{
 		Kind: kind, Scheme: q.Scheme, Host: q.Host, Port: q.Port, Prefix: strings.TrimRight(q.Path, "/"),
 		login: func() *url.Userinfo { return u.User },
 	}, nil
+}
+
+// MinPassword is the length below which a password is not masked, since it turns up in other text by chance.
+const MinPassword = 8
+
+// HideLogin keeps the secret part of a URL's login out of the log. A user name with no password is a token.
+func HideLogin(login *url.Userinfo) {
+	password, _ := login.Password()
+	if secret := cmp.Or(password, login.Username()); len(secret) >= MinPassword {
+		diagnostics.Hide(secret)
+	}
 }
 
 // RequestFor describes a GET of an absolute URL.

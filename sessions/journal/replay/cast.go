@@ -53,5 +53,8 @@ func Cast(out io.Writer, root, session string) error {
 	if err != nil {
 		return err
 	}
+	if writeErr != nil {
+		return writeErr
+	}
 	return buffered.Flush()
 }

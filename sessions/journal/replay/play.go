@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,7 +38,10 @@ func (f frame) size() (cols, rows int) {
 // play calls each for every frame until it returns false. The first frame is a resize.
 func play(root, session string, each func(frame) bool) error {
 	dir := filepath.Join(root, filepath.Base(session))
-	entries, _ := os.ReadDir(dir)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	var parts []int
 	for _, entry := range entries {
 		if part, err := strconv.Atoi(entry.Name()); err == nil {
@@ -50,7 +54,8 @@ func play(root, session string, each func(frame) bool) error {
 		afterGap := played && part != parts[i-1]+1
 		err := playPart(partPath(dir, part), func(f frame) bool {
 			if afterGap {
-				afterGap, going = false, each(frame{kind: gap, at: f.at})
+				afterGap = false
+				going = each(frame{kind: gap, at: f.at})
 			}
 			if played = played || f.kind == resize; played && going {
 				going = each(f)
@@ -86,7 +91,7 @@ func playPart(path string, each func(frame) bool) error {
 	var payload []byte
 	for {
 		if _, err := io.ReadFull(in, header[:]); err != nil {
-			return nil
+			return unlessAtEnd(err)
 		}
 		kind, size := header[0], binary.BigEndian.Uint32(header[9:])
 		if size > maxPayload || kind != output && (kind != resize || size != 4) {
@@ -94,12 +99,19 @@ func playPart(path string, each func(frame) bool) error {
 		}
 		payload = slices.Grow(payload[:0], int(size))[:size]
 		if _, err := io.ReadFull(in, payload); err != nil {
-			return nil
+			return unlessAtEnd(err)
 		}
 		if !each(frame{kind, time.Unix(0, int64(binary.BigEndian.Uint64(header[1:]))), payload}) {
 			return nil
 		}
 	}
+}
+
+func unlessAtEnd(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil
+	}
+	return err
 }
 
 // ErrDropped means that a moment lies in the part of a long recording that was not kept.
@@ -108,14 +120,14 @@ var ErrDropped = errors.New("that part of the recording was dropped to keep it w
 // ScreenAt returns a session's screen as it was at a moment, or at its end for the zero time.
 func ScreenAt(root, session string, moment time.Time) (screen.Frame, error) {
 	var s *screen.Screen
-	var dropped error
+	dropped := false
 	err := play(root, session, func(f frame) bool {
 		switch late := !moment.IsZero() && f.at.After(moment); {
 		case s == nil:
 			cols, rows := f.size()
 			s = screen.New(cols, rows, io.Discard)
 		case late && f.kind == gap:
-			dropped = ErrDropped
+			dropped = true
 			return false
 		case late:
 			return false
@@ -129,8 +141,11 @@ func ScreenAt(root, session string, moment time.Time) (screen.Frame, error) {
 		}
 		return true
 	})
-	if err = errors.Join(err, dropped); err != nil {
+	if err != nil {
 		return screen.Frame{}, err
+	}
+	if dropped {
+		return screen.Frame{}, ErrDropped
 	}
 	return s.Frame(), nil
 }

@@ -8,6 +8,7 @@ package replay
 import (
 	"encoding/binary"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -100,15 +101,23 @@ func (r *Recorder) put(kind byte, payload []byte) {
 	r.frame = binary.BigEndian.AppendUint64(append(r.frame[:0], kind), uint64(time.Now().UnixNano()))
 	r.frame = append(binary.BigEndian.AppendUint32(r.frame, uint32(len(payload))), payload...)
 	if _, err := r.file.Write(r.frame); err != nil {
+		r.warn(err)
 		r.endPart() // a torn frame must stay the last of its part
 	}
 }
 
+func (r *Recorder) warn(err error) {
+	slog.Warn("a session's recording has a gap", "session", filepath.Base(r.dir), "error", err)
+}
+
 func (r *Recorder) endPart() {
-	if r.file != nil {
-		_ = r.file.Close()
-		r.file = nil
+	if r.file == nil {
+		return
 	}
+	if err := r.file.Close(); err != nil {
+		r.warn(err)
+	}
+	r.file = nil
 }
 
 func (r *Recorder) beginPart() {
@@ -118,18 +127,24 @@ func (r *Recorder) beginPart() {
 		_ = os.Remove(partPath(r.dir, r.part-2))
 	}
 	prune(r.root, r.dir, r.caps.total-r.caps.part)
-	if os.MkdirAll(r.dir, 0o700) != nil {
-		return
-	}
-	file, err := os.OpenFile(partPath(r.dir, r.part), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return
-	}
-	r.file = file
-	if _, err := fmt.Fprintf(file, versionLine, formatVersion); err != nil {
+	if err := r.createPart(); err != nil {
+		r.warn(err)
 		r.endPart()
 	}
 	r.put(resize, r.window)
+}
+
+func (r *Recorder) createPart() error {
+	if err := os.MkdirAll(r.dir, 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(partPath(r.dir, r.part), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	r.file = file
+	_, err = fmt.Fprintf(file, versionLine, formatVersion)
+	return err
 }
 
 func partPath(dir string, part int) string { return filepath.Join(dir, strconv.Itoa(part)) }
@@ -161,8 +176,12 @@ func prune(root, keep string, room int64) {
 	}
 	slices.SortFunc(all, func(a, b recording) int { return b.written.Compare(a.written) })
 	for i, found := range all {
-		if room -= found.size; (room < 0 || i >= maxRecordings) && found.dir != keep {
-			_ = os.RemoveAll(found.dir)
+		room -= found.size
+		if room >= 0 && i < maxRecordings || found.dir == keep {
+			continue
+		}
+		if err := os.RemoveAll(found.dir); err != nil {
+			slog.Warn("an old recording could not be removed", "error", err)
 		}
 	}
 }
