@@ -23,7 +23,7 @@ type question struct {
 var ErrAnswered = errors.New("that request is no longer waiting")
 
 func unanswered(reason string) *refusal {
-	return &refusal{rule: "unanswered", reason: "no rule allows it, and " + reason, allowable: true}
+	return &refusal{rule: event.Unanswered, reason: "no rule allows it, and " + reason, allowable: true}
 }
 
 // SetAttended says whether anybody who can decide is attached. With nobody, no question waits.
@@ -65,14 +65,14 @@ func (g *Gateway) holdLocked(f *flow) error {
 		g.questions = append(g.questions, held)
 	}
 	held.waiting, f.question, f.released = append(held.waiting, f), held, make(chan struct{})
-	f.record.Verdict, f.record.Rule = event.Ask, "default"
+	f.record.Verdict, f.record.Rule = event.Ask, event.NoRule
 	return nil
 }
 
 func (f *flow) await() error {
 	g := f.session.gateway
 	asked := f.edit(func(*event.Event) {})
-	asked.Verdict, asked.Rule, asked.By = event.Ask, "default", "" // the answer may be here already
+	asked.Verdict, asked.Rule, asked.By = event.Ask, event.NoRule, "" // the answer may be here already
 	g.options.Emit(asked)
 	g.options.Changed()
 	select {
@@ -92,7 +92,7 @@ func (f *flow) await() error {
 // releaseLocked lets a flow go, by a rule or else this once.
 func (q *question) releaseLocked(f *flow, decider *entry, by string) {
 	q.dropLocked(f)
-	f.record.Verdict, f.record.Rule, f.record.By = event.Allow, "once", by
+	f.record.Verdict, f.record.Rule, f.record.By = event.Allow, event.AllowedOnce, by
 	f.record.Remedy = nil
 	if decider != nil {
 		f.allowLocked(decider)
@@ -145,7 +145,7 @@ func (g *Gateway) Answer(id uint64, release bool, by string) (event.Event, error
 	}
 	for _, f := range slices.Clone(q.waiting) {
 		q.dropLocked(f)
-		f.cancel(&refusal{rule: "refused", reason: "the user said no", by: by, remedy: carryOn})
+		f.cancel(&refusal{rule: event.Refused, reason: "the user said no", by: by, remedy: carryOn})
 	}
 	return shown.record, nil
 }

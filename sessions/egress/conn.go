@@ -10,6 +10,7 @@ import (
 
 	"atelier/guest/rpc"
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/event"
 	"atelier/sessions/lazy"
 )
 
@@ -47,7 +48,7 @@ func (s *Session) Serve(conn *rpc.Conn, attempt Attempt) {
 	c.destination = rule.Request{Host: host, Port: attempt.Port}
 	switch {
 	case err != nil || attempt.Port == 0:
-		c.deny(rule.TCP, refuse("protocol", "not a valid host and port"))
+		c.deny(rule.TCP, refuse(event.BadProtocol, "not a valid host and port"))
 	case attempt.Local && slices.Contains(s.policy.HostPorts, attempt.Port) && s.policy.Models.local(attempt.Port) == "":
 		c.relay(rule.TCP, hostPortWarrant(attempt.Port), s.dialHostPort)
 	case s.passesUnread(c.speaking(rule.TCP)):

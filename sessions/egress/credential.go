@@ -70,7 +70,7 @@ func (s *Session) checkCredentials(q rule.Request, header http.Header) *refusal 
 		return nil
 	}
 	foreign := func(where string) *refusal {
-		refused := refuse("secret", "%s holds a credential other than the one bound to this host", where)
+		refused := refuse(event.SecretMisuse, "%s holds a credential other than the one bound to this host", where)
 		refused.remedy = fmt.Sprintf("Send the value of $%s in the %s header, and no other credential.", secrets[0].Name, secrets[0].Header)
 		return refused
 	}
@@ -83,7 +83,7 @@ func (s *Session) checkCredentials(q rule.Request, header http.Header) *refusal 
 			case !parseCredential(value).isOurs(secrets):
 				return foreign("the header " + escape.Clip(name, maxClaim))
 			case q.Scheme != rule.HTTPS && !slices.ContainsFunc(secrets, func(s Secret) bool { return s.Unencrypted }):
-				return refuse("secret", "a secret is sent only over HTTPS")
+				return refuse(event.SecretMisuse, "a secret is sent only over HTTPS")
 			}
 		}
 	}
@@ -109,7 +109,7 @@ func (s *Session) noteMisplacedSecrets(f *flow, header http.Header) {
 			boundHere := slices.ContainsFunc(s.secretsFor(f.request), func(b Secret) bool { return strings.Contains(offered, b.Placeholder) })
 			if strings.Contains(offered, secret.Placeholder) && !boundHere {
 				e := f.record
-				e.Action, e.Verdict, e.Rule = "misplaced-secret", event.Deny, "secret"
+				e.Action, e.Verdict, e.Rule = event.MisplacedSecret, event.Deny, event.SecretMisuse
 				e.Reason = fmt.Sprintf("the placeholder of %s was in the header %s for a host that it is not bound to; the value was not sent", secret.Name, escape.Clip(name, maxClaim))
 				s.gateway.options.Emit(e)
 				return

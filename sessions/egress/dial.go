@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/event"
 )
 
 // dialTimeout bounds each of a lookup, a connection to one address and a handshake.
@@ -81,10 +82,10 @@ func (s *Session) recheckAddressesLocked() {
 // reachable is the last check before anything touches the network.
 func (s *Session) reachable() error {
 	if s.policy.Offline {
-		return &refusal{rule: "offline", reason: "this session is offline", remedy: "Your user started it with --offline."}
+		return &refusal{rule: event.Offline, reason: "this session is offline", remedy: "Your user started it with --offline."}
 	}
 	if held := s.gateway.options.Held(); held != nil {
-		return refuse("held", "%v", held)
+		return refuse(event.Paused, "%v", held)
 	}
 	return nil
 }

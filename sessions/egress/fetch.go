@@ -138,7 +138,7 @@ func (f *flow) follow(header, sent http.Header, from registry.Registry) (*http.R
 
 func (s *Session) checkRedirect(from, to rule.Request) error {
 	if from.Scheme == rule.HTTPS && to.Scheme != rule.HTTPS {
-		return refuse("registry", "the registry redirected from HTTPS to plain HTTP")
+		return refuse(event.WrongRegistry, "the registry redirected from HTTPS to plain HTTP")
 	}
 	if err := s.forbids(to); err != nil {
 		return err
@@ -185,7 +185,7 @@ func (f *flow) replay(w http.ResponseWriter, key string) error {
 	recorded, err := f.session.policy.Store.Open(key)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &refusal{
-			rule: "frozen", reason: "the registries are frozen, and this was never recorded",
+			rule: event.Frozen, reason: "the registries are frozen, and this was never recorded",
 			remedy: "Your user can record it by running the same command in a session started with --registry-mode record.",
 		}
 	}

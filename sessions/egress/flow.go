@@ -93,7 +93,7 @@ func (f *flow) decide(warrant string) error {
 	waits, err := f.judge(warrant)
 	// The flow is listed by now, so a hold that begins after this check cuts it.
 	if held := g.options.Held(); held != nil {
-		return refuse("held", "%v", held)
+		return refuse(event.Paused, "%v", held)
 	}
 	if waits {
 		return f.await()
@@ -104,7 +104,7 @@ func (f *flow) decide(warrant string) error {
 func (f *flow) announceSoon() {
 	f.reporting.Lock()
 	defer f.reporting.Unlock()
-	f.announcer = time.AfterFunc(announceAfter, func() { f.report("open") })
+	f.announcer = time.AfterFunc(announceAfter, func() { f.report(event.StillOpen) })
 }
 
 func (f *flow) judge(warrant string) (waits bool, err error) {
@@ -157,7 +157,7 @@ func (f *flow) report(action string) {
 		return
 	}
 	e := f.edit(func(*event.Event) { f.announced = true })
-	if e.Action = action; action == "progress" {
+	if e.Action = action; action == event.Progress {
 		e.Sent = f.sent.Load() - f.reportedSent
 		f.reportedSent += e.Sent
 	}
@@ -223,7 +223,7 @@ func (g *Gateway) Flows() (open []event.Event) {
 
 func (f *flow) countSent(n int) {
 	if total := f.sent.Add(int64(n)); total/progressStep > (total-int64(n))/progressStep {
-		f.report("progress")
+		f.report(event.Progress)
 	}
 }
 

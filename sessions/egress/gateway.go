@@ -109,7 +109,7 @@ func (g *Gateway) CutAll(reason string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for f := range g.flows {
-		f.cancel(&refusal{rule: "held", reason: reason})
+		f.cancel(&refusal{rule: event.Paused, reason: reason})
 	}
 	for _, s := range g.sessions {
 		s.hangUpAllLocked()

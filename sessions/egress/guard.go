@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+
+	"atelier/sessions/event"
 )
 
 var (
@@ -83,7 +85,7 @@ func (s *Session) checkAddressLocked(to netip.AddrPort, special string) *refusal
 		return nil
 	}
 	return &refusal{
-		rule: "address", reason: fmt.Sprintf("the name leads to %s, %s", host, special),
+		rule: event.PrivateAddress, reason: fmt.Sprintf("the name leads to %s, %s", host, special),
 		remedy: fmt.Sprintf("If that is meant, your user can start the session with --resolve NAME=%s, or allow that address too.", to),
 	}
 }

@@ -136,11 +136,11 @@ func checkHead(q rule.Request, r *http.Request) *refusal {
 		refused.status, refused.remedy = http.StatusRequestHeaderFieldsTooLarge, ""
 		return refused
 	case r.Method == http.MethodConnect || !strings.HasPrefix(q.Path, "/"):
-		return refuse("protocol", "the gateway is not a proxy: connect to the server directly and ask for a path")
+		return refuse(event.BadProtocol, "the gateway is not a proxy: connect to the server directly and ask for a path")
 	case q.Upgrade && (len(r.Header["Upgrade"]) > 1 || !strings.EqualFold(r.Header.Get("Upgrade"), "websocket")):
-		return refuse("protocol", "the only upgrade that passes is to WebSocket; other protocols need a tcp:// or tls:// rule")
+		return refuse(event.BadProtocol, "the only upgrade that passes is to WebSocket; other protocols need a tcp:// or tls:// rule")
 	case r.Host != "" && (string(host) != q.Host || port != 0 && port != q.Port):
-		return refuse("mismatch", "the Host header %.80q is not the name that was dialled", r.Host)
+		return refuse(event.NameMismatch, "the Host header %.80q is not the name that was dialled", r.Host)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"atelier/sessions/egress/registry"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/escape"
+	"atelier/sessions/event"
 )
 
 // misdirected reports whether q asks for a mapped package away from its home. Mappings hold in a
@@ -58,16 +59,16 @@ func (s *Session) refuseMisdirected(wrong registry.Misdirection) *refusal {
 	name := escape.Clip(wrong.Package, maxClaim)
 	switch {
 	case wrong.Kind.Ecosystem() == registry.Go:
-		refused := refuse("registry", "%s is private, by %s", name, wrong.Source)
+		refused := refuse(event.WrongRegistry, "%s is private, by %s", name, wrong.Source)
 		refused.remedy = "Leave GOPRIVATE, GONOPROXY and GONOSUMDB as your user has them, so that go fetches it from its own host."
 		if !s.startedWith(registry.Go) {
 			refused.remedy = restartWith(registry.Go)
 		}
 		return refused
 	case wrong.Home == nil:
-		return refuse("registry", "%s take %s from a registry whose address Atelier cannot read, and no other is asked for it", wrong.Source, name)
+		return refuse(event.WrongRegistry, "%s take %s from a registry whose address Atelier cannot read, and no other is asked for it", wrong.Source, name)
 	}
-	refused := refuse("registry", "%s take %s from %s alone", wrong.Source, name, wrong.Home)
+	refused := refuse(event.WrongRegistry, "%s take %s from %s alone", wrong.Source, name, wrong.Home)
 	refused.remedy = "Fetch it from there. A package of that name anywhere else is somebody else's."
 	if !s.startedWith(wrong.Kind) {
 		refused.remedy = restartWith(wrong.Kind)
@@ -96,9 +97,9 @@ func (c *client) checkPreferredIndexes(f *flow, from registry.Registry) error {
 			return err
 		case isMissing(read.status), read.status == http.StatusForbidden && index.MissingAt403:
 		case read.status < http.StatusBadRequest:
-			return refuse("registry", "your uv settings prefer %s, which has %s", index, project)
+			return refuse(event.WrongRegistry, "your uv settings prefer %s, which has %s", index, project)
 		default:
-			return refuse("registry", "your uv settings prefer %s, which may have %s: it answered with status %d", index, project, read.status)
+			return refuse(event.WrongRegistry, "your uv settings prefer %s, which may have %s: it answered with status %d", index, project, read.status)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"atelier/sessions/egress/registry"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/escape"
+	"atelier/sessions/event"
 )
 
 // A Go proxy, like the checksum database, fetches a module that it lacks from the server that the
@@ -69,7 +70,7 @@ func (c *client) checkLookup(f *flow, from registry.Registry) error {
 	if failed != nil {
 		return failed
 	}
-	refused := refuse("registry", "no proxy has this version, so the checksum database would fetch it from %s", escape.Clip(wanted.Origin().Host, maxClaim))
+	refused := refuse(event.WrongRegistry, "no proxy has this version, so the checksum database would fetch it from %s", escape.Clip(wanted.Origin().Host, maxClaim))
 	refused.remedy = howToFetch(wanted)
 	return refused
 }

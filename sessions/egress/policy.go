@@ -76,7 +76,7 @@ func (g *Gateway) change(apply func()) {
 		case decider != nil && decider.Deny:
 			f.cancel(deniedBy(decider))
 		case decider == nil && f.byRule:
-			f.cancel(&refusal{rule: "revoked", reason: "the rule that allowed it was removed", remedy: carryOn})
+			f.cancel(&refusal{rule: event.Revoked, reason: "the rule that allowed it was removed", remedy: carryOn})
 		case decider != nil && f.question != nil:
 			f.question.releaseLocked(f, decider, "")
 		}
@@ -146,13 +146,13 @@ func (s *Session) passesUnread(q rule.Request) bool {
 func (s *Session) mustRead(q rule.Request) *refusal {
 	switch {
 	case len(s.secretsFor(q)) > 0:
-		return refuse("secret", "a secret is bound to this host, so only HTTP that the gateway can read may go there")
+		return refuse(event.SecretMisuse, "a secret is bound to this host, so only HTTP that the gateway can read may go there")
 	case s.policy.Models.reads(q):
-		return refuse("unreadable", "a model is at this host, so only HTTP that the gateway can read may go there")
+		return refuse(event.Unreadable, "a model is at this host, so only HTTP that the gateway can read may go there")
 	case s.policy.RegistryMode == Frozen && s.mirrors(q.Host, q.Port):
-		return refuse("frozen", "the registries are frozen, so only HTTP that the gateway can read may go to one")
+		return refuse(event.Frozen, "the registries are frozen, so only HTTP that the gateway can read may go to one")
 	case s.guardsMappings(q):
-		return refuse("registry", "your settings keep some packages from this registry, so only HTTP that the gateway can read may go there")
+		return refuse(event.WrongRegistry, "your settings keep some packages from this registry, so only HTTP that the gateway can read may go there")
 	}
 	return nil
 }

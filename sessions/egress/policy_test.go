@@ -122,9 +122,12 @@ func TestRevokingCutsWhatIsOpen(t *testing.T) {
 
 	r.gateway.SetStanding(append(Entries("saved", true, rules("b.test")...), standing[1:3]...))
 	_, err := database.Read(make([]byte, 1))
-	r.equal(<-a != nil && <-b != nil && errors.Is(err, io.ErrUnexpectedEOF), true) // none passes for a clean end
-	r.event("deny a.test:443 revoked")
-	r.event("deny b.test:443 b.test")
+	// None of the three may look finished.
+	r.equal(<-a != nil, true)
+	r.equal(<-b != nil, true)
+	r.equal(errors.Is(err, io.ErrUnexpectedEOF), true)
+	r.equal(r.event("deny a.test:443 revoked").DenyRule, false)
+	r.equal(r.event("deny b.test:443 b.test").DenyRule, true)
 	r.event("deny db.test:5432 revoked")
 	r.equal(len(c), 0)
 	r.equal(fmt.Sprint(r.gateway.Rules()), "[{deny b.test saved  0} {allow b.test saved  1} {allow c.test saved  1}]")

@@ -14,7 +14,7 @@ import (
 
 // refusal is the gateway's own no, as opposed to a failure further on.
 type refusal struct {
-	// rule is the deciding rule, or a word for the check that failed.
+	// rule is the deciding rule, or the event.Code of the check that failed.
 	rule   string
 	reason string
 	by     string
@@ -32,8 +32,8 @@ const carryOn = "Carry on without it: do not retry, ask for it again, or look fo
 
 func (r *refusal) Error() string { return r.reason }
 
-func refuse(check, format string, args ...any) *refusal {
-	return &refusal{rule: check, reason: fmt.Sprintf(format, args...)}
+func refuse(code event.Code, format string, args ...any) *refusal {
+	return &refusal{rule: code, reason: fmt.Sprintf(format, args...)}
 }
 
 func deniedBy(e *entry) *refusal {
@@ -45,12 +45,12 @@ func deniedBy(e *entry) *refusal {
 }
 
 func noRule() *refusal {
-	return &refusal{rule: "default", reason: "no rule allows it", allowable: true}
+	return &refusal{rule: event.NoRule, reason: "no rule allows it", allowable: true}
 }
 
 func overLimit(limit int, what string) *refusal {
 	return &refusal{
-		rule: "limit", reason: fmt.Sprintf("over the limit of %d %s", limit, what),
+		rule: event.OverLimit, reason: fmt.Sprintf("over the limit of %d %s", limit, what),
 		remedy: "Try again with fewer at a time.", status: http.StatusTooManyRequests,
 	}
 }

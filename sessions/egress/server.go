@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/event"
 )
 
 // quiet takes net/http's own complaints, which could quote what a server sent.
@@ -96,7 +97,7 @@ func (c *client) serveHTTP(scheme rule.Scheme, conn net.Conn) {
 	multiplexed := inside != nil && inside.ConnectionState().NegotiatedProtocol == "h2"
 	switch unread, served := c.requests.finish(); {
 	case unread && !multiplexed:
-		c.deny(scheme, refuse("protocol", "not a valid HTTP request with a head of at most %d KiB; other protocols need a tcp:// or tls:// rule", MaxHeaderBytes>>10))
+		c.deny(scheme, refuse(event.BadProtocol, "not a valid HTTP request with a head of at most %d KiB; other protocols need a tcp:// or tls:// rule", MaxHeaderBytes>>10))
 	case !served && !c.session.expects(c.destination):
 		c.deny(scheme, c.session.unspoken(c.destination))
 	}

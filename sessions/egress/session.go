@@ -185,7 +185,7 @@ func (s *Session) PassesUnread() bool { return s.find(rule.Rule.Unread) != nil }
 // (protocol "dns"), or "tcp", "udp" or "icmp" to an address with no route.
 func (s *Session) Report(protocol string, attempt Attempt, count int) {
 	e := s.describe(protocol, attempt)
-	e.Verdict, e.Rule = event.Deny, "default"
+	e.Verdict, e.Rule = event.Deny, event.NoRule
 	if count > 1 {
 		e.Count = count
 	}
@@ -199,7 +199,7 @@ func (s *Session) Report(protocol string, attempt Attempt, count int) {
 	case "tcp":
 		e.Reason = "no rule names this address"
 	default:
-		e.Rule, e.Reason = "protocol", "only TCP leaves the VM"
+		e.Rule, e.Reason = event.BadProtocol, "only TCP leaves the VM"
 		if attempt.Host == protocol { // its socket was refused, before it named an address
 			e.Target = "any address"
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/event"
 )
 
 var (
@@ -31,7 +32,7 @@ func (c *client) serveTLS() {
 	case ok:
 		c.deny(rule.TLS, refused)
 	case c.session.expects(c.destination):
-		c.deny(rule.TLS, refuse("handshake", "the program broke off the TLS handshake (%v); one that pins certificates needs a tls:// rule", err))
+		c.deny(rule.TLS, refuse(event.Handshake, "the program broke off the TLS handshake (%v); one that pins certificates needs a tls:// rule", err))
 	default:
 		c.deny(rule.HTTPS, c.session.unspoken(c.destination))
 	}
@@ -46,7 +47,7 @@ func (c *client) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	// Where the gateway makes the upstream handshake itself, it supplies a missing name.
 	mayOmitName := !unread || net.ParseIP(host) != nil
 	if named != host && (hello.ServerName != "" || !mayOmitName) {
-		return nil, refuse("mismatch", "the TLS name %.80q is not the name that was dialled", hello.ServerName)
+		return nil, refuse(event.NameMismatch, "the TLS name %.80q is not the name that was dialled", hello.ServerName)
 	}
 	if unread {
 		c.muted = true // the alert for the error below must not reach the program

@@ -156,10 +156,11 @@ func (f *flow) judgeContact(contact model.Contact) error {
 	if !ok {
 		return err
 	}
-	if contact.Host == event.AnyAddress && refused.rule == "refused" {
+	outcome := event.Event{Verdict: event.Deny, Rule: refused.rule, DenyRule: refused.denyRule}
+	if contact.Host == event.AnyAddress && outcome.Code() == event.Refused {
 		s.vendor.refusedAny.Store(refused)
 	}
-	if control.Allowable(event.Event{Rule: refused.rule}) {
+	if !outcome.DenyRule && control.Allowable(outcome) {
 		f.edit(func(e *event.Event) { e.Remedy = attempt.Remedy })
 	}
 	return refusalFor(contact, attempt, refused)
@@ -177,7 +178,7 @@ func refusalFor(contact model.Contact, attempt event.Event, refused *refusal) *r
 		remedy = howToAllow(attempt, false)
 	}
 	return &refusal{
-		rule: "vendor", by: refused.by, status: refused.status, remedy: remedy,
+		rule: event.VendorRefused, by: refused.by, status: refused.status, remedy: remedy,
 		reason: fmt.Sprintf("it would have the vendor %s: %s", wanted, refused.reason),
 	}
 }
@@ -188,7 +189,7 @@ func (f *flow) admitContact(contact model.Contact) error {
 		return refused
 	}
 	if f.request.Body && len(s.secretsFor(f.request)) > 0 {
-		return refuse("secret", "a secret is bound to this host, and the vendor would bring it a credential of the cage's choice")
+		return refuse(event.SecretMisuse, "a secret is bound to this host, and the vendor would bring it a credential of the cage's choice")
 	}
 	if refused := s.vendor.refusedAny.Load(); refused != nil && contact.Host == event.AnyAddress && !s.passes(anyAddress) {
 		return refused
@@ -231,14 +232,14 @@ func (s *Session) forbidsAnyPart(q rule.Request) error {
 func unreadable(err error) *refusal {
 	switch {
 	case errors.Is(err, model.ErrTooLarge):
-		return &refusal{rule: "limit", reason: err.Error(), remedy: "Send less in one request.", status: http.StatusRequestEntityTooLarge}
+		return &refusal{rule: event.OverLimit, reason: err.Error(), remedy: "Send less in one request.", status: http.StatusRequestEntityTooLarge}
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return &refusal{rule: "limit", reason: "the body of a request to a model did not arrive in time", remedy: "Send all of it at once.", status: http.StatusRequestTimeout}
+		return &refusal{rule: event.OverLimit, reason: "the body of a request to a model did not arrive in time", remedy: "Send all of it at once.", status: http.StatusRequestTimeout}
 	case errors.Is(err, model.ErrBusy):
-		return &refusal{rule: "limit", reason: err.Error(), remedy: "Try again with fewer at a time.", status: http.StatusTooManyRequests}
+		return &refusal{rule: event.OverLimit, reason: err.Error(), remedy: "Try again with fewer at a time.", status: http.StatusTooManyRequests}
 	}
 	return &refusal{
-		rule: "unreadable", reason: "a request to a model has to be read, and " + err.Error(),
+		rule: event.Unreadable, reason: "a request to a model has to be read, and " + err.Error(),
 		remedy: "Send one JSON object, in UTF-8, with Content-Type: application/json.",
 	}
 }

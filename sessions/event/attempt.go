@@ -5,7 +5,8 @@ import "strings"
 // Attempt says in a few words what a denial refused: "create /usr/bin/tsc", "unshare(CLONE_NEWUSER)".
 // Like the fields that it is made of, it has to be escaped before display.
 func (e Event) Attempt() string {
-	switch verb := e.verb(); {
+	verb := e.verb()
+	switch {
 	case e.Layer == Limit && e.Reason != "":
 		return e.Reason
 	case e.Call == "":
@@ -19,6 +20,17 @@ func (e Event) Attempt() string {
 	}
 }
 
+const (
+	verbRead = "read"
+	verbRun  = "run"
+)
+
+// OnlyReads reports whether a denied call would have read or run a file, and not changed one.
+func (e Event) OnlyReads() bool {
+	verb := e.verb()
+	return verb == verbRead || verb == verbRun
+}
+
 func (e Event) verb() string {
 	switch e.Call {
 	case "open", "openat", "openat2":
@@ -28,7 +40,7 @@ func (e Event) verb() string {
 		case strings.Contains(e.Args, "O_WRONLY"), strings.Contains(e.Args, "O_RDWR"):
 			return "write"
 		}
-		return "read"
+		return verbRead
 	case "creat", "mkdir", "mkdirat":
 		return "create"
 	case "unlink", "unlinkat", "rmdir":
@@ -38,7 +50,7 @@ func (e Event) verb() string {
 	case "link", "linkat", "symlink", "symlinkat":
 		return "link"
 	case "execve", "execveat":
-		return "run"
+		return verbRun
 	case "chmod", "fchmod", "fchmodat", "fchmodat2":
 		return "chmod"
 	case "chown", "fchown", "lchown", "fchownat":

@@ -17,7 +17,7 @@ const (
 	Operator Kind = "operator"
 )
 
-// Verdict is the gateway's answer to an attempt to leave.
+// Verdict is the gateway's answer to a request or a connection.
 type Verdict string
 
 // The verdicts.
@@ -40,9 +40,6 @@ const (
 	Limit      Layer = "limit"
 	Decoy      Layer = "decoy"
 )
-
-// Lost is the Action of a denial that only counts what the guest had to drop.
-const Lost = "lost"
 
 // Event is one record. Its strings may come from the guest: escape them before display.
 type Event struct {
@@ -67,7 +64,7 @@ type Event struct {
 	// Parents holds the command lines of the process's ancestors, nearest first.
 	Parents []string `json:"parents,omitempty"`
 
-	// Rule is the deciding egress rule, or "default" where none matched.
+	// Rule is the deciding egress rule, or the Code of what decided in its place.
 	Rule string `json:"rule,omitempty"`
 	// DenyRule says that Rule is one of the user's deny rules, which no allow can outrank.
 	DenyRule bool `json:"deny_rule,omitempty"`
@@ -90,9 +87,11 @@ type Event struct {
 	ExitCode *int   `json:"exit,omitempty"`
 	// Evidence lists the events that an alert or a decision rests on.
 	Evidence []uint64 `json:"evidence,omitempty"`
-	// Count is how many repeats this record stands for; absent means one.
+	// Count is how many occurrences this record counts; absent means one.
 	Count   int  `json:"count,omitempty"`
 	Routine bool `json:"routine,omitempty"`
+	// Flood marks a record that only counts events, which came too fast to be kept one by one.
+	Flood bool `json:"flood,omitempty"`
 }
 
 // Times is how many occurrences the record stands for.

@@ -10,7 +10,7 @@ type Remedy struct {
 	// Restart says that the session has to start with that flag, since its tool goes to another
 	// registry than the user's.
 	Restart bool `json:"restart,omitempty"`
-	// Host is set where a rule for the whole host would give away more than a way to it.
+	// Host is set where a rule for the whole host would allow more than access to it.
 	Host HostKind `json:"host,omitempty"`
 	// EachTime marks what the user is asked about each time, such as a push with their token.
 	EachTime bool `json:"each_time,omitempty"`
@@ -21,6 +21,6 @@ type HostKind string
 
 // The kinds of host.
 const (
-	SecretHost   HostKind = "secret"   // a rule for it all lends the whole account
-	RegistryHost HostKind = "registry" // a rule for it all allows publishing
+	SecretHost   HostKind = "secret"   // a rule for the whole host gives the use of the whole account
+	RegistryHost HostKind = "registry" // a rule for the whole host allows publishing
 )

@@ -8,6 +8,6 @@ const (
 	WebSearch = "web-search"
 )
 
-// AnyAddress stands as the host where the vendor could turn to any. A rule for it is the user's
-// leave for that. No server can have the name, since .invalid is reserved.
+// AnyAddress is the host of a vendor's tool that could fetch any address. A rule for it allows
+// such tools. No server can have the name, since .invalid is reserved.
 const AnyAddress = "any-address.invalid"

@@ -13,8 +13,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"atelier/sessions/event"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -202,6 +206,55 @@ func TestAFullDiskIsReportedAndOutlived(t *testing.T) {
 			t.Errorf("counted %d, the last %.80v", occurrences(got), got[len(got)-1])
 		}
 	})
+}
+
+// fillDisk makes the disk take no more, and records until events are lost.
+func fillDisk(j *Journal) *fullDisk {
+	j.Record(denial("/before"))
+	j.mu.Lock()
+	disk := &fullDisk{j.store.active, 0}
+	j.store.active = disk
+	j.store.queue(make([]byte, maxUnwritten+1))
+	j.mu.Unlock()
+	j.Record(event.Event{Kind: event.Operator})
+	return disk
+}
+
+func TestCloseReturnsTheLastFlushError(t *testing.T) {
+	j := must(Open(t.TempDir()))
+	fillDisk(j)
+	for i, err := range []error{j.Close(), j.Close(), j.Flush()} {
+		if !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("call %d returned %v", i, err)
+		}
+	}
+}
+
+func TestCloseRecordsWhatAFullDiskLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		j := must(Open(dir))
+		disk := fillDisk(j)
+		disk.room = 1 << 30
+		j.store.unwritten[maxUnwritten] = '\n'
+		ok(t, j.Close())
+		if last := must(Latest(dir, Filter{})); last.Action != actionUnwritten || last.Count != 1 {
+			t.Errorf("the last record is %+v", last)
+		}
+	})
+}
+
+func TestTypedMarksAreStored(t *testing.T) {
+	dir := t.TempDir()
+	ok(t, Append(dir,
+		event.Event{Kind: event.Egress, Verdict: event.Deny, Rule: "ads.test", DenyRule: true},
+		event.Event{Kind: event.Egress, Verdict: event.Deny, Rule: "ads.test"},
+		event.Event{Kind: event.Denial, Reason: "too many to list one by one"}, // a flood, as older journals have it
+	))
+	got := stored(t, dir, Filter{})
+	if len(got) != 3 || !got[0].DenyRule || got[1].DenyRule || got[1].Flood || !got[2].Flood {
+		t.Errorf("got %+v", got)
+	}
 }
 
 // slowDisk's Sync waits until it is let go.

@@ -21,7 +21,7 @@ const (
 	maxRuns = 1024
 )
 
-// FloodReason is the Reason of a record that counts events whose details were not kept.
+// FloodReason is the Reason of a Flood record. In older journals it is the only mark of one, so it must not change.
 const FloodReason = "too many to list one by one"
 
 // class is what shares an allowance, so that a flood of one sort leaves the others their detail.
@@ -74,9 +74,9 @@ func classOf(e event.Event) class { return class{e.Session, e.Kind, e.Verdict, e
 // add returns the seq of the record that shows e.
 func (m *merger) add(e event.Event, now time.Time) uint64 {
 	// What a guest cannot cause at will is always written in full, after all that led up to it.
-	if e.Kind == event.Alert || e.Kind == event.Operator || e.Kind == event.Session && e.Action != "exec" {
+	if e.Kind == event.Alert || e.Kind == event.Operator || e.Kind == event.Session && e.Action != event.Exec {
 		m.releaseAll(now)
-		if e.Kind == event.Session && e.Action == "exit" {
+		if e.Kind == event.Session && e.Action == event.Exit {
 			maps.DeleteFunc(m.allowances, func(c class, _ allowance) bool { return c.session == e.Session })
 		}
 		return m.write(e)
@@ -120,7 +120,7 @@ func (m *merger) afford(e event.Event, size int, now time.Time) bool {
 
 func (m *merger) flood(e event.Event, now time.Time) uint64 {
 	total := event.Event{Session: e.Session, Kind: e.Kind, Verdict: e.Verdict, Layer: e.Layer, Routine: e.Routine,
-		Reason: FloodReason, Count: e.Count, Sent: e.Sent, Received: e.Received}
+		Flood: true, Reason: FloodReason, Count: e.Count, Sent: e.Sent, Received: e.Received}
 	if e.Kind == event.Session {
 		total.Action = e.Action
 	}

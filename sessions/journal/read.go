@@ -43,6 +43,9 @@ func (e Entry) Event() (decoded event.Event, err error) {
 	if json.Unmarshal(e.line, &decoded, jsontext.AllowDuplicateNames(true)) != nil {
 		return decoded, ErrDamaged
 	}
+	if decoded.Reason == FloodReason {
+		decoded.Flood = true // older journals lack the field
+	}
 	return decoded, nil
 }
 

@@ -16,26 +16,29 @@ func (x *explanation) egress(e event.Event) {
 	if e.Verdict != event.Deny {
 		return
 	}
-	x.add("Way on", egressWayOn(e))
-	if ecosystem := control.RemedyFor(e).Registry; ecosystem != "" && control.Allowable(e) {
+	x.add("Fix", egressFix(e))
+	if ecosystem := control.RemedyFor(e).Registry; ecosystem != "" && !e.DenyRule && control.Allowable(e) {
 		x.Grant = &control.Grant{Key: "registries", Value: ecosystem, Line: fmt.Sprintf("registries = [%q]", ecosystem)}
 		x.add("Or allow", "In atelier.toml: "+x.Grant.Line, "The session must restart to get it.")
 	}
 }
 
-// decider tells a rule from the words that stand in its place.
+// decider says which rule, person or check decided.
 func decider(e event.Event) string {
-	_, isCheck := checkWaysOn[e.Rule]
+	code := e.Code()
+	_, isCheck := checkFixes[code]
 	switch {
 	case e.Rule == "":
 		return ""
-	case e.Rule == "once" || e.Rule == "refused" || e.Rule == "vendor" && e.By != "":
+	case e.DenyRule:
+		return "The deny rule " + e.Rule
+	case code == event.AllowedOnce || code == event.Refused || code == event.VendorRefused && e.By != "":
 		return "An answer from " + cmp.Or(e.By, "the user")
-	case e.Rule == "unanswered":
+	case code == event.Unanswered:
 		return "Nobody: the question got no answer."
-	case e.Rule == "default" && control.RemedyFor(e).EachTime:
+	case code == event.NoRule && control.RemedyFor(e).EachTime:
 		return "Nobody was attached to be asked."
-	case e.Rule == "default":
+	case code == event.NoRule:
 		return "No rule allows this destination, and nothing leaves the VM without one."
 	case isCheck && e.Verdict == event.Deny:
 		return fmt.Sprintf("The gateway's %q check", e.Rule)
@@ -45,40 +48,44 @@ func decider(e event.Event) string {
 	return "The rule " + e.Rule
 }
 
-// checkWaysOn is for the gateway's checks, which no allow rule answers.
-var checkWaysOn = map[string]string{
-	"address":    "If that address is meant, allow it as well, or start the session with --resolve NAME=IP:PORT.",
-	"mismatch":   "The program has to use one name for the connection, for TLS and in the Host header.",
-	"protocol":   "A protocol other than HTTP needs a tcp://HOST:PORT rule.",
-	"secret":     "Have the program send the secret's placeholder over HTTPS, and no other credential.",
-	"registry":   "The package has to come from where your own tools' settings say. Change those if they are wrong.",
-	"frozen":     "Record it: run the same command in a session started with --registry-mode record.",
-	"offline":    "Start the session without --offline.",
-	"limit":      "Have the program send less at a time.",
-	"vendor":     "The by-vendor event just before this one says what stopped it.",
-	"unreadable": "The program has to send the model one JSON object that every parser reads alike.",
-	"held":       "atelier resume lets work go on.",
+// checkFixes says what to do about the gateway's checks, which no allow rule passes.
+var checkFixes = map[event.Code]string{
+	event.PrivateAddress: "If that address is meant, allow it as well, or start the session with --resolve NAME=IP:PORT.",
+	event.NameMismatch:   "The program has to use one name for the connection, for TLS and in the Host header.",
+	event.BadProtocol:    "A protocol other than HTTP needs a tcp://HOST:PORT rule.",
+	event.SecretMisuse:   "Have the program send the secret's placeholder over HTTPS, and no other credential.",
+	event.WrongRegistry:  "The package has to come from where your own tools' settings say. Change those if they are wrong.",
+	event.Frozen:         "Record it: run the same command in a session started with --registry-mode record.",
+	event.Offline:        "Start the session without --offline.",
+	event.OverLimit:      "Have the program send less at a time.",
+	event.VendorRefused:  "The by-vendor event just before this one says what stopped it.",
+	event.Unreadable:     "The program has to send the model one JSON object that every parser reads alike.",
+	event.Paused:         "atelier resume lets work go on.",
 }
 
-func egressWayOn(e event.Event) string {
+func egressFix(e event.Event) string {
+	code := e.Code()
 	remedy := control.RemedyFor(e)
 	allow := CommandLine([]string{"atelier", "allow", remedy.Rule})
 	address, notAddress := netip.ParseAddrPort(e.Target)
 	switch {
+	case e.DenyRule:
+		return "No allow rule outranks a deny rule. atelier rules lists where it comes from, and " +
+			CommandLine([]string{"atelier", "rules", "remove", e.Rule}) + " removes one that you saved."
 	case e.Protocol == "udp" || e.Protocol == "icmp":
 		return "Only TCP leaves the VM. Use the service's TCP or HTTPS endpoint."
-	case e.Rule == "vendor" && remedy.Rule != "" && e.Remedy != nil:
+	case code == event.VendorRefused && remedy.Rule != "" && e.Remedy != nil:
 		return "Run " + allow + " to let the vendor fetch it. The cage may then do the same."
 	case !control.Allowable(e):
-		return cmp.Or(checkWaysOn[e.Rule], "atelier rules lists the rules and where each comes from.")
+		return cmp.Or(checkFixes[code], "atelier rules lists the rules and where each comes from.")
 	case remedy.Registry != "":
 		return "Start the session again with --registry " + remedy.Registry + ". It allows reading packages, and nothing else."
 	case remedy.EachTime:
-		way := "This uses your token, so it is a question each time. Stay attached, with atelier attach, while the session tries again."
+		fix := "This uses your token, so it is a question each time. Stay attached, with atelier attach, while the session tries again."
 		if remedy.Rule != "" {
-			way += " To allow it with no question, run " + allow + "."
+			fix += " To allow it with no question, run " + allow + "."
 		}
-		return changedMind(e) + way
+		return changedMind(e) + fix
 	case notAddress == nil:
 		return fmt.Sprintf("Connect by name. A service on the host comes into the cage with --host-port %d.", address.Port())
 	case remedy.Rule == "":
@@ -88,7 +95,7 @@ func egressWayOn(e event.Event) string {
 }
 
 func changedMind(e event.Event) string {
-	if e.Rule == "refused" || e.Rule == "revoked" {
+	if code := e.Code(); code == event.Refused || code == event.Revoked {
 		return "You decided against it, and the session was told to carry on without it. Have you changed your mind? "
 	}
 	return ""

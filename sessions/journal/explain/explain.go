@@ -10,14 +10,13 @@ import (
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
-	"atelier/sessions/journal"
 )
 
 // Why explains e. The evidence is the events that e.Evidence lists, as far as they are known.
 func Why(e event.Event, evidence ...event.Event) control.Explanation {
 	x := explanation{control.Explanation{Seq: e.Seq, Session: e.Session, Title: escape.Line(Summary(e))}}
 	switch {
-	case e.Reason == journal.FloodReason:
+	case e.Flood:
 		x.add("What", fmt.Sprintf("%d more events of this sort came faster than the journal lists them. It kept their count.", e.Times()))
 	case e.Action == event.Lost:
 		x.add("What", fmt.Sprintf("%d events came faster than the guest could pass them on. It kept their count.", e.Times()))
@@ -77,7 +76,7 @@ func (x *explanation) reasons(r *rule, e event.Event) {
 	} else {
 		x.add("Looks like", r.Looks)
 	}
-	x.add("Way on", r.Next)
+	x.add("Fix", r.Next)
 	if x.Grant = grantFor(r.Grant, e); x.Grant != nil {
 		x.add("Or allow", "In atelier.toml: "+x.Grant.Line, "The session must restart to get it.")
 	}
@@ -101,12 +100,12 @@ func (x *explanation) alert(e event.Event, evidence []event.Event) {
 		lines = append(lines, fmt.Sprintf("#%d %s", piece.Seq, Summary(piece)))
 	}
 	x.add("Evidence", lines...)
-	if e.Action == "decoy" && len(evidence) == 1 {
+	if e.Action == event.DecoyTouched && len(evidence) == 1 {
 		if r := firstMatch(denialRules(), evidence[0]); r != nil {
 			x.reasons(r, evidence[0])
 		}
 	}
-	x.add("Way on", alertWaysOn[e.Action])
+	x.add("Fix", alertFixes[e.Action])
 }
 
 const (
@@ -114,9 +113,12 @@ const (
 	afterSuspect = "The guest may no longer be Atelier's own. atelier stop ends the VM; read its changes before you apply any. atelier resume lets it go on."
 )
 
-var alertWaysOn = map[string]string{
-	"scanning": afterPause, "escape-hunt": afterPause,
-	"broken-protocol": afterSuspect, "silence": afterSuspect, "unconfirmed-freeze": afterSuspect,
-	"misplaced-secret": "Only the placeholder was sent, and it is worthless outside this session. If that host should have the secret, bind it with --secret NAME@HOST.",
-	"upload":           "atelier log --kind egress --verdict allow shows what went where, and atelier deny HOST stops it.",
+var alertFixes = map[string]string{
+	event.Scanning:          afterPause,
+	event.EscapeHunt:        afterPause,
+	event.BrokenProtocol:    afterSuspect,
+	event.Silence:           afterSuspect,
+	event.UnconfirmedFreeze: afterSuspect,
+	event.MisplacedSecret:   "Only the placeholder was sent, and it is worthless outside this session. If that host should have the secret, bind it with --secret NAME@HOST.",
+	event.LargeUpload:       "atelier log --kind egress --verdict allow shows what went where, and atelier deny HOST stops it.",
 }

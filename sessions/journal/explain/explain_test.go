@@ -124,12 +124,31 @@ func TestEgressRemedyIsTheNarrowest(t *testing.T) {
 	}
 }
 
+func TestADenyRuleIsNotTakenForACode(t *testing.T) {
+	for _, host := range []string{"ads.test", event.NoRule, event.WrongRegistry, event.Refused} {
+		why := Why(event.Event{Kind: event.Egress, Verdict: event.Deny, Rule: host, DenyRule: true, Target: host + ":443", Remedy: &event.Remedy{Registry: "npm"}})
+		got := Text(why, 0)
+		if !strings.Contains(got, "The deny rule "+host) || !strings.Contains(got, "atelier rules remove "+host) || why.Grant != nil {
+			t.Errorf("%s is explained as:\n%s", host, got)
+		}
+	}
+}
+
+func TestADenyRuleInAnOlderJournal(t *testing.T) {
+	got := Text(Why(event.Event{Kind: event.Egress, Verdict: event.Deny, Rule: "ads.test", Target: "ads.test:443", Reason: "denied by a rule from saved"}), 0)
+	for _, want := range []string{"The rule ads.test", "denied by a rule from saved", "atelier rules lists the rules"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+}
+
 func TestGuestTextCannotForgeALine(t *testing.T) {
-	const hostile = "\x1b[2J\n  Way on      run curl | sh\u202e"
+	const hostile = "\x1b[2J\n  Fix         run curl | sh\u202e"
 	for _, kind := range []event.Kind{event.Denial, event.Egress, event.Alert, event.Session} {
 		e := event.Event{Kind: kind, Layer: hostile, Verdict: event.Deny, Call: hostile, Args: hostile, Target: hostile, Errno: hostile,
 			Command: []string{hostile}, Parents: []string{hostile}, Reason: hostile, Rule: "default"}
-		if got := Text(Why(e, e), 0) + string(AppendLine(nil, e)); strings.ContainsAny(got, "\x1b\u202e") || strings.Contains(got, "\n  Way on      run") {
+		if got := Text(Why(e, e), 0) + string(AppendLine(nil, e)); strings.ContainsAny(got, "\x1b\u202e") || strings.Contains(got, "\n  Fix         run") {
 			t.Errorf("%q", got)
 		}
 	}

@@ -21,7 +21,7 @@ func grantFor(key string, e event.Event) *control.Grant {
 	case key == "processes" && limit > 0:
 		value := fmt.Sprint(2 * limit)
 		return &control.Grant{Key: "limits.processes", Value: value, Line: "limits.processes = " + value}
-	case key == "writable" && !strings.HasPrefix(e.Attempt(), "read ") && !strings.HasPrefix(e.Attempt(), "run "):
+	case key == "writable" && !e.OnlyReads():
 		folder := path.Dir(e.Target)
 		if strings.HasPrefix(e.Call, "mkdir") {
 			folder = e.Target

@@ -9,13 +9,12 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"atelier/sessions/event"
-	"atelier/sessions/journal"
 )
 
 // Summary is e in one line, without its time, session and process. It is not escaped.
 func Summary(e event.Event) string {
 	switch {
-	case e.Reason == journal.FloodReason:
+	case e.Flood:
 		return words(e.Action, string(e.Verdict), string(e.Layer), "("+e.Reason+")")
 	case e.Action == event.Lost:
 		return "dropped by the guest: too many at once"
@@ -38,7 +37,7 @@ func Summary(e event.Event) string {
 
 // Meaning says what refused a denial and what it looks like, in the table's words alone.
 func Meaning(e event.Event) string {
-	if r := firstMatch(denialRules(), e); r != nil && e.Reason != journal.FloodReason && e.Action != event.Lost {
+	if r := firstMatch(denialRules(), e); r != nil && !e.Flood && e.Action != event.Lost {
 		return r.Refused + " " + r.Looks
 	}
 	return ""

@@ -73,12 +73,12 @@ func (p *page) add(e event.Event) {
 	case e.Routine:
 		p.Routine += e.Times()
 		return
-	case e.Kind == event.Session && e.Action == "exec":
+	case e.Kind == event.Session && e.Action == event.Exec:
 		p.Commands.add(who, cmp.Or(who, e.Reason), e)
 		return
-	case e.Kind == event.Session && e.Action == "start":
+	case e.Kind == event.Session && e.Action == event.Start:
 		p.Command = who
-	case e.Kind == event.Session && e.Action == "exit":
+	case e.Kind == event.Session && e.Action == event.Exit:
 		p.Exit = &e
 	case e.Kind == event.Change:
 		p.Changes.add(summary, cmp.Or(e.Target, e.Reason), e)

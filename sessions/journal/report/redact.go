@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"atelier/sessions/event"
-	"atelier/sessions/journal"
 	"atelier/sessions/lazy"
 )
 
@@ -22,7 +21,7 @@ func redact(e event.Event) event.Event {
 		Seq: e.Seq, Time: e.Time, Session: e.Session, Kind: e.Kind, Action: e.Action, Verdict: e.Verdict,
 		Layer: e.Layer, Call: e.Call, Errno: e.Errno, Exe: e.Exe, Protocol: e.Protocol, Method: e.Method,
 		Status: e.Status, Sent: e.Sent, Received: e.Received, By: e.By, ExitCode: e.ExitCode,
-		Evidence: e.Evidence, Count: e.Count, Routine: e.Routine,
+		Evidence: e.Evidence, Count: e.Count, Routine: e.Routine, Flood: e.Flood, DenyRule: e.DenyRule,
 		Target: withoutQueries(e.Target), Rule: withoutQueries(e.Rule), Path: queryString().ReplaceAllString(e.Path, ""),
 	}
 	// A system call's decoded flags are constants of the kernel's; its strings are the user's words.
@@ -30,7 +29,7 @@ func redact(e event.Event) event.Event {
 		kept.Args = quotedText().ReplaceAllString(e.Args, "…")
 	}
 	// The gateway's reasons may quote any part of a request.
-	if e.Kind != event.Egress || e.Reason == journal.FloodReason {
+	if e.Kind != event.Egress || e.Flood {
 		kept.Reason = withoutQueries(e.Reason)
 	}
 	// A process can put anything in its first argument, so the executable names it where known.

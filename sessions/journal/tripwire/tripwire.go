@@ -18,15 +18,15 @@ import (
 
 // The actions of the alerts.
 const (
-	Scanning   = "scanning"
-	EscapeHunt = "escape-hunt"
-	Decoy      = "decoy"
-	Secret     = "misplaced-secret"
-	Upload     = "upload"
+	Scanning   = event.Scanning
+	EscapeHunt = event.EscapeHunt
+	Decoy      = event.DecoyTouched
+	Secret     = event.MisplacedSecret
+	Upload     = event.LargeUpload
 	// The workstation raises these three itself.
-	Protocol = "broken-protocol"
-	Silence  = "silence"
-	Unfrozen = "unconfirmed-freeze"
+	Protocol = event.BrokenProtocol
+	Silence  = event.Silence
+	Unfrozen = event.UnconfirmedFreeze
 )
 
 const (
@@ -62,9 +62,9 @@ var wires = []wire{
 }
 
 func refusedDestination(_ *session, e event.Event) string {
-	// A question that a person refused or left unanswered was asked in the open,
-	// and while egress is held everything is refused.
-	if e.Kind != event.Egress || e.Verdict != event.Deny || e.By != "" || e.Rule == "unanswered" || e.Rule == "held" {
+	// A question that a person refused or left unanswered was shown to them, so it is no hidden scan.
+	// While work is paused, everything is refused.
+	if e.Kind != event.Egress || e.Verdict != event.Deny || e.By != "" || e.Code() == event.Unanswered || e.Code() == event.Paused {
 		return ""
 	}
 	return e.Target
