@@ -15,13 +15,13 @@ import (
 type Access struct {
 	Keys []FoundKey
 	// Login is nil unless the agent uses a subscription.
-	Login *StandIn
+	Login *PlaceholderLogin
 
 	preset *Preset
-	// replaced are the hosts of the vendors that an address of the user's stands in for.
+	// replaced are the hosts of the vendors that an address of the user's replaces.
 	replaced []rule.Pattern
-	// brought are the variables of the user's shell that come along.
-	brought []string
+	// copied are the variables of the user's shell that go into the cage.
+	copied []string
 	// leftOut names what the agent would heed on the host, outside the home, and the cage does not get.
 	leftOut []string
 }
@@ -36,12 +36,12 @@ func (p *Preset) FindAccess(project config.Project, host config.Host, flags []ru
 	if err != nil {
 		return nil, err
 	}
-	waiting, err := u.unconfirmed(project, addresses, flags)
+	pending, err := u.unconfirmed(project, addresses, flags)
 	if err != nil {
 		return nil, err
 	}
-	if len(waiting) > 0 {
-		return nil, NotConfirmed(waiting[0])
+	if len(pending) > 0 {
+		return nil, NotConfirmed(pending[0])
 	}
 	access := &Access{preset: p, replaced: vendorsOf(addresses)}
 	for _, address := range addresses {
@@ -58,7 +58,7 @@ func (p *Preset) FindAccess(project config.Project, host config.Host, flags []ru
 		}
 	}
 	for _, key := range p.Keys {
-		// A sign-in was made for Atelier, so it outranks a key that is lying about.
+		// A sign-in was made for Atelier, so it outranks a key that happens to be in the shell.
 		if !p.EveryKey && (access.Login != nil || len(access.Keys) > 0) {
 			break
 		}
@@ -74,7 +74,7 @@ func (p *Preset) FindAccess(project config.Project, host config.Host, flags []ru
 			access.Keys = append(access.Keys, found)
 		}
 	}
-	access.brought, access.leftOut = u.fromShell(access.Keys)
+	access.copied, access.leftOut = u.fromShell(access.Keys)
 	access.leftOut = append(access.leftOut, u.onlyRead()...)
 	return access, nil
 }
@@ -129,7 +129,7 @@ func sameSite(a, b rule.Pattern) bool {
 	return slices.Equal(site(a), site(b))
 }
 
-// AddRules gives a policy the preset's own rules, which hold with any credential.
+// AddRules gives a policy the preset's own rules, which apply with any credential.
 func (p *Preset) AddRules(policy *egress.Policy) {
 	policy.Rules = slices.Concat(policy.Rules, egress.Entries(p.Name, false, p.Allow...), egress.Entries(p.Name, true, p.Deny...))
 	policy.Routine = append(policy.Routine, p.Routine...)
@@ -158,7 +158,7 @@ func (a *Access) AddRules(policy *egress.Policy) {
 		// One vendor's host may be where another's model is. Its paths are then all that is open.
 		closed = slices.DeleteFunc(closed, func(host rule.Pattern) bool { return host == key.Secret.Host })
 	}
-	// Rules of the preset's that lead to a replaced vendor must not show as if they held.
+	// Rules of the preset's that lead to a replaced vendor must not show as if they applied.
 	policy.Rules = slices.DeleteFunc(policy.Rules, func(e egress.Entry) bool {
 		return e.Source == p.Name && !e.Deny && slices.Contains(closed, e.Rule.Host)
 	})
@@ -170,7 +170,7 @@ func (a *Access) AddRules(policy *egress.Policy) {
 }
 
 // Env holds the variables that tell the agent which models to use, and where they are.
-func (a *Access) Env() []string { return slices.Concat(a.brought, a.addressEnv()) }
+func (a *Access) Env() []string { return slices.Concat(a.copied, a.addressEnv()) }
 
 func (a *Access) addressEnv() (env []string) {
 	for _, key := range a.Keys {
@@ -196,16 +196,16 @@ func (a *Access) Notes() (notes []string) {
 	return notes
 }
 
-// Holdings is what the preset's files are filled from.
-func (a *Access) Holdings() Holdings {
-	holdings := Holdings{Login: a.Login, Addresses: map[string]string{}}
+// TemplateData is what the preset's files are filled from.
+func (a *Access) TemplateData() TemplateData {
+	data := TemplateData{Login: a.Login, Addresses: map[string]string{}}
 	for _, key := range a.Keys {
-		holdings.Key = cmp.Or(holdings.Key, key.placeholder())
+		data.Key = cmp.Or(data.Key, key.placeholder())
 		if key.Address != nil && key.Address.model.Vendor != "" {
-			holdings.Addresses[key.Address.model.vendor.Host] = key.Address.URL()
+			data.Addresses[key.Address.model.vendor.Host] = key.Address.URL()
 		}
 	}
-	return holdings
+	return data
 }
 
 // redirect points a parsed settings file at the addresses and placeholders that the cage is to use.

@@ -140,7 +140,7 @@ func TestWhatCannotBeFollowedStopsTheStart(t *testing.T) {
 		{"claude", "", ".claude/settings.json", `{"env": {"ANTHROPIC_BASE_URL": "LEAK"`, "it is not valid json; repair it"},
 		{"claude", "", ".claude/settings.json", `{"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}`, "env.CLAUDE_CODE_USE_BEDROCK in ~/.claude/settings.json sends Claude Code to a cloud"},
 		{"gemini", "", ".gemini/settings.json", `{"security": {"auth": {"selectedType": "vertex-ai"}}}`, "will not use the vendor in its place"},
-		{"opencode", `OPENCODE_CONFIG_CONTENT={"provider":{"a":{"options":{"baseURL":"LEAK"}}}}`, "a", "", "have a baseURL, and do not come along"},
+		{"opencode", `OPENCODE_CONFIG_CONTENT={"provider":{"a":{"options":{"baseURL":"LEAK"}}}}`, "a", "", "have a baseURL, and are not copied"},
 		{"codex", "OPENAI_API_KEY=LEAK", ".codex/config.toml", codexProvider + "env_key = 'CORP'", "names CORP, which has no value"},
 	} {
 		u := newUser(t, c.agent, c.shell, map[string]string{c.file: c.content})

@@ -16,7 +16,7 @@ import (
 // A tool such as direnv puts a repository's variables in the user's shell. So an address counts
 // only once the user has said yes to it, or has a rule of their own that names it.
 
-// confirmation is a yes. It names the vendor, so that it lets no other vendor's key go there.
+// confirmation is the user's agreement to an address. It names the vendor, so that no other vendor's key may go there.
 type confirmation struct {
 	URL    string `json:"url"`
 	Vendor string `json:"vendor,omitempty"`
@@ -26,7 +26,7 @@ func confirmations(dirs config.Dirs) config.Record[[]confirmation] {
 	return config.Record[[]confirmation](filepath.Join(dirs.State, "addresses.json"))
 }
 
-// Confirm records the user's yes, for all projects.
+// Confirm records the user's agreement to an address, for all projects.
 func Confirm(dirs config.Dirs, address control.ModelAddress) error {
 	return confirmations(dirs).Update(func(all *[]confirmation) error {
 		if yes := (confirmation{address.URL, address.Vendor}); !slices.Contains(*all, yes) {
@@ -36,7 +36,7 @@ func Confirm(dirs config.Dirs, address control.ModelAddress) error {
 	})
 }
 
-// ForgetAddresses takes back every yes, and returns the addresses.
+// ForgetAddresses removes every confirmation, and returns the addresses.
 func ForgetAddresses(dirs config.Dirs) (forgotten []string, err error) {
 	err = confirmations(dirs).Update(func(all *[]confirmation) error {
 		for _, yes := range *all {
@@ -75,22 +75,22 @@ func (u *userSettings) unconfirmed(project config.Project, addresses []Address, 
 	if err != nil {
 		return nil, err
 	}
-	var waiting []control.ModelAddress
+	var pending []control.ModelAddress
 	for _, a := range addresses {
 		agreed := slices.Contains(confirmed, confirmation{a.URL(), a.model.vendor.Host})
 		if agreed || a.model.isVendor(a.Base) || slices.ContainsFunc(slices.Concat(flags, own), a.isNamedBy) {
 			continue
 		}
-		key, err := u.keyInWords(a, project.Dirs)
+		key, err := u.describeKey(a, project.Dirs)
 		if err != nil {
 			return nil, err
 		}
-		waiting = append(waiting, control.ModelAddress{
+		pending = append(pending, control.ModelAddress{
 			Agent: u.Summary, URL: a.URL(), From: a.From, Vendor: a.model.vendor.Host, Key: key,
 			Unencrypted: a.Base.Scheme == rule.HTTP && !a.Base.OnLoopback(), Rule: a.Rules[0].String(),
 		})
 	}
-	return waiting, nil
+	return pending, nil
 }
 
 // ownRules leaves out those of the project's file, even an accepted one.
@@ -99,8 +99,8 @@ func ownRules(project config.Project) (allowed []rule.Rule, err error) {
 	if err != nil {
 		return nil, err
 	}
-	standing, err := project.Rules(config.Config{User: settings.Shared})
-	for _, r := range standing {
+	lasting, err := project.Rules(config.Config{User: settings.Shared})
+	for _, r := range lasting {
 		if !r.Deny {
 			allowed = append(allowed, r.Rule)
 		}
@@ -115,47 +115,7 @@ func (a Address) isNamedBy(r rule.Rule) bool {
 	return string(r.Host) == a.Base.Host && r.Allows(prompt)
 }
 
-// keyInWords says which key would go to an address. Of the stored secrets it reads only the names.
-func (u *userSettings) keyInWords(a Address, dirs config.Dirs) (string, error) {
-	if a.table != nil {
-		if variable := a.table.get(a.layout.KeyVariable); variable.value != "" {
-			return variable.value, nil
-		}
-		key := a.table.get(a.layout.Key)
-		if reference := onlyVariable().FindStringSubmatch(key.value); reference != nil {
-			return reference[1], nil
-		}
-		if key.value != "" {
-			return key.from, nil
-		}
-		if !a.takesVendorsKey() {
-			return noKey, nil
-		}
-	}
-	stored, err := dirs.Secrets()
-	if err != nil {
-		return "", err
-	}
-	for _, key := range u.Keys {
-		if !a.model.owns(key) || key.Subscription {
-			continue
-		}
-		if err := u.checkHelpers(key, a); err != nil {
-			return "", err
-		}
-		for _, name := range key.names() {
-			if own, err := u.variable(name); err != nil || own.value != "" && !own.inProject {
-				return own.from, err
-			}
-			if slices.ContainsFunc(stored, func(secret config.StoredSecret) bool { return secret.Name == name }) {
-				return "the stored secret " + name, nil
-			}
-		}
-	}
-	return noKey, nil
-}
-
-// NotConfirmed says how to go on.
+// NotConfirmed is the error for an address that the user has yet to agree to.
 func NotConfirmed(address control.ModelAddress) error {
 	return fmt.Errorf("%s would send its key and prompts to %s (from %s), which you have not confirmed. Key: %s.\n"+
 		"If that is meant, start it on a terminal and say yes, or name it in a rule:\n  %s\nIf not, take out that setting",

@@ -20,6 +20,9 @@ type FoundKey struct {
 	From string
 	// Address is nil for a key that goes to its vendor.
 	Address *Address
+
+	// name is the variable or stored secret that had the value.
+	name string
 }
 
 // Bindings has one for each header that the key may go in.
@@ -42,12 +45,12 @@ func (u *userSettings) findKey(key Key) (FoundKey, error) {
 			return FoundKey{}, err
 		}
 		// A project's key would send the prompts to an account of its choice.
-		if own.value != "" && !own.inProject {
-			return FoundKey{Key: key, Value: own.value, From: own.from}, nil
+		if own.isUsers() {
+			return FoundKey{Key: key, Value: own.value, From: own.from, name: name}, nil
 		}
-		stored, err := u.host.Secret(name)
+		stored, err := u.secret(name)
 		if !errors.Is(err, config.ErrNoSecret) {
-			return FoundKey{Key: key, Value: strings.TrimSpace(stored), From: "the stored secret " + name}, err
+			return FoundKey{Key: key, Value: strings.TrimSpace(stored), From: "the stored secret " + name, name: name}, err
 		}
 	}
 	return FoundKey{}, nil
@@ -100,7 +103,7 @@ func (p *Preset) NoCredential() error {
 // Credentials names what the agent would be given, and the user's addresses. It reads no stored
 // secret: isStored says which there are.
 func (p *Preset) Credentials(project config.Project, isStored func(name string) bool) (names, urls []string, err error) {
-	u := p.settingsOn(project.Host(nil))
+	u := p.settingsOn(project.Host(nil)).withoutSecretValues(isStored)
 	addresses, err := u.addresses()
 	if err != nil {
 		return nil, nil, err
@@ -113,15 +116,15 @@ func (p *Preset) Credentials(project config.Project, isStored func(name string) 
 	if login != nil && access.TakesSignIn() {
 		names = append(names, "signed in")
 	}
-	isSet := func(name string) bool {
-		own, _ := u.variable(name) // a start reports a file that cannot be read
-		return own.value != "" && !own.inProject || isStored(name)
-	}
 	for _, key := range p.Keys {
 		replaced := slices.Contains(access.replaced, key.Secret.Host)
 		withheld := key.Subscription && replaced || key.NotForVendor && !replaced
-		if at := slices.IndexFunc(key.names(), isSet); at >= 0 && !withheld && (p.EveryKey || len(names) == 0) {
-			names = append(names, key.names()[at])
+		if withheld || !p.EveryKey && len(names) > 0 {
+			continue
+		}
+		found, _ := u.findKey(key) // a start reports a file that cannot be read
+		if found.Value != "" {
+			names = append(names, found.name)
 		}
 	}
 	return names, urls, err

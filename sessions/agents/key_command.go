@@ -2,7 +2,7 @@ package agents
 
 import "fmt"
 
-// checkHelpers refuses to let a key stand in for one that the agent would get from a command. The
+// checkHelpers refuses to use a key in place of one that the agent would get from a command. The
 // command stays on the host and is not run, and the key in the shell is likely to be the vendor's.
 func (u *userSettings) checkHelpers(key Key, a Address) error {
 	for _, helper := range key.Helpers {

@@ -41,6 +41,12 @@ type Table struct {
 	VendorKeyIf string `toml:"vendor_key_if"`
 }
 
+// variableName takes the path off an entry of a Model's Variables.
+func variableName(entry string) string {
+	name, _, _ := strings.Cut(entry, "/")
+	return name
+}
+
 func (m *Model) check() (err error) {
 	if len(m.Paths) == 0 || m.Vendor == "" && len(m.Tables) == 0 {
 		return errors.New(`each of [[models]] needs a vendor and paths, such as paths = ["POST /v1/chat/completions"]`)

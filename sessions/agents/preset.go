@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -53,22 +54,22 @@ type Preset struct {
 	OtherSettings      OtherSettings `toml:"other_settings"`
 
 	Instructions string            `toml:"instructions"`
-	Bring        []string          `toml:"bring"`
+	Copied       []string          `toml:"bring"`
 	State        []string          `toml:"state"`
 	MovedBy      map[string]string `toml:"moved_by"`
 	Files        []File            `toml:"files"`
 }
 
-// Key is an API key that the agent can use. Allow holds only if it is found.
+// Key is an API key that the agent can use. Allow applies only if the key is found.
 type Key struct {
 	Secret  rule.Binding `toml:"secret"`
 	Also    []string     `toml:"also"`
 	Headers []string     `toml:"headers"`
 	Allow   []rule.Rule  `toml:"allow"`
-	// Subscription keeps it from any address but its vendor's, and NotForVendor from that one.
+	// A Subscription key goes only to its vendor, and a NotForVendor key only to an address of the user's.
 	Subscription bool `toml:"subscription"`
 	NotForVendor bool `toml:"not_for_vendor"`
-	// Helpers keep it from an address of the user's.
+	// Helpers are settings that, if set, stop this key from going to an address of the user's.
 	Helpers []Helper `toml:"helpers"`
 }
 
@@ -80,7 +81,7 @@ type Helper struct {
 	Instead string `toml:"instead"`
 }
 
-// OtherSettings are those that the agent finds through variables, and that do not come along.
+// OtherSettings are those that the agent finds through variables, and that are not copied.
 type OtherSettings struct {
 	// Variables hold settings, or name a file or a folder of them.
 	Variables []string `toml:"variables"`
@@ -95,7 +96,7 @@ type OneOf struct {
 	Values []string `toml:"values"`
 }
 
-// Login is a subscription's OAuth sign-in, which the agent's own Command leads.
+// Login is a subscription's OAuth sign-in, which the agent's own Command performs.
 type Login struct {
 	Command    []string       `toml:"command"`
 	Port       uint16         `toml:"port"`
@@ -119,7 +120,7 @@ type File struct {
 	Drop  []string `toml:"drop"`
 	Set   string   `toml:"set"`
 	Merge bool     `toml:"merge"`
-	// OfProject picks what comes along from the project's own entry in the table "projects".
+	// OfProject picks what is copied from the project's own entry in the table "projects".
 	OfProject []string `toml:"of_project"`
 	// Outranked are the dotted paths of the settings that the preset's command or variables outrank.
 	Outranked []string `toml:"outranked"`
@@ -154,7 +155,10 @@ func CopyPreset(from, to config.Dirs, name string) error {
 	if err != nil || text == "" {
 		return err
 	}
-	return errors.Join(os.MkdirAll(Folder(to), 0o700), os.WriteFile(filepath.Join(Folder(to), name+".toml"), []byte(text), 0o600))
+	if err := os.MkdirAll(Folder(to), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(Folder(to), name+".toml"), []byte(text), 0o600)
 }
 
 // Load reads a preset.
@@ -186,8 +190,8 @@ func Load(dirs config.Dirs, name string) (*Preset, error) {
 	return preset, nil
 }
 
-// builtInLogins holds whatever presets the user has put in their place.
-func builtInLogins() (logins []*Login) {
+// builtInLogins are those of the built-in presets, even where the user has replaced a preset.
+var builtInLogins = sync.OnceValue(func() (logins []*Login) {
 	files, _ := fs.Glob(presets.Agents, "agents/*.toml")
 	for _, file := range files {
 		var preset struct {
@@ -198,7 +202,7 @@ func builtInLogins() (logins []*Login) {
 		logins = append(logins, preset.Login)
 	}
 	return logins
-}
+})
 
 func (p *Preset) check() (err error) {
 	switch {
@@ -214,7 +218,7 @@ func (p *Preset) check() (err error) {
 			return err
 		}
 	}
-	inHome := slices.Concat(p.Bring, p.State)
+	inHome := slices.Concat(p.Copied, p.State)
 	if p.Instructions != "" {
 		inHome = append(inHome, p.Instructions)
 	}
@@ -243,7 +247,10 @@ func (p *Preset) check() (err error) {
 
 // CommandLine puts the user's arguments after the preset's, less the flags that they give too.
 func (p *Preset) CommandLine(arguments []string) []string {
-	flag := func(word string) string { name, _, _ := strings.Cut(word, "="); return name }
+	flag := func(word string) string {
+		name, _, _ := strings.Cut(word, "=")
+		return name
+	}
 	own := slices.DeleteFunc(slices.Clone(p.Command), func(word string) bool {
 		return strings.HasPrefix(word, "--") && slices.ContainsFunc(arguments, func(given string) bool { return flag(given) == flag(word) })
 	})

@@ -2,10 +2,9 @@ package agents
 
 import (
 	"fmt"
-	"strings"
 )
 
-// A project's file never moves a key. But where it alone names an address, the key in the user's
+// A project's file never decides where a key goes. But where it alone names an address, the key in the user's
 // shell is likely to be for that, and must not go to the vendor.
 
 // checkProject refuses such an address. It is for a model of which the user's own settings name none.
@@ -20,8 +19,7 @@ func (u *userSettings) checkProject(m *Model) error {
 	}
 	for _, place := range u.ProjectVariables {
 		for _, variable := range m.Variables {
-			name, _, _ := strings.Cut(variable, "/")
-			if err := u.checkInProject(m, place, name); err != nil {
+			if err := u.checkInProject(m, place, variableName(variable)); err != nil {
 				return err
 			}
 		}
@@ -51,8 +49,7 @@ func (u *userSettings) checkInProject(m *Model, place Place, name string) error 
 
 func (m *Model) whereToName() string {
 	if len(m.Variables) > 0 {
-		name, _, _ := strings.Cut(m.Variables[0], "/")
-		return "with " + name + " in your shell"
+		return "with " + variableName(m.Variables[0]) + " in your shell"
 	}
 	return "in " + inWords(m.Tables[0].Files[0])
 }

@@ -10,9 +10,9 @@ import (
 	"atelier/sessions/lazy"
 )
 
-// Only secrets leave the user's settings, and each is named. Taking one out must not widen what a
+// Only secrets are taken out of the user's settings, and each is reported. Taking one out must not widen what a
 // tool can do: a server that has lost its key or a part of its URL may fall back on something
-// mightier, so it is left out whole; and a list of what is forbidden loses no entry.
+// more powerful, so it is left out whole; and a list of what is forbidden loses no entry.
 
 var (
 	// namesVariable matches the settings whose value says where a secret is.
@@ -42,13 +42,18 @@ type scrubber struct {
 	hostOnly []string
 }
 
-// sure takes out what is surely a secret.
-func (s *scrubber) sure(text string) string {
+func (s *scrubber) withoutKnown(text string) string {
 	for _, secret := range s.known {
 		text = strings.ReplaceAll(text, secret, removed)
 	}
-	return string(scrubText([]byte(text)))
+	return text
 }
+
+// sure takes out what is surely a secret.
+func (s *scrubber) sure(text string) string { return string(scrubText([]byte(s.withoutKnown(text)))) }
+
+// setting takes out what may be a secret too.
+func (s *scrubber) setting(text string) string { return scrubSetting(s.withoutKnown(text)) }
 
 // moveHome points paths in the host's home, which hooks and servers name, at the cage's.
 func (s *scrubber) moveHome(text string) string {
@@ -73,10 +78,11 @@ func (s *scrubber) value(value any, where string, surely bool) any {
 		s.list(value, where, surely)
 	case string:
 		moved := s.moveHome(value)
-		scrubbed := s.sure(moved)
-		if !surely {
-			scrubbed = scrubSetting(scrubbed)
+		scrub := s.setting
+		if surely {
+			scrub = s.sure
 		}
+		scrubbed := scrub(moved)
 		if scrubbed != moved {
 			s.changed = append(s.changed, where)
 		}
@@ -88,11 +94,12 @@ func (s *scrubber) value(value any, where string, surely bool) any {
 func (s *scrubber) table(table map[string]any, where string, surely bool) {
 	givesValues := valueTables().MatchString(where[strings.LastIndex(where, ".")+1:])
 	for _, name := range slices.Sorted(maps.Keys(table)) {
-		at := strings.TrimPrefix(where+"."+s.sure(name), ".")
+		safeName := s.sure(name)
+		at := strings.TrimPrefix(where+"."+safeName, ".")
 		servers, isTable := table[name].(map[string]any)
 		_, isText := table[name].(string)
 		switch {
-		case s.sure(name) != name:
+		case safeName != name:
 			delete(table, name)
 			s.leftOut = append(s.leftOut, at)
 		case surely || namesVariable().MatchString(name) || restrictions().MatchString(name) && !givesValues && !isText:

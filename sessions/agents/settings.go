@@ -41,18 +41,23 @@ func decodeJSON(content []byte, value any) error {
 	return decoder.Decode(value)
 }
 
-// Holdings is what the templates of a preset's files can ask about.
-type Holdings struct {
+// TemplateData is what the templates of a preset's files can ask about.
+type TemplateData struct {
 	// Key is the placeholder of the first key that was found, or "".
 	Key string
 	// Login is nil unless somebody is signed in.
-	Login *StandIn
+	Login *PlaceholderLogin
 	// Addresses has the user's base URL for each vendor's host that it replaces.
 	Addresses map[string]string
 }
 
+func toJSON(value any) (string, error) {
+	encoded, err := json.Marshal(value)
+	return string(encoded), err
+}
+
 var templateFunctions = template.FuncMap{
-	"json":       func(value any) (string, error) { encoded, err := json.Marshal(value); return string(encoded), err },
+	"json":       toJSON,
 	"trimPrefix": func(prefix, text string) string { return strings.TrimPrefix(text, prefix) },
 	"last":       func(n int, text string) string { return text[max(0, len(text)-n):] },
 }
@@ -83,7 +88,7 @@ func decodeYAML(content []byte, value any) error {
 	return nil
 }
 
-// pick leaves the members that are to come along, and returns the settings that it dropped. What
+// pick leaves the members that are to be copied, and returns the settings that it dropped. What
 // Keep passes over is history, and so are the entries of other projects.
 func (f File) pick(settings any, projectRoot string) (dropped []string) {
 	table, _ := settings.(map[string]any)
@@ -127,7 +132,7 @@ func dropOutranked(settings any, ofProject []string) (dropped []string) {
 
 // render lays the preset's settings over the user's, and says which of theirs it replaced. It returns
 // nil where neither has any.
-func (f File) render(own any, holdings Holdings) (content []byte, replaced []string, err error) {
+func (f File) render(own any, data TemplateData) (content []byte, replaced []string, err error) {
 	format := formats[path.Ext(f.Path)]
 	top, _ := own.(map[string]any)
 	for _, setting := range f.Outranked {
@@ -135,21 +140,33 @@ func (f File) render(own any, holdings Holdings) (content []byte, replaced []str
 			replaced = append(replaced, setting)
 		}
 	}
-	var text bytes.Buffer
-	parsed, err := template.New(f.Path).Funcs(templateFunctions).Parse(f.Set)
-	if err == nil {
-		err = parsed.Execute(&text, holdings)
-	}
-	if err == nil && len(bytes.TrimSpace(text.Bytes())) > 0 {
-		var set any
-		err = format.decode(text.Bytes(), &set)
-		own = overlay(own, set, "", &replaced)
-	}
-	if err != nil || own == nil {
+	set, err := f.fill(data)
+	if err != nil {
 		return nil, nil, err
+	}
+	if len(bytes.TrimSpace(set)) > 0 {
+		var presets any
+		if err := format.decode(set, &presets); err != nil {
+			return nil, nil, err
+		}
+		own = overlay(own, presets, "", &replaced)
+	}
+	if own == nil {
+		return nil, nil, nil
 	}
 	content, err = format.encode(own)
 	return content, replaced, err
+}
+
+// fill executes the template in Set.
+func (f File) fill(data TemplateData) ([]byte, error) {
+	parsed, err := template.New(f.Path).Funcs(templateFunctions).Parse(f.Set)
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	err = parsed.Execute(&text, data)
+	return text.Bytes(), err
 }
 
 func overlay(base, over any, where string, replaced *[]string) any {

@@ -21,7 +21,7 @@ import (
 	"atelier/sessions/workspace/guard"
 )
 
-// The limits on what comes along. What lies past them is left out, and the journal says so.
+// The limits on what is copied. What lies past them is left out, and the journal says so.
 const (
 	MaxFiles    = 10_000
 	MaxFileSize = 32 << 20
@@ -40,7 +40,7 @@ type Copy struct {
 // SetUp is the user's own set-up as a cage may have it.
 type SetUp struct {
 	Files []Copy
-	// LeftOut says what did not come along as it was, a file to a line.
+	// LeftOut says what was left out or changed, a file to a line.
 	LeftOut []string
 }
 
@@ -70,7 +70,7 @@ var (
 	rebuilt           = lazy.Regexp(`(^|/)(\.git|node_modules|__pycache__|\.venv|\.DS_Store)$`)
 	namedAsCredential = lazy.Regexp(`(?i)(^|/)\.?([\w-]*[-_])?(credentials?|creds|secrets?|tokens?|auth)(\.(json|ya?ml|toml|txt))?$`)
 	keyFolder         = lazy.Regexp(`(?i)(^|/)\.(ssh|aws|gnupg)$`)
-	// restrains matches what holds an agent back. Such a file is named for what it guards.
+	// restrains matches the files that restrict an agent. Such a file is named for what it guards.
 	restrains = lazy.Regexp(`/(policies|rules|hooks)/`)
 
 	errCredential = errors.New("it looks like a credential")
@@ -79,20 +79,21 @@ var (
 // Gather reads the user's set-up from the host's home. placeholders has the session's bound secrets, by name.
 func (a *Access) Gather(host config.Host, placeholders map[string]string) (SetUp, error) {
 	g := &gatherer{Preset: a.preset, host: host, access: a, files: map[string]Copy{}, leftOut: map[string]string{}}
-	g.fresh = scrubber{home: homeOf(host), known: secretsOf(a.Keys), placeholders: placeholders}
-	for _, pattern := range append(slices.Clone(g.Bring), g.Instructions) {
+	g.fresh = scrubber{home: host.Home(), known: secretsOf(a.Keys), placeholders: placeholders}
+	for _, pattern := range append(slices.Clone(g.Copied), g.Instructions) {
 		folder := path.Dir(pattern)
 		entries, _ := os.ReadDir(g.onHost(host, folder)) // most users have few of these
 		for _, entry := range entries {
 			if matched, _ := path.Match(path.Base(pattern), entry.Name()); matched {
-				g.bring(path.Join(folder, entry.Name()), 0)
+				g.add(path.Join(folder, entry.Name()), 0)
 			}
 		}
 	}
 	for _, file := range g.Files {
-		content, err := g.read(file.Path)
+		own, err := g.readSettings(file.Path)
 		g.note(file.Path, err)
-		if content, err = g.settings(file, content); err != nil {
+		content, err := g.settings(file, own)
+		if err != nil {
 			return SetUp{}, fmt.Errorf("the preset of %s: %s: %w", g.Name, file.Path, err)
 		}
 		if delete(g.files, file.Path); content != nil {
@@ -106,18 +107,19 @@ func (a *Access) Gather(host config.Host, placeholders map[string]string) (SetUp
 	return SetUp{slices.SortedFunc(maps.Values(g.files), byPath), slices.Concat(a.leftOut, g.notices())}, nil
 }
 
-func homeOf(host config.Host) string { return cmp.Or(host.Getenv("HOME"), host.Getenv("USERPROFILE")) }
-
-// onHost returns where the user keeps what the cage has at name, or "" if it is not theirs to give.
+// onHost returns where the user keeps what the cage has at name, or "" if the cage's is never taken from the host.
 func (p *Preset) onHost(host config.Host, name string) string {
-	home := homeOf(host)
+	home := host.Home()
 	if !filepath.IsAbs(home) || path.IsAbs(name) || slices.ContainsFunc(p.State, func(state string) bool { return spec.Within(name, state) }) {
 		return ""
 	}
 	for variable, folder := range p.MovedBy {
-		if moved := host.Getenv(variable); filepath.IsAbs(moved) && spec.Within(name, folder) {
+		moved := host.Getenv(variable)
+		switch {
+		case !filepath.IsAbs(moved):
+		case spec.Within(name, folder):
 			return filepath.Join(moved, name[len(folder):])
-		} else if filepath.IsAbs(moved) && (name == folder+".json" || folder == ".") {
+		case name == folder+".json" || folder == ".":
 			return filepath.Join(moved, name)
 		}
 	}
@@ -152,37 +154,76 @@ func (g *gatherer) settings(file File, content []byte) ([]byte, error) {
 	scrub.leftOut = file.pick(own, g.host.ProjectRoot())
 	g.access.redirect(file.Path, own)
 	servers := serversOfProject(own)
-	// Before the preset's part is added, whose stand-ins are made to look like tokens.
+	// Before the preset's part is added, whose placeholders are made to look like tokens.
 	own = scrub.value(own, "", false)
 	scrub.leftOut = append(scrub.leftOut, dropOutranked(own, servers)...)
-	content, replaced, err := file.render(own, g.access.Holdings())
+	content, replaced, err := file.render(own, g.access.TemplateData())
 	var parts []string
-	for i, places := range [][]string{slices.Concat(scrub.leftOut, scrub.hostOnly), slices.Compact(scrub.changed), replaced} {
+	report := func(what string, places []string) {
 		if len(places) > 0 {
-			parts = append(parts, []string{"left out ", "took a secret out of ", "replaced "}[i]+strings.Join(places, ", "))
+			parts = append(parts, what+" "+strings.Join(places, ", "))
 		}
 	}
+	report("left out", slices.Concat(scrub.leftOut, scrub.hostOnly))
+	report("took a secret out of", slices.Compact(scrub.changed))
+	report("replaced", replaced)
 	if len(parts) > 0 {
 		g.leftOut[file.Path] = fmt.Sprintf("~/%s: %.2000s", file.Path, strings.Join(parts, "; "))
 	}
 	return content, err
 }
 
-// text takes the secrets out of prose or a script.
-func (g *gatherer) text(name string, content []byte) []byte {
+// readSettings returns a settings file as it is. A key inside it does not make it a credential, since settings takes that out.
+func (g *gatherer) readSettings(name string) ([]byte, error) {
+	source, content, err := g.read(name)
+	if err != nil {
+		return nil, err
+	}
+	if guard.LooksSecret(source, nil) {
+		return nil, errCredential
+	}
+	return content, nil
+}
+
+// scrubbedText returns prose or a script with its secrets taken out.
+func (g *gatherer) scrubbedText(name string) ([]byte, error) {
+	source, content, err := g.read(name)
+	if err != nil {
+		return nil, err
+	}
 	original := string(content)
 	scrubbed := g.fresh.sure(original)
+	// Notes that had a token in them are copied without it. A file with a private key is left out whole.
+	start := scrubbed[:min(len(scrubbed), guard.SniffSize)]
+	if originalStart := original[:min(len(original), guard.SniffSize)]; strings.Contains(originalStart, "PRIVATE KEY") {
+		start = originalStart
+	}
+	if guard.LooksSecret(source, []byte(start)) {
+		return nil, errCredential
+	}
 	if scrubbed != original {
 		g.leftOut[name] = fmt.Sprintf("~/%s: took a secret out, and wrote %s", name, removed)
 	}
 	if !utf8.ValidString(scrubbed) {
-		return []byte(scrubbed)
+		return []byte(scrubbed), nil
 	}
-	return []byte(g.fresh.moveHome(scrubbed))
+	return []byte(g.fresh.moveHome(scrubbed)), nil
 }
 
-// bring follows links, since many keep their set-up in a repository of its own.
-func (g *gatherer) bring(name string, depth int) {
+// scrubbed returns a file as the cage may have it.
+func (g *gatherer) scrubbed(name string) ([]byte, error) {
+	if _, parsed := formats[path.Ext(name)]; !parsed {
+		return g.scrubbedText(name)
+	}
+	content, err := g.readSettings(name)
+	if err != nil {
+		return nil, err
+	}
+	return g.settings(File{Path: name}, content)
+}
+
+// add adds a file or a folder. It follows links, since many keep their set-up in a repository of its own.
+func (g *gatherer) add(name string, depth int) {
 	info, err := os.Stat(g.onHost(g.host, name))
 	if err != nil || rebuilt().MatchString(name) {
 		return
@@ -200,17 +241,12 @@ func (g *gatherer) bring(name string, depth int) {
 		g.note(name, err)
 		for _, entry := range entries {
 			if child := path.Join(name, entry.Name()); depth == 0 || g.staysWithin(entry, child) {
-				g.bring(child, depth+1)
+				g.add(child, depth+1)
 			}
 		}
 		return
 	}
-	content, err := g.read(name)
-	if _, parsed := formats[path.Ext(name)]; err == nil && parsed {
-		content, err = g.settings(File{Path: name}, content)
-	} else if err == nil {
-		content = g.text(name, content)
-	}
+	content, err := g.scrubbed(name)
 	if g.note(name, err); err == nil && (content != nil || info.Size() == 0) {
 		g.files[name] = Copy{Path: name, Content: content, Executable: info.Mode()&0o100 != 0}
 	}
@@ -222,39 +258,53 @@ func (g *gatherer) staysWithin(entry fs.DirEntry, name string) bool {
 	if entry.Type()&fs.ModeSymlink == 0 {
 		return true
 	}
-	target, err1 := filepath.EvalSymlinks(g.onHost(g.host, name))
-	folder, err2 := filepath.EvalSymlinks(g.onHost(g.host, path.Dir(name)))
-	if relative, err := filepath.Rel(folder, target); errors.Join(err, err1, err2) != nil || !filepath.IsLocal(relative) || relative == "." {
+	if !leadsWithin(g.onHost(g.host, name), g.onHost(g.host, path.Dir(name))) {
 		g.note(name, errors.New("it is a link out of its folder"))
 		return false
 	}
 	return true
 }
 
-func (g *gatherer) read(name string) ([]byte, error) {
-	source, err := filepath.EvalSymlinks(g.onHost(g.host, name))
-	if g.onHost(g.host, name) == "" || err != nil {
-		return nil, cmp.Or(err, fs.ErrNotExist)
+func leadsWithin(link, folder string) bool {
+	target, err := filepath.EvalSymlinks(link)
+	if err != nil {
+		return false
+	}
+	folder, err = filepath.EvalSymlinks(folder)
+	if err != nil {
+		return false
+	}
+	relative, err := filepath.Rel(folder, target)
+	return err == nil && filepath.IsLocal(relative) && relative != "."
+}
+
+// read returns a file's content, and its path on the host with links resolved.
+func (g *gatherer) read(name string) (source string, content []byte, err error) {
+	source = g.onHost(g.host, name)
+	if source == "" {
+		return "", nil, fs.ErrNotExist
+	}
+	source, err = filepath.EvalSymlinks(source)
+	if err != nil {
+		return "", nil, err
 	}
 	info, err := os.Stat(source)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() > MaxFileSize || g.bytes+int(info.Size()) > MaxSetUp {
-		return nil, fmt.Errorf("only ordinary files come along, of up to %d MiB each and %d MiB in all", MaxFileSize>>20, MaxSetUp>>20)
+		return "", nil, fmt.Errorf("only ordinary files are copied, of up to %d MiB each and %d MiB in all", MaxFileSize>>20, MaxSetUp>>20)
 	}
-	content, err := os.ReadFile(source)
+	content, err = os.ReadFile(source)
+	if err != nil {
+		return "", nil, err
+	}
 	g.bytes += len(content)
-	source, head := filepath.ToSlash(source), content[:min(len(content), guard.SniffSize)]
-	if _, parsed := formats[path.Ext(name)]; parsed {
-		head = nil // a key inside it is taken out
-	} else if !bytes.Contains(head, []byte("PRIVATE KEY")) {
-		head = scrubText(head) // as is a token in the user's notes, which then come along
+	source = filepath.ToSlash(source)
+	if isCredential(name, source, content) {
+		return "", nil, errCredential
 	}
-	if isCredential(name, source, content) || guard.LooksSecret(source, head) {
-		return nil, errCredential
-	}
-	return content, err
+	return source, content, nil
 }
 
 // isCredential judges a file by the name of its source. One that restrains the agent is taken for

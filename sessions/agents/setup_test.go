@@ -256,7 +256,7 @@ func FuzzSettings(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		const token = "ghp_123456789012345678901234567890123456"
 		own, err := decodeSettings("a.json", []byte(`{"secret": "`+token+`", "rest": `+text+`}`))
-		if rendered, _, _ := (File{Path: "a.json"}).render(new(scrubber).value(own, "", false), Holdings{}); err == nil && strings.Contains(string(rendered), token) && !strings.Contains(text, token) {
+		if rendered, _, _ := (File{Path: "a.json"}).render(new(scrubber).value(own, "", false), TemplateData{}); err == nil && strings.Contains(string(rendered), token) && !strings.Contains(text, token) {
 			t.Errorf("the token is in %s", rendered)
 		}
 	})
@@ -275,7 +275,7 @@ func TestStandInsAreNotTakenForTokens(t *testing.T) {
 	project := newProject(t)
 	const id = "eyJhbGciOiJSUzI1NiJ9.eyJlbWFpbCI6ImFAYi5jIn0.unsigned"
 	access := must(Load(project.Dirs, "codex")).NoAccess()
-	access.Login = &StandIn{ID: id}
+	access.Login = &PlaceholderLogin{ID: id}
 	setUp := must(access.Gather(project.Host([]string{}), nil))
 	at := slices.IndexFunc(setUp.Files, func(file Copy) bool { return file.Path == ".codex/auth.json" })
 	expect(t, string(setUp.Files[at].Content), id)

@@ -17,7 +17,7 @@ import (
 )
 
 // SignIn stands between one session's agent and its vendor's token endpoint. The agent leads the
-// flow as it always does; the tokens that come back are kept, and it gets stand-ins.
+// flow as it always does; the tokens that come back are kept, and it gets placeholders.
 type SignIn struct {
 	Account
 	// ForUser is set for `atelier login`: nobody is asked, and the result serves every project.
@@ -36,7 +36,7 @@ func (s *SignIn) Join(policy *egress.Policy) {
 	// The token endpoint's host is bound too, so that nothing can reach it unread.
 	for _, host := range append([]rule.Pattern{login.endpoint.Host}, login.Hosts...) {
 		secret := egress.NewChangingSecret(rule.Binding{Name: s.secretName(), Host: host, Header: "Authorization"}, s.current)
-		secret.Placeholder = s.standInFor(grant{}).Access
+		secret.Placeholder = s.placeholderFor(grant{}).Access
 		policy.Secrets = append(policy.Secrets, secret)
 	}
 	policy.Rules = append(policy.Rules, egress.Entries(s.preset.Name, false, login.Allow...)...)
@@ -86,7 +86,7 @@ func (s *SignIn) inspect(q rule.Request, r *http.Request) egress.Inspection {
 	if fields, _ := fieldsOf(r); startsSignIn(fields) && !s.ForUser {
 		return egress.Inspection{Ask: "sign " + s.preset.Name + " in for this project; agree only if you began this"}
 	}
-	return egress.Inspection{Warrant: s.preset.Name + " sign-in"}
+	return egress.Inspection{ImplicitRule: s.preset.Name + " sign-in"}
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -110,7 +110,7 @@ func (s *SignIn) wrap(q rule.Request, next http.RoundTripper) http.RoundTripper 
 	})
 }
 
-// exchange lets no answer of the token endpoint's host through that names a token.
+// exchange handles a request to the token endpoint's host. No answer that names a token reaches the cage.
 func (s *SignIn) exchange(q rule.Request, r *http.Request, next http.RoundTripper) (*http.Response, error) {
 	fields, form := fieldsOf(r)
 	switch {
@@ -123,7 +123,7 @@ func (s *SignIn) exchange(q rule.Request, r *http.Request, next http.RoundTrippe
 		if err != nil {
 			return nil, err
 		}
-		return jsonResponse(r, http.StatusOK, s.standInFor(g).answer(nil)), nil
+		return jsonResponse(r, http.StatusOK, s.placeholderFor(g).answer(nil)), nil
 	default:
 		return jsonResponse(r, http.StatusBadRequest, []byte(`{"error":"unsupported_grant_type"}`)), nil
 	}
@@ -165,7 +165,7 @@ func (s *SignIn) keep(r *http.Request, answer []byte, fields map[string]string, 
 	if err := record.Write(g); err != nil {
 		return nil, err
 	}
-	return jsonResponse(r, http.StatusOK, s.standInFor(g).answer(answer)), nil
+	return jsonResponse(r, http.StatusOK, s.placeholderFor(g).answer(answer)), nil
 }
 
 func jsonResponse(r *http.Request, status int, body []byte) *http.Response {

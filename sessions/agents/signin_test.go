@@ -3,12 +3,16 @@ package agents
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"atelier/sessions/config"
+	"atelier/sessions/diagnostics"
 	"atelier/sessions/egress"
 	"atelier/sessions/egress/rule"
 )
@@ -100,4 +104,18 @@ func TestThePlanOutlivesTheSignIn(t *testing.T) {
 	})))
 	expect(t, credentials(), `"subscriptionType": "max"`, `"rateLimitTier": "default_claude_max_20x"`)
 	expect(t, fmt.Sprint(account.ProfileDue()), "false")
+}
+
+func TestTokensStayOutOfTheLog(t *testing.T) {
+	s, _ := signedIn(t, 1)
+	s.Transport = answering(200, `{"access_token": "second-access", "refresh_token": "second-refresh", "id_token": "second-id"}`)
+	must(s.current(t.Context()))
+	must(0, s.user.Write(grant{Access: "stored-access", Client: map[string]string{"client_secret": "stored-client"}}))
+	must(s.current(t.Context()))
+	project := config.Project{State: t.TempDir()}
+	defer slog.SetDefault(slog.Default())
+	log := diagnostics.Start(project)
+	slog.Warn("second-access second-refresh second-id stored-access stored-client")
+	must(0, log.Close())
+	expect(t, string(must(os.ReadFile(diagnostics.LogFile(project)))), `"[secret] [secret] [secret] [secret] [secret]"`)
 }

@@ -56,7 +56,7 @@ func (u *userSettings) checkOtherSettings() error {
 			texts = append(texts, text)
 		}
 		if strings.Contains(strings.Join(texts, "\n"), u.OtherSettings.Address) {
-			return fmt.Errorf("the settings in %s have a %s, and do not come along; move that provider to the usual settings of %s, and unset %[1]s",
+			return fmt.Errorf("the settings in %s have a %s, and are not copied into the cage; move that provider to the usual settings of %s, and unset %[1]s",
 				name, u.OtherSettings.Address, u.Summary)
 		}
 	}

@@ -17,6 +17,9 @@ func versions(dirs config.Dirs) config.Record[map[string]string] {
 // Version is the last of pins for the agent, or else the recorded one, or else the preset's.
 func (p *Preset) Version(dirs config.Dirs, pins []string) (version string, settled bool, err error) {
 	recorded, err := versions(dirs).Read()
+	if err != nil {
+		return "", false, err
+	}
 	if version, settled = recorded[p.Name]; !settled {
 		version = p.Install.Version
 	}
@@ -29,7 +32,7 @@ func (p *Preset) Version(dirs config.Dirs, pins []string) (version string, settl
 			version, settled = pinned, true
 		}
 	}
-	return version, settled, err
+	return version, settled, nil
 }
 
 // Layer returns the agent's layer, and installs it on first use.

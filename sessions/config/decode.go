@@ -82,6 +82,7 @@ func runeAt(text string, line, column int) (r rune) {
 	return r
 }
 
+// explain rewords the parser's error. The parser has no codes, so its text is all that tells a wrong type from bad syntax.
 func explain(mistake *toml.DecodeError, unknown bool, keys []key) string {
 	name := strings.ToLower(strings.Join(mistake.Key(), "."))
 	named := func(name string) func(key) bool { return func(k key) bool { return k.name == name } }

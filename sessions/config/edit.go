@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -83,9 +82,12 @@ func (p Project) Grant(name string, value any) error {
 func edit(text, name string, value any) (string, error) {
 	keys := keysOf(reflect.ValueOf(Shared{}), "")
 	index := slices.IndexFunc(keys, func(k key) bool { return k.name == name })
+	if index < 0 {
+		return "", fmt.Errorf("a project may not set %q", name)
+	}
 	encoded, err := toml.Marshal(map[string]any{"v": value})
-	if index < 0 || err != nil {
-		return "", cmp.Or(err, fmt.Errorf("a project may not set %q", name))
+	if err != nil {
+		return "", err
 	}
 	literal := strings.TrimSpace(strings.TrimPrefix(string(encoded), "v = "))
 	if text != "" && !strings.HasSuffix(text, "\n") {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type Host struct {
 	environ []string
 }
 
-// Host takes a client's environment. With none, this process's own stands in.
+// Host takes a client's environment. With none, it uses this process's own.
 func (p Project) Host(environ []string) Host {
 	if environ == nil {
 		environ = os.Environ()
@@ -38,6 +39,14 @@ func (h Host) Getenv(name string) string {
 		}
 	}
 	return ""
+}
+
+// Home returns the user's home folder, or "".
+func (h Host) Home() string {
+	if runtime.GOOS == "windows" {
+		return cmp.Or(h.Getenv("USERPROFILE"), h.Getenv("HOME"))
+	}
+	return h.Getenv("HOME")
 }
 
 // Environ returns all the variables, as NAME=VALUE. Of two with one name, the later counts.
@@ -88,7 +97,7 @@ func (h Host) ProjectRoot() string { return h.project.Root }
 func (h Host) InProject(path string) bool {
 	real, _ := filepath.EvalSymlinks(path)
 	return !filepath.IsAbs(path) || slices.ContainsFunc([]string{path, real}, func(path string) bool {
-		return slices.ContainsFunc([]string{h.project.Root, h.project.standsFor}, func(root string) bool {
+		return slices.ContainsFunc([]string{h.project.Root, h.project.realRoot}, func(root string) bool {
 			relative, err := filepath.Rel(root, path)
 			return err == nil && filepath.IsLocal(relative)
 		})

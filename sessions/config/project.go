@@ -16,8 +16,8 @@ type Project struct {
 	Dirs  Dirs
 	Root  string // absolute, with links resolved
 	State string // owner-only, outside the project
-	// standsFor is the folder of the real project, where this is its StandIn.
-	standsFor string
+	// realRoot is the folder of the real project, where this one is a scratch project made from it.
+	realRoot string
 }
 
 // JournalDir is the folder of the project's journal.

@@ -8,33 +8,33 @@ import (
 	"atelier/sessions/egress/rule"
 )
 
-// The sources of the rules that hold for every session of a project.
+// The sources of the rules that apply to every session of a project.
 const (
 	FromUser     = "saved"
 	FromProject  = FileName
 	FromSettings = "settings.toml"
 )
 
-// StandingRule is a rule that holds for every session of a project.
-type StandingRule struct {
+// LastingRule is a rule that applies to every session of a project.
+type LastingRule struct {
 	Rule   rule.Rule `json:"rule"`
 	Deny   bool      `json:"deny,omitempty"`
 	Source string    `json:"-"`
 }
 
-func (p Project) savedRules() Record[[]StandingRule] {
-	return Record[[]StandingRule](filepath.Join(p.State, "rules.json"))
+func (p Project) savedRules() Record[[]LastingRule] {
+	return Record[[]LastingRule](filepath.Join(p.State, "rules.json"))
 }
 
 // Rules lists what the user has saved for the project, then the rules of its file and the settings.
-func (p Project) Rules(config Config) ([]StandingRule, error) {
+func (p Project) Rules(config Config) ([]LastingRule, error) {
 	rules, err := p.savedRules().Read()
 	for i := range rules {
 		rules[i].Source = FromUser
 	}
 	add := func(source string, deny bool, listed []rule.Rule) {
 		for _, r := range listed {
-			rules = append(rules, StandingRule{r, deny, source})
+			rules = append(rules, LastingRule{r, deny, source})
 		}
 	}
 	add(FromProject, false, config.Project.Allow)
@@ -44,14 +44,14 @@ func (p Project) Rules(config Config) ([]StandingRule, error) {
 	return rules, err
 }
 
-func spelledLike(r rule.Rule) func(StandingRule) bool {
-	return func(other StandingRule) bool { return other.Rule.String() == r.String() }
+func spelledLike(r rule.Rule) func(LastingRule) bool {
+	return func(other LastingRule) bool { return other.Rule.String() == r.String() }
 }
 
 // SaveRule stores a rule for the project, in place of one that is spelled the same.
 func (p Project) SaveRule(r rule.Rule, deny bool) error {
-	return p.savedRules().Update(func(saved *[]StandingRule) error {
-		*saved = append(slices.DeleteFunc(*saved, spelledLike(r)), StandingRule{Rule: r, Deny: deny})
+	return p.savedRules().Update(func(saved *[]LastingRule) error {
+		*saved = append(slices.DeleteFunc(*saved, spelledLike(r)), LastingRule{Rule: r, Deny: deny})
 		return nil
 	})
 }
@@ -64,7 +64,7 @@ func NoSuchRule(r rule.Rule) error {
 // ForgetRule removes a saved rule. A rule of that spelling in one of the user's files is an error,
 // since it would stay in force.
 func (p Project) ForgetRule(r rule.Rule) (found bool, err error) {
-	err = p.savedRules().Update(func(saved *[]StandingRule) error {
+	err = p.savedRules().Update(func(saved *[]LastingRule) error {
 		found, *saved = slices.ContainsFunc(*saved, spelledLike(r)), slices.DeleteFunc(*saved, spelledLike(r))
 		return nil
 	})
@@ -77,7 +77,10 @@ func (p Project) ForgetRule(r rule.Rule) (found bool, err error) {
 	}
 	left, err := p.Rules(config)
 	if i := slices.IndexFunc(left, spelledLike(r)); i >= 0 {
-		file := map[string]string{FromProject: p.File(), FromSettings: p.Dirs.SettingsFile()}[left[i].Source]
+		file := p.Dirs.SettingsFile()
+		if left[i].Source == FromProject {
+			file = p.File()
+		}
 		return found, fmt.Errorf("%s is still in force, since %s has it: take it out there", r, file)
 	}
 	return found, err

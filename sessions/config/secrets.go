@@ -42,21 +42,23 @@ func (d Dirs) keyringService() string { return "atelier " + d.State }
 
 // StoreSecret keeps a value in the place that secret names, instead of any earlier one.
 func (d Dirs) StoreSecret(secret StoredSecret, value string) error {
-	return d.secrets().Update(func(all *map[string]keptSecret) (err error) {
+	return d.secrets().Update(func(all *map[string]keptSecret) error {
+		if secret.Place == InKeyring {
+			if err := keyring.Set(d.keyringService(), secret.Name, value); err != nil {
+				return fmt.Errorf("the OS keyring did not take it: %w", err)
+			}
+		} else if err := d.forget((*all)[secret.Name]); err != nil {
+			return err
+		}
 		kept := keptSecret{StoredSecret: secret}
 		if secret.Place == InFile {
 			kept.Value = value
-		}
-		if secret.Place != InKeyring {
-			err = d.forget((*all)[secret.Name])
-		} else if err = keyring.Set(d.keyringService(), secret.Name, value); err != nil {
-			err = fmt.Errorf("the OS keyring did not take it: %w", err)
 		}
 		if *all == nil {
 			*all = map[string]keptSecret{}
 		}
 		(*all)[secret.Name] = kept
-		return err
+		return nil
 	})
 }
 

@@ -74,7 +74,7 @@ func (d Dirs) Settings() (Settings, error) {
 	return settings, err
 }
 
-// Config is what holds for one project.
+// Config is what applies to one project.
 type Config struct {
 	// Settings is the user's settings with what counts of the project's file laid over them.
 	Settings
@@ -101,7 +101,7 @@ func (p Project) Load() (Config, error) {
 	config := Config{Settings: settings, User: settings.Shared, Project: project, Untrusted: untrusted}
 	overlay(reflect.ValueOf(&config.Shared).Elem(), reflect.ValueOf(project))
 	if settings.RegistryMode == "frozen" {
-		config.RegistryMode = "frozen" // a project does not thaw what the user froze
+		config.RegistryMode = "frozen" // a project cannot undo the user's frozen mode
 	}
 	return config, nil
 }

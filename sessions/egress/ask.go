@@ -10,8 +10,8 @@ import (
 	"atelier/sessions/event"
 )
 
-// question holds the flows of one session that wait for one destination. It shows the first.
-// Questions keep their order, and one more is refused rather than put in another's place.
+// question is the flows of one session that wait for an answer about one destination. The user sees the first.
+// Questions keep their order: at the limit a new one is refused, and replaces none.
 type question struct {
 	gateway *Gateway
 	// id changes with the flow that is shown, so an answer cannot reach one that nobody saw.
@@ -40,45 +40,50 @@ func (g *Gateway) SetAttended(attended bool) {
 	}
 }
 
-func (g *Gateway) holdLocked(f *flow) error {
-	var held *question
+// askLocked makes a flow wait behind the question for its destination, which it may have to add.
+func (g *Gateway) askLocked(f *flow) error {
+	var same *question
 	ofSession := 0
 	for _, q := range g.questions {
-		if shown := q.waiting[0]; shown.session == f.session {
-			ofSession++
-			if shown.record.Target == f.record.Target && shown.record.Protocol == f.record.Protocol {
-				held = q
-			}
+		shown := q.waiting[0]
+		if shown.session != f.session {
+			continue
+		}
+		ofSession++
+		if shown.record.Target == f.record.Target && shown.record.Protocol == f.record.Protocol {
+			same = q
 		}
 	}
 	switch {
-	case held != nil && len(held.waiting) >= MaxHeldPerQuestion:
-		return unanswered(fmt.Sprintf("the limit of %d requests is already waiting for this answer", MaxHeldPerQuestion))
-	case held == nil && (ofSession >= MaxSessionQuestions || len(g.questions) >= MaxQuestions):
-		// Not "unanswered": a scan must look like one even while somebody is attached.
+	case same != nil && len(same.waiting) >= MaxWaitingPerQuestion:
+		return unanswered(fmt.Sprintf("the limit of %d requests is already waiting for this answer", MaxWaitingPerQuestion))
+	case same == nil && (ofSession >= MaxSessionQuestions || len(g.questions) >= MaxQuestions):
+		// The tripwire for scans ignores Unanswered, and has to see a scan even while somebody is attached.
 		refused := noRule()
 		refused.reason += fmt.Sprintf(", and too many questions are waiting (the limit is %d a session, %d in all)", MaxSessionQuestions, MaxQuestions)
 		return refused
-	case held == nil:
+	case same == nil:
 		g.lastID++
-		held = &question{gateway: g, id: g.lastID}
-		g.questions = append(g.questions, held)
+		same = &question{gateway: g, id: g.lastID}
+		g.questions = append(g.questions, same)
 	}
-	held.waiting, f.question, f.released = append(held.waiting, f), held, make(chan struct{})
+	same.waiting = append(same.waiting, f)
+	f.question = same
+	f.released = make(chan struct{})
 	f.record.Verdict, f.record.Rule = event.Ask, event.NoRule
 	return nil
 }
 
 func (f *flow) await() error {
 	g := f.session.gateway
-	asked := f.edit(func(*event.Event) {})
+	asked := f.snapshot()
 	asked.Verdict, asked.Rule, asked.By = event.Ask, event.NoRule, "" // the answer may be here already
 	g.options.Emit(asked)
 	g.options.Changed()
 	select {
 	case <-f.released:
 		g.options.Changed()
-		if f.edit(func(*event.Event) {}).Verdict == event.Ask {
+		if f.snapshot().Verdict == event.Ask {
 			return f.cause(errRegistryOpened)
 		}
 		return f.cause(nil)
@@ -89,7 +94,7 @@ func (f *flow) await() error {
 	}
 }
 
-// releaseLocked lets a flow go, by a rule or else this once.
+// releaseLocked allows a waiting flow: by the rule decider or, if that is nil, this once.
 func (q *question) releaseLocked(f *flow, decider *entry, by string) {
 	q.dropLocked(f)
 	f.record.Verdict, f.record.Rule, f.record.By = event.Allow, event.AllowedOnce, by
@@ -145,7 +150,7 @@ func (g *Gateway) Answer(id uint64, release bool, by string) (event.Event, error
 	}
 	for _, f := range slices.Clone(q.waiting) {
 		q.dropLocked(f)
-		f.cancel(&refusal{rule: event.Refused, reason: "the user said no", by: by, remedy: carryOn})
+		f.cancel(&refusal{rule: event.Refused, reason: "the user said no", by: by, remedy: doNotRetry})
 	}
 	return shown.record, nil
 }

@@ -10,8 +10,8 @@ import (
 	"atelier/sessions/control"
 )
 
-// hold sends a request in the background, and returns once it waits.
-func (r *rig) hold(line, body string) <-chan reply {
+// ask sends a request in the background, and returns once it waits.
+func (r *rig) ask(line, body string) <-chan reply {
 	waiting := func() (n int) {
 		for _, q := range r.gateway.Questions() {
 			n += 1 + q.Behind
@@ -34,7 +34,7 @@ func attended(t *testing.T) *rig {
 
 func TestOnceReleasesOnlyTheRequestShown(t *testing.T) {
 	r := attended(t)
-	first, second := r.hold("POST https://new.test/first", "body"), r.hold("GET https://new.test/second", "")
+	first, second := r.ask("POST https://new.test/first", "body"), r.ask("GET https://new.test/second", "")
 	shown := r.oldest()
 	r.equal(fmt.Sprint(shown.Attempt.Path, shown.Behind, r.network()), "/first1")
 	must(r.gateway.Answer(shown.ID, true, "me"))
@@ -51,7 +51,7 @@ func TestOnceReleasesOnlyTheRequestShown(t *testing.T) {
 
 func TestNewRuleReleasesWhatItCovers(t *testing.T) {
 	r := attended(t)
-	read, write := r.hold("GET https://new.test/", ""), r.hold("PUT https://new.test/", "x")
+	read, write := r.ask("GET https://new.test/", ""), r.ask("PUT https://new.test/", "x")
 	answer := allowing(control.RemedyFor(r.oldest().Attempt).Rule)
 	r.session.Edit(func([]Entry) []Entry { return answer.Rules })
 	r.equal((<-read).status, 200)
@@ -82,14 +82,14 @@ func TestQuestionGoesWithItsProgram(t *testing.T) {
 
 func TestFloodCannotPushAQuestionAway(t *testing.T) {
 	r := attended(t)
-	real := r.hold("GET https://real.test/", "")
+	real := r.ask("GET https://real.test/", "")
 	id := r.oldest().ID
 	var flood []<-chan reply
 	for i := 1; i < MaxSessionQuestions; i++ {
-		flood = append(flood, r.hold(fmt.Sprintf("GET http://flood%d.test/", i), ""))
+		flood = append(flood, r.ask(fmt.Sprintf("GET http://flood%d.test/", i), ""))
 	}
-	for range MaxHeldPerQuestion - 1 {
-		flood = append(flood, r.hold("GET http://flood1.test/", ""))
+	for range MaxWaitingPerQuestion - 1 {
+		flood = append(flood, r.ask("GET http://flood1.test/", ""))
 	}
 	r.expect(403, "too many questions", "GET http://more.test/", "")
 	r.expect(403, "limit of 64 requests", "GET http://flood1.test/", "")
@@ -110,7 +110,7 @@ func TestQuestionNamesEveryBranchOfAPush(t *testing.T) {
 		line(zero+" "+one+" refs/heads/fix\x00report-status") + line(one+" "+zero+" refs/heads/main") + "0000PACK": "push fix, delete main",
 		strings.Repeat(line(zero+" "+one+" refs/heads/fix"), 1000) + "0000":                                        "push to branches that cannot all be shown",
 	} {
-		pushed := r.hold("POST https://git.test/team/repo.git/git-receive-pack", body)
+		pushed := r.ask("POST https://git.test/team/repo.git/git-receive-pack", body)
 		r.equal(r.oldest().Attempt.Args, want)
 		must(r.gateway.Answer(r.oldest().ID, true, "me"))
 		r.equal(strings.HasSuffix((<-pushed).body, body), true)

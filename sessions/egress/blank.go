@@ -18,7 +18,7 @@ func isJSON(contentType string) bool {
 }
 
 // blankingReader empties the string in each of the credentialFields of a JSON stream. Spaces make
-// up the length, and nothing is held back.
+// up the length, and nothing is delayed.
 type blankingReader struct {
 	source            io.Reader
 	inString, escaped bool

@@ -36,6 +36,7 @@ type client struct {
 	recording bool
 	atEnd     atomic.Bool
 
+	// muted drops what is written.
 	muted bool
 	// aborted is set when an HTTP/1 response is broken off. The connection then ends in a reset.
 	aborted atomic.Bool
@@ -99,8 +100,8 @@ func (c *client) awaitGone() {
 	c.cancel()
 }
 
-// watching keeps what the program sends for later until stop is called, to notice if it goes meanwhile.
-func (c *client) watching() (stop func()) {
+// watchForHangUp reads ahead until stop is called, to notice if the program hangs up. What it reads is kept for Read.
+func (c *client) watchForHangUp() (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

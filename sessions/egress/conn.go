@@ -17,11 +17,11 @@ import (
 const (
 	// serverFirstAfter is how long a silent connection takes to count as plain TCP.
 	serverFirstAfter = 2 * time.Second
-	// patience is how long a program may take over a handshake, the head of a request, or a body that is held.
-	patience = 2 * time.Minute
+	// programTimeout is how long a program may take over a handshake, the head of a request, or the body of a request to a model.
+	programTimeout = 2 * time.Minute
 	// linger is how long a program may go on sending once it has had its whole answer.
 	linger = 2 * time.Second
-	// spareConnections may be open beyond a limit, only to be told of it.
+	// spareConnections may be open beyond a limit, so that their programs can be told about the limit.
 	spareConnections = 64
 )
 
@@ -39,10 +39,10 @@ func (s *Session) Serve(conn *rpc.Conn, attempt Attempt) {
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	defer c.cancel()
 	defer context.AfterFunc(c.ctx, func() { _ = conn.Close() })()
-	if !s.enter(c) {
+	if !s.admitConnection(c) {
 		return
 	}
-	defer s.leave()
+	defer s.releaseConnection()
 
 	host, err := rule.CanonicalHost(attempt.Host)
 	c.destination = rule.Request{Host: host, Port: attempt.Port}
@@ -50,7 +50,7 @@ func (s *Session) Serve(conn *rpc.Conn, attempt Attempt) {
 	case err != nil || attempt.Port == 0:
 		c.deny(rule.TCP, refuse(event.BadProtocol, "not a valid host and port"))
 	case attempt.Local && slices.Contains(s.policy.HostPorts, attempt.Port) && s.policy.Models.local(attempt.Port) == "":
-		c.relay(rule.TCP, hostPortWarrant(attempt.Port), s.dialHostPort)
+		c.relay(rule.TCP, hostPortRule(attempt.Port), s.dialHostPort)
 	case s.passesUnread(c.speaking(rule.TCP)):
 		c.relay(rule.TCP, "", s.dial)
 	default:
@@ -58,14 +58,19 @@ func (s *Session) Serve(conn *rpc.Conn, attempt Attempt) {
 	}
 }
 
-func (s *Session) enter(c *client) bool {
-	defer s.arrived.Add(1)
+// admitConnection counts a new connection, and reports whether it is to be served.
+func (s *Session) admitConnection(c *client) bool {
+	defer s.noteArrival()
 	g := s.gateway
 	g.mu.Lock()
-	open, excess := g.sessions[s.id] == s, s.connections-MaxSessionConnections
-	if excess >= 0 {
+	open := g.sessions[s.id] == s
+	excess := 0
+	switch {
+	case s.connections >= MaxSessionConnections:
+		excess = s.connections - MaxSessionConnections
 		c.refused = overLimit(MaxSessionConnections, "open connections in a session")
-	} else if excess = g.connections - MaxConnections; excess >= 0 {
+	case g.connections >= MaxConnections:
+		excess = g.connections - MaxConnections
 		c.refused = overLimit(MaxConnections, "open connections")
 	}
 	entered := open && excess < spareConnections
@@ -81,7 +86,7 @@ func (s *Session) enter(c *client) bool {
 	return entered
 }
 
-func (s *Session) leave() {
+func (s *Session) releaseConnection() {
 	s.gateway.mu.Lock()
 	defer s.gateway.mu.Unlock()
 	s.connections--
@@ -97,7 +102,7 @@ var (
 func (c *client) serveSniffed() {
 	wait := serverFirstAfter
 	if q := c.destination; c.refused == nil && (q.Port == 80 || q.Port == 443 || c.session.expects(q)) {
-		wait = patience
+		wait = programTimeout
 	}
 	_ = c.SetReadDeadline(time.Now().Add(wait))
 	var err error
@@ -115,14 +120,14 @@ func (c *client) serveSniffed() {
 	case len(c.seen) == 0 && c.refused == nil && c.session.expects(c.destination):
 		// A connection that was opened ahead of need, and then not needed.
 	case len(c.seen) == 0 && !errors.Is(err, os.ErrDeadlineExceeded) && c.refused == nil:
-		c.deny(rule.TCP, c.session.unspoken(c.destination))
+		c.deny(rule.TCP, c.session.noRequest(c.destination))
 	default:
 		c.relay(rule.TCP, "", c.session.dial)
 	}
 }
 
-// unspoken is the refusal for a connection that ended before it asked for anything.
-func (s *Session) unspoken(q rule.Request) error {
+// noRequest is the refusal for a connection that ended before it asked for anything.
+func (s *Session) noRequest(q rule.Request) error {
 	q.Scheme = rule.TCP
 	return cmp.Or[error](s.forbids(q), noRule())
 }

@@ -81,7 +81,7 @@ func (s *Session) checkCredentials(q rule.Request, header http.Header) *refusal 
 				return foreign("the WebSocket subprotocol")
 			case value == "" || !carriesCredential(name, secrets):
 			case !parseCredential(value).isOurs(secrets):
-				return foreign("the header " + escape.Clip(name, maxClaim))
+				return foreign("the header " + escape.Clip(name, maxField))
 			case q.Scheme != rule.HTTPS && !slices.ContainsFunc(secrets, func(s Secret) bool { return s.Unencrypted }):
 				return refuse(event.SecretMisuse, "a secret is sent only over HTTPS")
 			}
@@ -89,7 +89,7 @@ func (s *Session) checkCredentials(q rule.Request, header http.Header) *refusal 
 	}
 	for name, value := range parameters(q.Query) {
 		if keyParameter().MatchString(name) && value != "" && !(credential{parts: []string{value}}).isOurs(secrets) {
-			return foreign("the parameter " + escape.Clip(name, maxClaim))
+			return foreign("the parameter " + escape.Clip(name, maxField))
 		}
 	}
 	return nil
@@ -97,7 +97,7 @@ func (s *Session) checkCredentials(q rule.Request, header http.Header) *refusal 
 
 // noteMisplacedSecrets records a placeholder that is offered as a credential to another host.
 func (s *Session) noteMisplacedSecrets(f *flow, header http.Header) {
-	if s.isHabit(f.request) {
+	if s.isRoutineToReplacedVendor(f.request) {
 		return
 	}
 	for name, values := range header {
@@ -110,7 +110,7 @@ func (s *Session) noteMisplacedSecrets(f *flow, header http.Header) {
 			if strings.Contains(offered, secret.Placeholder) && !boundHere {
 				e := f.record
 				e.Action, e.Verdict, e.Rule = event.MisplacedSecret, event.Deny, event.SecretMisuse
-				e.Reason = fmt.Sprintf("the placeholder of %s was in the header %s for a host that it is not bound to; the value was not sent", secret.Name, escape.Clip(name, maxClaim))
+				e.Reason = fmt.Sprintf("the placeholder of %s was in the header %s for a host that it is not bound to; the value was not sent", secret.Name, escape.Clip(name, maxField))
 				s.gateway.options.Emit(e)
 				return
 			}

@@ -25,8 +25,7 @@ type upstream struct {
 	// cutBy is the refusal for which the gateway closed the connection.
 	cutBy atomic.Pointer[refusal]
 
-	// Guarded by the gateway's mutex. A change of rules checks a guarded address again.
-	guarded bool
+	// Guarded by the gateway's mutex. address is valid where it was checked, and a change of rules checks it again.
 	address netip.AddrPort
 	special string
 }
@@ -69,7 +68,7 @@ func (s *Session) hangUpAllLocked() {
 // recheckAddressesLocked closes the connections to addresses that the rules no longer allow.
 func (s *Session) recheckAddressesLocked() {
 	for u := range s.upstreams {
-		if !u.guarded {
+		if !u.address.IsValid() {
 			continue
 		}
 		if refused := s.checkAddressLocked(u.address, u.special); refused != nil {
@@ -84,10 +83,17 @@ func (s *Session) reachable() error {
 	if s.policy.Offline {
 		return &refusal{rule: event.Offline, reason: "this session is offline", remedy: "Your user started it with --offline."}
 	}
-	if held := s.gateway.options.Held(); held != nil {
-		return refuse(event.Paused, "%v", held)
+	return s.gateway.checkPaused()
+}
+
+// networkContext bounds one lookup or dial. net/http lets a dial outlive its request, so the session's end cancels it too.
+func (s *Session) networkContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	stop := context.AfterFunc(s.ctx, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
 	}
-	return nil
 }
 
 // connect is the only caller of the dialer.
@@ -95,7 +101,7 @@ func (s *Session) connect(ctx context.Context, address string) (*upstream, error
 	if err := s.reachable(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	ctx, cancel := s.networkContext(ctx)
 	defer cancel()
 	conn, err := s.gateway.options.Dial(ctx, address)
 	if err != nil {
@@ -121,31 +127,25 @@ func (s *Session) route(host string, port uint16) (netip.AddrPort, bool) {
 	return netip.AddrPort{}, false
 }
 
-// dial connects to a destination that has been allowed. It dials the very address that it checked.
+// dial connects to a destination that has been allowed. The address that the user has confirmed
+// for their model may be private.
 func (s *Session) dial(ctx context.Context, host string, port uint16) (*upstream, error) {
-	if s.policy.Models.isOwn(host, port) {
-		return s.dialOwnModel(ctx, host, port)
-	}
-	return s.dialChecked(ctx, host, port, specialUse)
+	return s.dialChecked(ctx, host, port, s.policy.Models.isOwn(host, port))
 }
 
 // dialRegistry is dial for the requests that the gateway builds itself. The registries that the
-// user's own tools name may be private, though never a cloud's metadata service.
+// user's own tools name may be private.
 func (s *Session) dialRegistry(ctx context.Context, host string, port uint16) (*upstream, error) {
-	return s.dialChecked(ctx, host, port, func(address netip.Addr) string {
-		if s.mirrors(host, port) && !isMetadata(address) {
-			return ""
-		}
-		return specialUse(address)
-	})
+	return s.dialChecked(ctx, host, port, s.isRegistry(host, port))
 }
 
-func (s *Session) dialChecked(ctx context.Context, host string, port uint16, specialUse func(netip.Addr) string) (*upstream, error) {
+// dialChecked dials the very address that it has checked, so a second lookup cannot change it.
+func (s *Session) dialChecked(ctx context.Context, host string, port uint16, mayBePrivate bool) (*upstream, error) {
 	if to, routed := s.route(host, port); routed {
 		return s.connect(ctx, to.String())
 	}
 	if proxy := s.proxyFor(rule.HTTPS, host, port); proxy != nil {
-		if err := s.checkBeforeProxy(ctx, host, port, specialUse); err != nil {
+		if err := s.checkBeforeProxy(ctx, host, port, mayBePrivate); err != nil {
 			return nil, err
 		}
 		return s.tunnel(ctx, proxy, rule.Authority(host, port))
@@ -156,7 +156,7 @@ func (s *Session) dialChecked(ctx context.Context, host string, port uint16, spe
 	}
 	var refused, failed error
 	for _, address := range addresses {
-		to, special := netip.AddrPortFrom(address, port), specialUse(address)
+		to, special := netip.AddrPortFrom(address, port), objectionTo(address, mayBePrivate)
 		if err := s.checkAddress(to, special); err != nil {
 			refused = cmp.Or(refused, err)
 			continue
@@ -165,7 +165,7 @@ func (s *Session) dialChecked(ctx context.Context, host string, port uint16, spe
 		if err == nil {
 			s.gateway.mu.Lock()
 			defer s.gateway.mu.Unlock()
-			u.guarded, u.address, u.special = true, to, special
+			u.address, u.special = to, special
 			return u, nil
 		}
 		failed = cmp.Or(failed, err)
@@ -180,7 +180,7 @@ func (s *Session) lookUp(ctx context.Context, host string) ([]netip.Addr, error)
 	if err := s.reachable(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	ctx, cancel := s.networkContext(ctx)
 	defer cancel()
 	found, err := s.gateway.options.Resolve(ctx, host)
 	addresses := make([]netip.Addr, len(found))
@@ -192,7 +192,7 @@ func (s *Session) lookUp(ctx context.Context, host string) ([]netip.Addr, error)
 	return addresses, err
 }
 
-func hostPortWarrant(port uint16) string { return fmt.Sprint("host-port ", port) }
+func hostPortRule(port uint16) string { return fmt.Sprint("host-port ", port) }
 
 func (s *Session) dialHostPort(ctx context.Context, _ string, port uint16) (*upstream, error) {
 	u, err := s.connect(ctx, rule.Authority("127.0.0.1", port))

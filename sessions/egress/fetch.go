@@ -128,7 +128,11 @@ func (f *flow) follow(header, sent http.Header, from registry.Registry) (*http.R
 		if err == nil && from.Fits(next) {
 			return response, nil
 		}
-		if err := errors.Join(err, response.Body.Close(), s.checkRedirect(q, next)); err != nil {
+		_ = response.Body.Close() // only its Location matters
+		if err != nil {
+			return nil, err
+		}
+		if err := s.checkRedirect(q, next); err != nil {
 			return nil, err
 		}
 		q = next
@@ -172,12 +176,12 @@ func (f *flow) keep(w io.Writer, key string, head registry.Head, content io.Read
 // oneBehind passes on each write when the next one comes.
 type oneBehind struct {
 	to   io.Writer
-	held []byte
+	last []byte
 }
 
 func (o *oneBehind) Write(p []byte) (int, error) {
-	_, err := o.to.Write(o.held)
-	o.held = append(o.held[:0], p...)
+	_, err := o.to.Write(o.last)
+	o.last = append(o.last[:0], p...)
 	return len(p), err
 }
 

@@ -30,7 +30,7 @@ type flow struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	started time.Time
-	// eachTime is set where an Inspector wants a question.
+	// eachTime makes the flow a question unless a rule names its whole path.
 	eachTime bool
 	// push is set for a git push whose commands could be read.
 	push *push
@@ -64,7 +64,7 @@ func (c *client) newFlow(ctx context.Context, q rule.Request) *flow {
 func (s *Session) newFlow(ctx context.Context, q rule.Request, described event.Event) *flow {
 	f := &flow{session: s, request: q, started: time.Now(), record: described}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
-	f.record.Protocol, f.record.Method, f.record.Path = string(q.Scheme), escape.Clip(q.Method, maxClaim), q.Path
+	f.record.Protocol, f.record.Method, f.record.Path = string(q.Scheme), escape.Clip(q.Method, maxField), q.Path
 	if q.Query != "" {
 		f.record.Path += "?" + q.Query
 	}
@@ -73,14 +73,14 @@ func (s *Session) newFlow(ctx context.Context, q rule.Request, described event.E
 	} else if q.Body && (q.Method == http.MethodGet || q.Method == http.MethodHead) {
 		f.record.Args = event.SendsBody
 	}
-	f.record.Path = escape.Clip(s.masks().text(f.record.Path), maxClaim)
+	f.record.Path = escape.Clip(s.masks().text(f.record.Path), maxField)
 	return f
 }
 
 // admit returns nil once the flow may go out. It may wait for a person to answer.
-// A flow with a warrant needs no allow rule, and is recorded under the warrant's name.
-func (f *flow) admit(warrant string) error {
-	if err := f.decide(warrant); err != nil {
+// implicitRule, if set, allows the flow without a rule of the user's, and is recorded as its rule.
+func (f *flow) admit(implicitRule string) error {
+	if err := f.decide(implicitRule); err != nil {
 		return err
 	}
 	f.announceSoon()
@@ -88,12 +88,12 @@ func (f *flow) admit(warrant string) error {
 }
 
 // decide is admit for a flow that has more checks ahead, and must not yet be recorded as allowed.
-func (f *flow) decide(warrant string) error {
+func (f *flow) decide(implicitRule string) error {
 	g := f.session.gateway
-	waits, err := f.judge(warrant)
-	// The flow is listed by now, so a hold that begins after this check cuts it.
-	if held := g.options.Held(); held != nil {
-		return refuse(event.Paused, "%v", held)
+	waits, err := f.judge(implicitRule)
+	// The flow is listed by now, so a pause that begins after this check cuts it.
+	if refused := g.checkPaused(); refused != nil {
+		return refused
 	}
 	if waits {
 		return f.await()
@@ -107,7 +107,7 @@ func (f *flow) announceSoon() {
 	f.announcer = time.AfterFunc(announceAfter, func() { f.report(event.StillOpen) })
 }
 
-func (f *flow) judge(warrant string) (waits bool, err error) {
+func (f *flow) judge(implicitRule string) (waits bool, err error) {
 	s, g := f.session, f.session.gateway
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -118,20 +118,20 @@ func (f *flow) judge(warrant string) (waits bool, err error) {
 	switch decider := f.decideLocked(); {
 	case decider != nil && decider.Deny:
 		decider.hits++
-		f.record.Routine = f.record.Routine || s.isHabit(f.request)
+		f.record.Routine = f.record.Routine || s.isRoutineToReplacedVendor(f.request)
 		return false, deniedBy(decider)
-	case warrant != "":
-		s.warrants[warrant]++
-		f.record.Verdict, f.record.Rule = event.Allow, warrant
+	case implicitRule != "":
+		s.implicitHits[implicitRule]++
+		f.record.Verdict, f.record.Rule = event.Allow, implicitRule
 	case decider != nil:
 		f.allowLocked(decider)
-	case slices.ContainsFunc(s.policy.Routine, func(r rule.Rule) bool { return r.Forbids(f.request) }):
+	case s.isRoutine(f.request):
 		f.record.Routine = true
 		return false, noRule()
 	case !g.attended || s.policy.Offline:
 		return false, noRule()
 	default:
-		err := g.holdLocked(f)
+		err := g.askLocked(f)
 		return err == nil, err
 	}
 	return false, nil
@@ -142,11 +142,35 @@ func (f *flow) allowLocked(decider *entry) {
 	f.byRule, f.record.Verdict, f.record.Rule = true, event.Allow, decider.text
 }
 
-func (f *flow) edit(change func(*event.Event)) event.Event {
+func (f *flow) edit(change func(*event.Event)) {
 	f.session.gateway.mu.Lock()
 	defer f.session.gateway.mu.Unlock()
 	change(&f.record)
+}
+
+// snapshot returns the flow's record as it is so far.
+func (f *flow) snapshot() event.Event {
+	f.session.gateway.mu.Lock()
+	defer f.session.gateway.mu.Unlock()
 	return f.record
+}
+
+// markAnnounced adds the flow to what Flows shows, and returns its record.
+func (f *flow) markAnnounced() event.Event {
+	f.session.gateway.mu.Lock()
+	defer f.session.gateway.mu.Unlock()
+	f.announced = true
+	return f.record
+}
+
+// unlist takes the flow out of the gateway. shown says that Flows or Questions has had it.
+func (f *flow) unlist() (record event.Event, shown bool) {
+	g := f.session.gateway
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	f.question.dropLocked(f)
+	delete(g.flows, f)
+	return f.record, f.announced || f.released != nil
 }
 
 // report records a flow that goes on. Across all its events, each byte is counted once.
@@ -156,7 +180,7 @@ func (f *flow) report(action string) {
 	if f.ended {
 		return
 	}
-	e := f.edit(func(*event.Event) { f.announced = true })
+	e := f.markAnnounced()
 	if e.Action = action; action == event.Progress {
 		e.Sent = f.sent.Load() - f.reportedSent
 		f.reportedSent += e.Sent
@@ -165,7 +189,7 @@ func (f *flow) report(action string) {
 	f.session.gateway.options.Changed()
 }
 
-// cause prefers the reason that a flow was cut for to the error that cutting it caused.
+// cause returns the refusal that cut the flow, if one did, and otherwise err.
 func (f *flow) cause(err error) error {
 	if cut, ok := errors.AsType[*refusal](context.Cause(f.ctx)); ok {
 		return cut
@@ -186,19 +210,14 @@ func (f *flow) end(err error) {
 	if f.ended = true; f.announcer != nil {
 		f.announcer.Stop()
 	}
-	shown := false
-	e := f.edit(func(*event.Event) {
-		shown = f.announced || f.released != nil
-		f.question.dropLocked(f)
-		delete(g.flows, f)
-	})
+	e, shown := f.unlist()
 	e.Sent, e.Received, e.Millis = f.sent.Load()-f.reportedSent, f.received.Load(), time.Since(f.started).Milliseconds()
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		e.Verdict, e.Rule, e.By = event.Deny, refused.rule, refused.by
 		e.DenyRule = refused.denyRule
 	}
 	if err != nil {
-		e.Reason = escape.Clip(f.session.masks().text(err.Error()), maxClaim)
+		e.Reason = escape.Clip(f.session.masks().text(err.Error()), maxField)
 	}
 	g.options.Emit(e)
 	if shown {

@@ -14,9 +14,9 @@ import (
 	"atelier/sessions/event"
 )
 
-// gathering is how long the head of a response of known length waits for its body, so that the
+// flushDelay is how long the head of a response of known length waits for its body, so that the
 // guest is woken once. Events, and all else of unknown length, are passed on with no wait.
-const gathering = time.Millisecond
+const flushDelay = time.Millisecond
 
 // forward sends an admitted request upstream as it came, secrets apart, and streams the response.
 func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err error) {
@@ -36,10 +36,10 @@ func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err e
 	if s.policy.Models.reads(q) {
 		r.Header.Del("Sec-Websocket-Extensions") // messages have to be ones that can be read
 	}
-	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
-	w.Header()["Content-Type"] = nil                     // or net/http guesses one
+	_ = http.NewResponseController(w).EnableFullDuplex() // it fails only for HTTP/2, which always is
+	w.Header()["Content-Type"] = nil                     // otherwise net/http guesses one
 	proxy := httputil.ReverseProxy{
-		Transport: s.transportFor(q, r.ProtoMajor), FlushInterval: gathering, BufferPool: smallBuffers, ErrorLog: quiet,
+		Transport: s.transportFor(q, r.ProtoMajor), FlushInterval: flushDelay, BufferPool: smallBuffers, ErrorLog: quiet,
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL, p.Out.Host, p.Out.Close = s.target(q), "", false
 			p.Out.Header.Del("Expect")
@@ -95,7 +95,7 @@ func (f *flow) receive(response *http.Response, mask bool) (err error) {
 		server := socket{response.Body, upgraded, f}
 		response.Body = server
 		if f.session.policy.Models.reads(f.request) {
-			response.Body = f.screenSocket(server)
+			response.Body = f.checkSocket(server)
 		}
 	}
 	return nil
@@ -119,7 +119,7 @@ func (s socket) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// copyBuffers lends buffers of one size. The guest pays by the frame, so a long response gets
+// copyBuffers is a pool of buffers of one size. Each frame costs the guest time, so a long response gets
 // the largest; a stream that may be open for hours gets a small one.
 type copyBuffers struct{ pool sync.Pool }
 

@@ -4,6 +4,7 @@
 // finds out what it speaks (conn.go), opens its TLS (tls.go) and judges it request by request
 // (http.go). Each request or unread connection is a flow (flow.go), which rules decide (policy.go)
 // or a person does (ask.go). Only then is the name looked up and its address checked (dial.go).
+// A flow that is stopped midway never looks finished (cut.go).
 package egress
 
 import (
@@ -27,11 +28,11 @@ const (
 	MaxHeaderBytes        = 64 << 10
 	MaxSessionQuestions   = 16
 	MaxQuestions          = 64
-	MaxHeldPerQuestion    = 64
+	MaxWaitingPerQuestion = 64
 	AskTimeout            = time.Minute
 )
 
-// Options are the gateway's ties to the world.
+// Options connect the gateway to the network and to the workstation.
 type Options struct {
 	// Dial opens TCP to an address that has been checked, or to the user's own proxy.
 	// Without it nothing is dialled or looked up.
@@ -40,7 +41,7 @@ type Options struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Emit receives every event, from many goroutines.
 	Emit func(event.Event)
-	// Held, if set, stops all egress while it returns an error. Call CutAll when that begins.
+	// Held, if set, returns an error while work is paused. All egress is then refused. Call CutAll when a pause begins.
 	Held func() error
 	// Changed, if set, is called when Questions, Flows or a session's Addresses may differ.
 	Changed func()
@@ -63,13 +64,15 @@ type Gateway struct {
 	authority   *authority
 	server      *http.Server
 	inspected   *handoff
+	serving     sync.WaitGroup
 	askTimeout  time.Duration
 	bodyTimeout time.Duration
-	// modelRequests counts the bytes of those that are held in memory.
+	// modelRequests counts the bytes of the requests to models that are in memory.
 	modelRequests model.Budget
 
-	mu          sync.Mutex
-	standing    []*entry
+	mu sync.Mutex
+	// commonRules apply to every session.
+	commonRules []*entry
 	sessions    map[string]*Session
 	flows       map[*flow]struct{}
 	connections int
@@ -91,18 +94,28 @@ func New(options Options) (*Gateway, error) {
 		options.Changed = func() {}
 	}
 	g := &Gateway{
-		options: options, authority: authority, server: newServer(), inspected: newHandoff(), askTimeout: AskTimeout, bodyTimeout: patience,
+		options: options, authority: authority, server: newServer(), inspected: newHandoff(), askTimeout: AskTimeout, bodyTimeout: programTimeout,
 		sessions: map[string]*Session{}, flows: map[*flow]struct{}{},
 	}
-	go func() { _ = g.server.Serve(g.inspected) }()
+	g.serving.Go(func() { _ = g.server.Serve(g.inspected) }) // it fails only when the listener is closed
 	return g, nil
 }
 
 // Close releases the gateway. Close its sessions first.
-func (g *Gateway) Close() { _ = g.inspected.Close() }
+func (g *Gateway) Close() {
+	g.inspected.close()
+	g.serving.Wait()
+}
 
 // Certificate is the PEM certificate that cages must trust. Its key is only ever in this process.
 func (g *Gateway) Certificate() []byte { return g.authority.pem }
+
+func (g *Gateway) checkPaused() error {
+	if reason := g.options.Held(); reason != nil {
+		return refuse(event.Paused, "%v", reason)
+	}
+	return nil
+}
 
 // CutAll ends every open request and connection and every question.
 func (g *Gateway) CutAll(reason string) {

@@ -62,7 +62,16 @@ func specialUse(address netip.Addr) string {
 	return ""
 }
 
-// checkAddress judges an address that an allowed name has led to. special is what specialUse says of it.
+// objectionTo is specialUse for a destination that the user's own settings may put on a private
+// network. Not even such a one may be a cloud's metadata service.
+func objectionTo(address netip.Addr, mayBePrivate bool) string {
+	if mayBePrivate && !isMetadata(address) {
+		return ""
+	}
+	return specialUse(address)
+}
+
+// checkAddress judges an address that an allowed name has led to. special is what objectionTo says of it.
 func (s *Session) checkAddress(to netip.AddrPort, special string) error {
 	s.gateway.mu.Lock()
 	defer s.gateway.mu.Unlock()

@@ -59,9 +59,9 @@ func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	f.notePush(r)
-	warrant := f.inspect(r)
-	f.noteRemedy(r, warrant)
-	err := f.decide(warrant)
+	implicitRule := f.inspect(r)
+	f.noteRemedy(r, implicitRule)
+	err := f.decide(implicitRule)
 	if errors.Is(err, errRegistryOpened) {
 		return c.carry(f, w, r)
 	}
@@ -69,9 +69,9 @@ func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if c.session.policy.Models.reads(f.request) {
-		hold := c.session.gateway.modelRequests.Hold()
-		defer hold.Release()
-		if err := f.screen(w, r, hold); err != nil {
+		memory := c.session.gateway.modelRequests.Reserve()
+		defer memory.Release()
+		if err := f.checkModelRequest(w, r, memory); err != nil {
 			return err
 		}
 	}
@@ -152,7 +152,8 @@ func (f *flow) answer(w http.ResponseWriter, r *http.Request, err error) {
 	if ok {
 		status = cmp.Or(refused.status, http.StatusForbidden)
 	}
-	attempt := f.edit(func(e *event.Event) { e.Status = status })
+	f.edit(func(e *event.Event) { e.Status = status })
+	attempt := f.snapshot()
 	text := fmt.Sprintf("Atelier's gateway could not get an answer from %s: %v\n", attempt.Target, err)
 	if ok {
 		text = refused.explain(attempt, f.eachTime)

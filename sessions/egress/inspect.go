@@ -20,8 +20,8 @@ type Inspector func(rule.Request, *http.Request) Inspection
 // Inspection is an Inspector's finding. The zero value leaves a request to the rules, and a deny
 // rule outranks any.
 type Inspection struct {
-	// Warrant lets the request go with no rule, and names it in the journal.
-	Warrant string
+	// ImplicitRule allows the request without a rule of the user's. The journal has it as the request's rule.
+	ImplicitRule string
 	// Ask says what the request would do. It is then a question each time, unless a rule names its whole path.
 	Ask string
 }
@@ -37,22 +37,22 @@ func PeekBody(r *http.Request) []byte {
 	return content
 }
 
-// inspect runs before the flow is listed.
-func (f *flow) inspect(r *http.Request) (warrant string) {
+// inspect asks the session's Inspectors about a request, before the rules see it.
+func (f *flow) inspect(r *http.Request) (implicitRule string) {
 	for _, inspector := range f.session.policy.Inspectors {
 		switch found := inspector(f.request, r); {
 		case found.Ask != "":
 			f.eachTime = true
-			f.edit(func(e *event.Event) { e.Args = strings.TrimSpace(e.Args + " " + escape.Clip(found.Ask, maxClaim)) })
+			f.edit(func(e *event.Event) { e.Args = strings.TrimSpace(e.Args + " " + escape.Clip(found.Ask, maxField)) })
 			return ""
-		case found.Warrant != "":
-			warrant = found.Warrant
+		case found.ImplicitRule != "":
+			implicitRule = found.ImplicitRule
 		}
 	}
-	return warrant
+	return implicitRule
 }
 
-// decideLocked is the session's, less the allow rules that do not settle this flow.
+// decideLocked returns the rule that decides the flow, or nil. It skips the allow rules that do not settle it.
 func (f *flow) decideLocked() *entry {
 	decider := f.session.decideLocked(f.request)
 	if decider == nil || decider.Deny || f.isSettledBy(decider.Rule) {
@@ -77,6 +77,3 @@ func (f *flow) isSettledBy(r rule.Rule) bool {
 	}
 	return true
 }
-
-// Transport carries the host's own requests on a session's behalf, by its routes, roots and proxy.
-func (s *Session) Transport() http.RoundTripper { return s.transports.http1() }

@@ -8,9 +8,9 @@ import (
 	"atelier/sessions/egress/rule"
 )
 
-// byBody warrants a request that says "read", and asks about one that says "write".
+// byBody implicitHits a request that says "read", and asks about one that says "write".
 func byBody(_ rule.Request, r *http.Request) Inspection {
-	return map[string]Inspection{"read": {Warrant: "reading"}, "write": {Ask: "write"}}[string(PeekBody(r))]
+	return map[string]Inspection{"read": {ImplicitRule: "reading"}, "write": {Ask: "write"}}[string(PeekBody(r))]
 }
 
 func TestInspectorWarrantsUnlessDenied(t *testing.T) {
@@ -33,7 +33,7 @@ func TestInspectorAsksUnlessARuleNamesTheWholePath(t *testing.T) {
 	r.expect(200, long, "POST https://forge.test/api", long)
 
 	r.gateway.SetAttended(true)
-	answered := r.hold("POST https://forge.test/api", "write")
+	answered := r.ask("POST https://forge.test/api", "write")
 	r.gateway.SetStanding(Entries("test", false, rules("POST forge.test")...))
 	r.equal(r.oldest().EachTime && r.oldest().Attempt.Args == "write", true)
 	must(r.gateway.Answer(r.oldest().ID, true, "me"))

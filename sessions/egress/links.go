@@ -17,7 +17,7 @@ import (
 // a file elsewhere may be private, or data on its way out, so it must not be looked up.
 
 // commonProject is on every general Python index. Its page shows where the index keeps files,
-// with no word from the cage.
+// and asking for it reveals nothing that the cage chose.
 const commonProject = "pip"
 
 // indexPage is what the gateway keeps of a page.
@@ -29,7 +29,7 @@ type indexPage struct {
 // indexMemory is what a session has learnt of its indexes.
 type indexMemory struct {
 	pages *lru.Cache[string, indexPage]
-	// asked holds the URLs of the pages that the cage has read itself, whose names are no news.
+	// asked holds the URLs of the pages that the cage has read itself, so the index knows those names already.
 	asked *lru.Cache[string, struct{}]
 	// fileServers has an indexServer for each server that an index has linked to.
 	fileServers sync.Map
@@ -43,7 +43,7 @@ func newIndexMemory() *indexMemory {
 	return &indexMemory{pages: pages, asked: asked}
 }
 
-// noteAsked remembers that an index has heard a project's name.
+// noteAsked remembers that an index has been asked for a project.
 func (m *indexMemory) noteAsked(index registry.Registry, q rule.Request) {
 	if project := index.Project(q); project != "" {
 		m.asked.Add(index.Page(project).URL().String(), struct{}{})
@@ -63,7 +63,7 @@ func (c *client) indexThatLinks(f *flow) (registry.Registry, bool) {
 			return index, true
 		}
 		// A page that is known is read again only for a file that may be new on it.
-		mayRead := !isKnown && c.session.indexes.asked.Contains(page.URL().String()) || c.mayKeep(f, index)
+		mayRead := !isKnown && c.session.indexes.asked.Contains(page.URL().String()) || c.mayHostFiles(f, index)
 		if !mayRead {
 			continue
 		}
@@ -74,11 +74,11 @@ func (c *client) indexThatLinks(f *flow) (registry.Registry, bool) {
 	return registry.Registry{}, false
 }
 
-// mayKeep reports whether an index keeps files at the server that f reads from.
-func (c *client) mayKeep(f *flow, index registry.Registry) bool {
+// mayHostFiles reports whether an index keeps files at the server that f reads from.
+func (c *client) mayHostFiles(f *flow, index registry.Registry) bool {
 	s, q := c.session, f.request
 	if index.Kind == registry.Cargo || s.policy.RegistryMode == Frozen {
-		return true // the page's name is fixed, or no server hears it
+		return true // the page's name is fixed, or no request goes out
 	}
 	if index.Serves(q) {
 		// Of several indexes on one server, the file is taken to be the nearest's.

@@ -12,7 +12,7 @@ import (
 	"atelier/sessions/event"
 )
 
-// misdirected reports whether q asks for a mapped package away from its home. Mappings hold in a
+// misdirected reports whether q asks for a mapped package away from its home. Mappings apply in a
 // session that opens no registry too, since a rule may let it reach one.
 func (s *Session) misdirected(q rule.Request) (registry.Misdirection, bool) {
 	for _, ecosystem := range registry.Ecosystems {
@@ -56,7 +56,7 @@ func (s *Session) checkMappingsOfRedirect(to rule.Request) error {
 }
 
 func (s *Session) refuseMisdirected(wrong registry.Misdirection) *refusal {
-	name := escape.Clip(wrong.Package, maxClaim)
+	name := escape.Clip(wrong.Package, maxField)
 	switch {
 	case wrong.Kind.Ecosystem() == registry.Go:
 		refused := refuse(event.WrongRegistry, "%s is private, by %s", name, wrong.Source)

@@ -35,7 +35,7 @@ func (s *Session) Conceal(value string) {
 	if len(value) < minSecret || slices.Contains(c.values, value) {
 		return
 	}
-	// One that was dropped and is still in use comes back before it is next sent.
+	// The oldest value may be dropped. If it is still in use, reveal adds it again before it is next sent.
 	c.values, c.masks = append(c.values[max(len(c.values)+1-maxConcealed, 0):], value), nil
 	for _, value := range c.values {
 		c.masks = c.masks.with(value)
@@ -131,11 +131,15 @@ type maskedHeaders struct {
 }
 
 func (w maskedHeaders) mask()                       { w.session.masks().header(w.Header()) }
-func (w maskedHeaders) WriteHeader(status int)      { w.mask(); w.ResponseWriter.WriteHeader(status) }
 func (w maskedHeaders) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// maskedReader masks a stream. It holds back only an ending that looks like the start of a value,
-// and not even that if it is so short as to be chance: a stream must not stall on an "s".
+func (w maskedHeaders) WriteHeader(status int) {
+	w.mask()
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// maskedReader masks a stream. It delays only the last bytes read, if they could begin a secret and
+// are more than maxChancePrefix: a stream must not stall on an "s".
 type maskedReader struct {
 	masks  masks
 	source io.Reader
@@ -145,7 +149,7 @@ type maskedReader struct {
 	err              error
 }
 
-const chance = 3
+const maxChancePrefix = 3
 
 func (r *maskedReader) Read(p []byte) (int, error) {
 	for r.given == r.ready && r.err == nil && len(p) > 0 {
@@ -156,8 +160,8 @@ func (r *maskedReader) Read(p []byte) (int, error) {
 		r.masked = append(append(r.masked[:0], r.masked[drop:]...), p[:n]...)
 		r.masks.overwrite(r.masked, r.original)
 		r.given, r.ready = r.given-drop, len(r.masked)
-		if held := r.masks.unfinished(r.original); held > chance && r.err != io.EOF {
-			r.ready = max(r.given, r.ready-held)
+		if delayed := r.masks.unfinished(r.original); delayed > maxChancePrefix && r.err != io.EOF {
+			r.ready = max(r.given, r.ready-delayed)
 		}
 	}
 	n := copy(p, r.masked[r.given:r.ready])

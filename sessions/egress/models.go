@@ -1,8 +1,6 @@
 package egress
 
 import (
-	"context"
-	"net/netip"
 	"slices"
 	"sync/atomic"
 
@@ -26,7 +24,7 @@ const ByOwnAddress = "your model's address"
 
 // vendorState is what a session remembers of its requests to models.
 type vendorState struct {
-	// refusedAny holds the user's no to a tool that may fetch any address.
+	// refusedAny is set once the user has refused a tool that may fetch any address.
 	refusedAny atomic.Pointer[refusal]
 }
 
@@ -43,9 +41,9 @@ func (m Models) reads(q rule.Request) bool {
 	return matchesAny(model.Vendors, q.Host) || matchesAny(m.Hosts, q.Host) || m.isOwn(q.Host, q.Port)
 }
 
-// isHabit reports whether q is an agent's usual side traffic to a vendor that was replaced.
-func (s *Session) isHabit(q rule.Request) bool {
-	return matchesAny(s.policy.Models.Replaced, q.Host) && slices.ContainsFunc(s.policy.Routine, func(r rule.Rule) bool { return r.Forbids(q) })
+// isRoutineToReplacedVendor reports whether q is an agent's usual side traffic to a vendor that was replaced.
+func (s *Session) isRoutineToReplacedVendor(q rule.Request) bool {
+	return matchesAny(s.policy.Models.Replaced, q.Host) && s.isRoutine(q)
 }
 
 // local returns the name of the model at a port of the host's loopback, or "".
@@ -66,15 +64,4 @@ func (m Models) localPorts() (ports []uint16) {
 		}
 	}
 	return ports
-}
-
-// dialOwnModel is dial for an address that the user has confirmed. That may be private, though
-// never a cloud's metadata service.
-func (s *Session) dialOwnModel(ctx context.Context, host string, port uint16) (*upstream, error) {
-	return s.dialChecked(ctx, host, port, func(address netip.Addr) string {
-		if isMetadata(address) {
-			return specialUse(address)
-		}
-		return ""
-	})
 }

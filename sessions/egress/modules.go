@@ -18,7 +18,7 @@ import (
 // for what it already has, by a header that the public proxy and several others obey.
 const cachedOnlyHeader = "Disable-Module-Fetch"
 
-// codeHosts show nobody the paths that are asked of them.
+// codeHosts do not show a repository's owner which paths were requested, so a path to one carries no data out.
 var codeHosts = []string{"github.com", "gitlab.com", "bitbucket.org", "golang.org"}
 
 // cachedOnly returns the module that q asks for, if a proxy may not go and fetch it.
@@ -47,7 +47,7 @@ func howToFetch(wanted registry.Module) string {
 		shellquote.Join("atelier", "allow", narrowest.String()))
 }
 
-// checkLookup lets the checksum database hear only of a version that a proxy already has, since
+// checkLookup lets the checksum database be asked only about a version that a proxy already has, since
 // the database itself has no such header.
 func (c *client) checkLookup(f *flow, from registry.Registry) error {
 	wanted, cachedOnly := c.session.cachedOnly(from, f.request)
@@ -70,7 +70,7 @@ func (c *client) checkLookup(f *flow, from registry.Registry) error {
 	if failed != nil {
 		return failed
 	}
-	refused := refuse(event.WrongRegistry, "no proxy has this version, so the checksum database would fetch it from %s", escape.Clip(wanted.Origin().Host, maxClaim))
+	refused := refuse(event.WrongRegistry, "no proxy has this version, so the checksum database would fetch it from %s", escape.Clip(wanted.Origin().Host, maxField))
 	refused.remedy = howToFetch(wanted)
 	return refused
 }

@@ -25,8 +25,8 @@ func (s *Session) addRegistriesLocked(more []registry.Registry) {
 		if password, _ := r.Login().Password(); len(password) >= registry.MinPassword {
 			s.Conceal(password)
 		}
-		if _, isOpen := s.warrants[warrantOf(r)]; !isOpen {
-			s.warrants[warrantOf(r)], all = 0, append(all, r)
+		if _, isOpen := s.implicitHits[registryRule(r)]; !isOpen {
+			s.implicitHits[registryRule(r)], all = 0, append(all, r)
 		}
 	}
 	s.readable.Store(&all)
@@ -49,7 +49,7 @@ func (s *Session) OpenRegistries(ecosystem registry.Kind) bool {
 		if f.session == s && f.question != nil && f.record.Action != event.ByVendor && !f.eachTime && slices.ContainsFunc(found, fits) {
 			f.question.dropLocked(f)
 			f.record.Remedy = nil
-			close(f.released) // with no verdict
+			close(f.released) // the verdict stays Ask, so await returns errRegistryOpened
 		}
 	}
 	return len(found) > 0

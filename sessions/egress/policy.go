@@ -31,8 +31,8 @@ type entry struct {
 	hits int64
 }
 
-// reuse makes entries that keep the hit counts of the old ones.
-func reuse(old []*entry, wanted []Entry) (entries []*entry) {
+// keepHits returns entries for wanted, each once, that keep the hit counts of the old ones.
+func keepHits(old []*entry, wanted []Entry) (entries []*entry) {
 	type identity struct {
 		text, source string
 		deny         bool
@@ -42,16 +42,17 @@ func reuse(old []*entry, wanted []Entry) (entries []*entry) {
 		hits[identity{e.text, e.Source, e.Deny}] = e.hits
 	}
 	for _, e := range wanted {
-		if id := (identity{e.Rule.String(), e.Source, e.Deny}); !made[id] {
+		id := identity{e.Rule.String(), e.Source, e.Deny}
+		if !made[id] {
 			made[id], entries = true, append(entries, &entry{e, id.text, hits[id]})
 		}
 	}
 	return entries
 }
 
-// SetStanding replaces the rules that hold for every session.
+// SetStanding replaces the rules that apply to every session.
 func (g *Gateway) SetStanding(entries []Entry) {
-	g.change(func() { g.standing = reuse(g.standing, entries) })
+	g.change(func() { g.commonRules = keepHits(g.commonRules, entries) })
 }
 
 // Edit replaces the session's own rules with what edit makes of them.
@@ -61,7 +62,7 @@ func (s *Session) Edit(edit func([]Entry) []Entry) {
 		for _, e := range s.rules {
 			own = append(own, e.Entry)
 		}
-		s.rules = reuse(s.rules, edit(own))
+		s.rules = keepHits(s.rules, edit(own))
 	})
 }
 
@@ -76,7 +77,7 @@ func (g *Gateway) change(apply func()) {
 		case decider != nil && decider.Deny:
 			f.cancel(deniedBy(decider))
 		case decider == nil && f.byRule:
-			f.cancel(&refusal{rule: event.Revoked, reason: "the rule that allowed it was removed", remedy: carryOn})
+			f.cancel(&refusal{rule: event.Revoked, reason: "the rule that allowed it was removed", remedy: doNotRetry})
 		case decider != nil && f.question != nil:
 			f.question.releaseLocked(f, decider, "")
 		}
@@ -86,7 +87,7 @@ func (g *Gateway) change(apply func()) {
 	}
 }
 
-// Rules lists the rules in force: the standing ones, then each session's own.
+// Rules lists the rules in force: those for all sessions, then each session's own.
 func (g *Gateway) Rules() (rules []control.RuleInfo) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -99,19 +100,19 @@ func (g *Gateway) Rules() (rules []control.RuleInfo) {
 			rules = append(rules, info)
 		}
 	}
-	list("", g.standing)
+	list("", g.commonRules)
 	for _, id := range slices.Sorted(maps.Keys(g.sessions)) {
 		s := g.sessions[id]
 		list(id, s.rules)
-		for _, warrant := range slices.Sorted(maps.Keys(s.warrants)) {
-			rules = append(rules, control.RuleInfo{Verdict: event.Allow, Rule: warrant, Source: "session start", Session: id, Hits: s.warrants[warrant]})
+		for _, implicitRule := range slices.Sorted(maps.Keys(s.implicitHits)) {
+			rules = append(rules, control.RuleInfo{Verdict: event.Allow, Rule: implicitRule, Source: "session start", Session: id, Hits: s.implicitHits[implicitRule]})
 		}
 	}
 	return rules
 }
 
 func (s *Session) entriesLocked(yield func(*entry) bool) {
-	for _, entries := range [][]*entry{s.rules, s.gateway.standing} {
+	for _, entries := range [][]*entry{s.rules, s.gateway.commonRules} {
 		for _, e := range entries {
 			if !yield(e) {
 				return
@@ -149,12 +150,22 @@ func (s *Session) mustRead(q rule.Request) *refusal {
 		return refuse(event.SecretMisuse, "a secret is bound to this host, so only HTTP that the gateway can read may go there")
 	case s.policy.Models.reads(q):
 		return refuse(event.Unreadable, "a model is at this host, so only HTTP that the gateway can read may go there")
-	case s.policy.RegistryMode == Frozen && s.mirrors(q.Host, q.Port):
+	case s.policy.RegistryMode == Frozen && s.isRegistry(q.Host, q.Port):
 		return refuse(event.Frozen, "the registries are frozen, so only HTTP that the gateway can read may go to one")
 	case s.guardsMappings(q):
 		return refuse(event.WrongRegistry, "your settings keep some packages from this registry, so only HTTP that the gateway can read may go there")
 	}
 	return nil
+}
+
+// isRoutine reports whether q is expected side traffic, such as telemetry, which is refused with no question.
+func (s *Session) isRoutine(q rule.Request) bool {
+	return slices.ContainsFunc(s.policy.Routine, func(r rule.Rule) bool { return r.Forbids(q) })
+}
+
+// isRoutineHost is isRoutine for a name that was only looked up, and so has no port or path.
+func (s *Session) isRoutineHost(host string) bool {
+	return slices.ContainsFunc(s.policy.Routine, func(r rule.Rule) bool { return r.Host.Matches(host) })
 }
 
 // forbids returns the refusal of the deny rule that covers q, if one does.
@@ -179,10 +190,11 @@ func (s *Session) find(fits func(rule.Rule) bool) *entry {
 	return nil
 }
 
-func (s *Session) naming(host string) *entry {
+func (s *Session) allowRuleFor(host string) *entry {
 	return s.find(func(r rule.Rule) bool { return r.Host.Matches(host) })
 }
 
+// expects reports whether a rule or a registry names q's host and port.
 func (s *Session) expects(q rule.Request) bool {
-	return s.mirrors(q.Host, q.Port) || s.find(func(r rule.Rule) bool { return r.Covers(q.Host, q.Port) }) != nil
+	return s.isRegistry(q.Host, q.Port) || s.find(func(r rule.Rule) bool { return r.Covers(q.Host, q.Port) }) != nil
 }

@@ -2,6 +2,7 @@ package egress
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,9 +10,14 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"atelier/guest/rpc"
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/event"
 )
 
 func TestDeniedNameIsNeverLookedUp(t *testing.T) {
@@ -113,14 +119,14 @@ func endless(w http.ResponseWriter, r *http.Request) {
 func TestRevokingCutsWhatIsOpen(t *testing.T) {
 	r := newRig(t, Policy{}, endless)
 	r.serveTCP(5432, func(conn *net.TCPConn) { _, _ = io.Copy(conn, conn) })
-	standing := Entries("saved", false, rules("a.test", "b.test", "c.test", "tcp://db.test:5432")...)
-	r.gateway.SetStanding(standing)
+	commonRules := Entries("saved", false, rules("a.test", "b.test", "c.test", "tcp://db.test:5432")...)
+	r.gateway.SetStanding(commonRules)
 	a, b, c, database := r.stream("https://a.test/"), r.stream("https://b.test/"), r.stream("https://c.test/"), r.connect("db.test:5432")
 	defer database.Close()
 	must(database.Write([]byte("x")))
 	must(database.Read(make([]byte, 1)))
 
-	r.gateway.SetStanding(append(Entries("saved", true, rules("b.test")...), standing[1:3]...))
+	r.gateway.SetStanding(append(Entries("saved", true, rules("b.test")...), commonRules[1:3]...))
 	_, err := database.Read(make([]byte, 1))
 	// None of the three may look finished.
 	r.equal(<-a != nil, true)
@@ -132,7 +138,7 @@ func TestRevokingCutsWhatIsOpen(t *testing.T) {
 	r.equal(len(c), 0)
 	r.equal(fmt.Sprint(r.gateway.Rules()), "[{deny b.test saved  0} {allow b.test saved  1} {allow c.test saved  1}]")
 
-	r.locked(func() { r.held = errors.New("work is paused") })
+	r.locked(func() { r.paused = errors.New("work is paused") })
 	r.gateway.CutAll("work is paused")
 	r.equal(<-c != nil, true)
 	r.expect(403, "work is paused", "GET https://c.test/", "")
@@ -226,4 +232,46 @@ func TestUpstreamProxy(t *testing.T) {
 	r.equal(r.network(), "made-up.test proxy.test:3128")
 	r.expect(200, "", "GET https://inside.test/", "")
 	r.equal(r.network(), "inside.test "+public+":443")
+}
+
+func TestCloseWaitsForAConnectionThatTrailsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var recorded atomic.Int32
+		gateway := must(New(Options{Emit: func(event.Event) { recorded.Add(1) }}))
+		defer gateway.Close()
+		session := must(gateway.Open("1", Policy{}))
+		const late = time.Second / 3
+		time.AfterFunc(late, func() {
+			_, far := net.Pipe()
+			session.Serve(rpc.NewConn(far), Attempt{Host: "no port.test"})
+		})
+		began := time.Now()
+		session.Close(1)
+		if waited := time.Since(began); waited != late || recorded.Load() != 1 {
+			t.Errorf("Close took %v, and %d events were recorded", waited, recorded.Load())
+		}
+
+		began = time.Now()
+		must(gateway.Open("2", Policy{})).Close(1)
+		if waited := time.Since(began); waited != arrivalTime {
+			t.Errorf("Close waited %v for a connection that never came", waited)
+		}
+	})
+}
+
+func TestCloseEndsADialThatHangs(t *testing.T) {
+	r := newRig(t, allowing("ok.test"), echo)
+	dialling, ended := make(chan struct{}), make(chan error, 1)
+	r.gateway.options.Dial = func(ctx context.Context, _ string) (net.Conn, error) {
+		close(dialling)
+		<-ctx.Done()
+		ended <- ctx.Err()
+		return nil, ctx.Err()
+	}
+	conn := r.connect("ok.test:443")
+	must(io.WriteString(conn, "GET / HTTP/1.1\r\nHost: ok.test\r\n\r\n"))
+	<-dialling
+	r.equal(conn.Close(), nil)
+	r.session.Close(1)
+	r.equal(<-ended, context.Canceled)
 }

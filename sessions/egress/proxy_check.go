@@ -16,7 +16,7 @@ const proxyLookUpTime = 2 * time.Second
 
 // checkBeforeProxy refuses a destination that the host itself knows to be private, before the
 // user's proxy is asked for it. A name that the host cannot look up is the proxy's to judge.
-func (s *Session) checkBeforeProxy(ctx context.Context, host string, port uint16, specialUse func(netip.Addr) string) error {
+func (s *Session) checkBeforeProxy(ctx context.Context, host string, port uint16, mayBePrivate bool) error {
 	addresses, known := s.behindProxy.Get(host)
 	if !known {
 		limited, cancel := context.WithTimeout(ctx, proxyLookUpTime)
@@ -29,18 +29,18 @@ func (s *Session) checkBeforeProxy(ctx context.Context, host string, port uint16
 		s.behindProxy.Add(host, addresses)
 	}
 	for _, address := range addresses {
-		if madeUp.Contains(address) {
+		if proxyFakeAddresses.Contains(address) {
 			continue
 		}
-		if err := s.checkAddress(netip.AddrPortFrom(address, port), specialUse(address)); err != nil {
+		if err := s.checkAddress(netip.AddrPortFrom(address, port), objectionTo(address, mayBePrivate)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// madeUp is where proxies that also answer look-ups put every name.
-var madeUp = netip.MustParsePrefix("198.18.0.0/15")
+// proxyFakeAddresses is the range from which some proxies answer every look-up.
+var proxyFakeAddresses = netip.MustParsePrefix("198.18.0.0/15")
 
 // plainProxy returns the Proxy function of a transport for plain HTTP. mayBePrivate tells the
 // destinations that the user's own settings name.
@@ -51,13 +51,7 @@ func (s *Session) plainProxy(mayBePrivate func(host string, port uint16) bool) f
 			return nil, err
 		}
 		port = cmp.Or(port, rule.HTTP.DefaultPort())
-		err = s.checkBeforeProxy(r.Context(), string(host), port, func(address netip.Addr) string {
-			if mayBePrivate(string(host), port) && !isMetadata(address) {
-				return ""
-			}
-			return specialUse(address)
-		})
-		if err != nil {
+		if err := s.checkBeforeProxy(r.Context(), string(host), port, mayBePrivate(string(host), port)); err != nil {
 			return nil, err
 		}
 		return s.policy.Proxy.ProxyFunc()(r.URL)

@@ -42,7 +42,7 @@ func (f *flow) notePush(r *http.Request) {
 	}
 	summary := strings.Join(commands.changes, ", ")
 	// Nobody must agree to one branch and have another go with it unseen.
-	if !whole || r.Header.Get("Content-Encoding") != "" || escape.Clip(summary, maxClaim) != summary {
+	if !whole || r.Header.Get("Content-Encoding") != "" || escape.Clip(summary, maxField) != summary {
 		summary = "push to branches that cannot all be shown"
 	}
 	// git tries an empty push before a large one, to learn whether it has to sign in.

@@ -12,7 +12,7 @@ import (
 	"atelier/sessions/event"
 )
 
-// refusal is the gateway's own no, as opposed to a failure further on.
+// refusal is a decision of the gateway's against a flow, as opposed to a failure of the network or the server.
 type refusal struct {
 	// rule is the deciding rule, or the event.Code of the check that failed.
 	rule   string
@@ -27,8 +27,8 @@ type refusal struct {
 	status   int // 403 unless set
 }
 
-// carryOn is for what the user has decided. Any other remedy would have the agent pester them.
-const carryOn = "Carry on without it: do not retry, ask for it again, or look for another way to it."
+// doNotRetry is the remedy for what the user has refused. Any other would make the agent ask them again.
+const doNotRetry = "Carry on without it: do not retry, ask for it again, or look for another way to it."
 
 func (r *refusal) Error() string { return r.reason }
 
@@ -41,7 +41,7 @@ func deniedBy(e *entry) *refusal {
 	if e.Source == ByOwnAddress {
 		why = "Your user's model is at another address, so its vendor is closed. "
 	}
-	return &refusal{rule: e.text, denyRule: true, reason: "denied by a rule from " + e.Source, remedy: why + carryOn}
+	return &refusal{rule: e.text, denyRule: true, reason: "denied by a rule from " + e.Source, remedy: why + doNotRetry}
 }
 
 func noRule() *refusal {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"slices"
 
 	"atelier/sessions/egress/registry"
@@ -24,7 +23,7 @@ const (
 // maxIndexPage bounds a page that the gateway reads for itself. The largest real ones are near 10 MiB.
 const maxIndexPage = 64 << 20
 
-func warrantOf(r registry.Registry) string { return "registry " + string(r.Kind) + " " + r.String() }
+func registryRule(r registry.Registry) string { return "registry " + string(r.Kind) + " " + r.String() }
 
 // serveRegistry answers a plain read of a registry, and refuses a request for a package that
 // belongs elsewhere. It leaves any other request alone, as it does one that a rule denies.
@@ -49,7 +48,7 @@ func (c *client) readRegistry(f *flow, w http.ResponseWriter, r *http.Request, f
 	if err := c.checkLookup(f, from); err != nil {
 		return err
 	}
-	if err := f.admit(warrantOf(from)); err != nil {
+	if err := f.admit(registryRule(from)); err != nil {
 		return err
 	}
 	return f.fetch(w, r, from)
@@ -62,7 +61,7 @@ func (c *client) registryFor(f *flow) (registry.Registry, bool) {
 		return registries[i], true
 	}
 	if c.session.policy.RegistryMode == Live && c.session.find(func(r rule.Rule) bool { return r.Allows(f.request) }) != nil {
-		return registry.Registry{}, false // the index need not hear of every archive that is fetched elsewhere
+		return registry.Registry{}, false // a rule allows it, so no index is asked about it
 	}
 	return c.indexThatLinks(f)
 }
@@ -83,7 +82,7 @@ func (c *client) readPage(behalf *flow, from registry.Registry, page rule.Reques
 	}
 	f.end(err)
 	if err != nil {
-		// Only the text, since the flow that waits for this has not begun its own response.
+		// The error is not wrapped: errMidway would break off the waiting flow's response, which has not begun.
 		return nil, fmt.Errorf("%s: %s", from, err.Error())
 	}
 	return content, nil
@@ -121,15 +120,15 @@ func hasEcosystem(registries []registry.Registry, ecosystem registry.Kind) bool 
 	return slices.ContainsFunc(registries, func(r registry.Registry) bool { return r.Kind.Ecosystem() == ecosystem })
 }
 
-// mirrors reports whether a destination is a registry that the user's own tools name.
-func (s *Session) mirrors(host string, port uint16) bool {
+// isRegistry reports whether a destination is a registry that the user's own tools name.
+func (s *Session) isRegistry(host string, port uint16) bool {
 	return slices.ContainsFunc(s.registries(), func(r registry.Registry) bool { return r.Host == host && r.Port == port })
 }
 
 // localRegistry returns the name of the registry at a port of the host's loopback, or "".
 func (s *Session) localRegistry(port uint16) string {
 	for _, r := range s.registries() {
-		if address, _ := netip.ParseAddr(r.Host); r.Port == port && (r.Host == "localhost" || address.IsLoopback()) {
+		if r.Port == port && (rule.Request{Host: r.Host}).OnLoopback() {
 			return r.Host
 		}
 	}

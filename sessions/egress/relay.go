@@ -11,18 +11,18 @@ import (
 )
 
 // relay carries a connection without reading it, if that is allowed.
-func (c *client) relay(scheme rule.Scheme, warrant string, dial dialFunc) {
+func (c *client) relay(scheme rule.Scheme, implicitRule string, dial dialFunc) {
 	c.recording = false
 	f := c.newFlow(c.ctx, c.speaking(scheme))
-	f.end(c.relayFlow(f, warrant, dial))
+	f.end(c.relayFlow(f, implicitRule, dial))
 }
 
-func (c *client) relayFlow(f *flow, warrant string, dial dialFunc) error {
+func (c *client) relayFlow(f *flow, implicitRule string, dial dialFunc) error {
 	if refused := cmp.Or(c.refused, c.session.mustRead(f.request)); refused != nil {
 		return refused
 	}
-	stop := c.watching()
-	err := f.admit(warrant)
+	stop := c.watchForHangUp()
+	err := f.admit(implicitRule)
 	stop()
 	if err != nil {
 		return err

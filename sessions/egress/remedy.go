@@ -2,7 +2,6 @@ package egress
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"atelier/sessions/egress/registry"
@@ -12,19 +11,18 @@ import (
 
 // noteRemedy records the least that would let a request through, if no rule decides it. The
 // refusal, the question and `atelier why` all offer that.
-func (f *flow) noteRemedy(r *http.Request, warrant string) {
+func (f *flow) noteRemedy(r *http.Request, implicitRule string) {
 	s, q := f.session, f.request
 	s.gateway.mu.Lock()
 	decided := f.decideLocked() != nil
 	s.gateway.mu.Unlock()
-	if decided || warrant != "" {
+	if decided || implicitRule != "" {
 		return
 	}
 	var remedy event.Remedy
-	isRoutine := slices.ContainsFunc(s.policy.Routine, func(routine rule.Rule) bool { return routine.Forbids(q) })
 	if len(s.secretsFor(q)) > 0 {
 		remedy.Host = event.SecretHost
-	} else if !isRoutine {
+	} else if !s.isRoutine(q) {
 		remedy = s.registryRemedy(q, r.UserAgent())
 	}
 	remedy.EachTime = f.eachTime
@@ -42,7 +40,7 @@ func (f *flow) noteRemedy(r *http.Request, warrant string) {
 
 // registryRemedy says whether q goes to a registry, and which --registry would cover it.
 func (s *Session) registryRemedy(q rule.Request, userAgent string) (remedy event.Remedy) {
-	if s.mirrors(q.Host, q.Port) {
+	if s.isRegistry(q.Host, q.Port) {
 		remedy.Host = event.RegistryHost
 	}
 	for _, r := range s.usersRegistries() {
@@ -63,8 +61,8 @@ func (s *Session) registryRemedy(q rule.Request, userAgent string) (remedy event
 	return remedy
 }
 
-// remedyPatience bounds the wait for the user's tools. Only the advice depends on their answers.
-const remedyPatience = 10 * time.Second
+// remedyTimeout bounds the wait for the user's tools. Only the advice depends on their answers.
+const remedyTimeout = 10 * time.Second
 
 // usersRegistries returns the registries of every ecosystem. The tools are asked side by side.
 func (s *Session) usersRegistries() (all []registry.Registry) {
@@ -77,12 +75,14 @@ func (s *Session) usersRegistries() (all []registry.Registry) {
 		answers = append(answers, answer)
 		go func() { answer <- s.policy.Setup(ecosystem) }()
 	}
-	timeout := time.After(remedyPatience)
+	timeout := time.After(remedyTimeout)
 	for _, answer := range answers {
 		select {
 		case setup := <-answer:
 			all = append(all, setup.Registries...)
 		case <-timeout:
+			return all
+		case <-s.ctx.Done():
 			return all
 		}
 	}

@@ -73,7 +73,7 @@ func TestRemedyForARegistryIsToOpenIt(t *testing.T) {
 func TestOpeningARegistryServesWhatWaitsAsARead(t *testing.T) {
 	r := newRig(t, withSettings(t, []string{"NPM_CONFIG_REGISTRY=https://npm.test"}), echo)
 	r.gateway.SetAttended(true)
-	read, write := r.hold("GET https://npm.test/pad", ""), r.hold("PUT https://npm.test/pad", "x")
+	read, write := r.ask("GET https://npm.test/pad", ""), r.ask("PUT https://npm.test/pad", "x")
 	r.equal(*r.oldest().Attempt.Remedy, event.Remedy{Rule: "GET =npm.test/pad", Registry: "npm", Host: event.RegistryHost})
 	r.equal(r.session.OpenRegistries(registry.Cargo), false)
 	r.equal(r.session.OpenRegistries(registry.NPM), true)
@@ -92,7 +92,7 @@ func TestAfterANoTheAgentIsToldToCarryOn(t *testing.T) {
 	r.gateway.SetAttended(true)
 	refusals := []string{r.send("GET https://no.test/", "").body}
 	for _, line := range []string{"GET https://new.test/", "POST https://git.test/a/git-receive-pack"} {
-		held := r.hold(line, pushOf("fix"))
+		held := r.ask(line, pushOf("fix"))
 		must(r.gateway.Answer(r.oldest().ID, false, "me"))
 		refusals = append(refusals, (<-held).body)
 	}
@@ -122,7 +122,7 @@ func TestPushWithASecretIsAQuestionOnAnyHost(t *testing.T) {
 
 	r.gateway.SetAttended(true)
 	for range 2 {
-		pushed := r.hold("POST "+repository+"/git-receive-pack", pushOf("fix"))
+		pushed := r.ask("POST "+repository+"/git-receive-pack", pushOf("fix"))
 		r.equal(r.oldest().EachTime, true)
 		must(r.gateway.Answer(r.oldest().ID, true, "me"))
 		r.equal((<-pushed).status, 200)

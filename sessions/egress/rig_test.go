@@ -24,7 +24,10 @@ import (
 	"atelier/sessions/event"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The log's library never ends the goroutine that removes old files.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("gopkg.in/natefinch/lumberjack%2ev2.(*Logger).millRun"))
+}
 
 // public is where every name leads unless a test says otherwise. Like all addresses here it is
 // never dialled: the rig's dialer only records it, and connects to the test's own server.
@@ -45,7 +48,7 @@ type rig struct {
 	names            map[string]string
 	lookedUp, dialed []string
 	events           []event.Event
-	held             error
+	paused           error
 }
 
 func must[T any](value T, err error) T {
@@ -79,7 +82,7 @@ func newRig(t testing.TB, policy Policy, handler http.HandlerFunc) *rig {
 	r.gateway = must(New(Options{
 		Dial: r.dialMock, Resolve: r.resolveMock,
 		Emit: func(e event.Event) { r.locked(func() { r.events = append(r.events, e) }) },
-		Held: func() (err error) { r.locked(func() { err = r.held }); return err },
+		Held: func() (err error) { r.locked(func() { err = r.paused }); return err },
 	}))
 	r.open(policy)
 	t.Cleanup(func() {

@@ -87,16 +87,20 @@ func (s *Session) secretsFor(q rule.Request) (bound []Secret) {
 }
 
 // swapSecrets puts each value in the one header that its binding names.
-func (s *Session) swapSecrets(ctx context.Context, header http.Header, scheme rule.Scheme, secrets []Secret) (err error) {
+func (s *Session) swapSecrets(ctx context.Context, header http.Header, scheme rule.Scheme, secrets []Secret) error {
 	for _, secret := range secrets {
 		for i, value := range header[secret.Header] {
 			c := parseCredential(value)
-			if at := slices.Index(c.parts, secret.Placeholder); at >= 0 && (scheme == rule.HTTPS || secret.Unencrypted) {
-				if c.parts[at], err = s.reveal(ctx, secret); err != nil {
-					return err
-				}
-				header[secret.Header][i] = c.String()
+			at := slices.Index(c.parts, secret.Placeholder)
+			if at < 0 || scheme != rule.HTTPS && !secret.Unencrypted {
+				continue
 			}
+			revealed, err := s.reveal(ctx, secret)
+			if err != nil {
+				return err
+			}
+			c.parts[at] = revealed
+			header[secret.Header][i] = c.String()
 		}
 	}
 	return nil

@@ -126,7 +126,7 @@ func TestValueThatComesBackIsMasked(t *testing.T) {
 			response := must(client.Do(request)) //nolint:bodyclose // closed below
 			all := fmt.Sprint(string(must(io.ReadAll(response.Body))), response.Header, response.Trailer)
 			_ = response.Body.Close()
-			if strings.Contains(all, "0123") || strings.Contains(all, "earned") || strings.Count(all, strings.Repeat("*", len(realValue)-chance)) != 4 {
+			if strings.Contains(all, "0123") || strings.Contains(all, "earned") || strings.Count(all, strings.Repeat("*", len(realValue)-maxChancePrefix)) != 4 {
 				t.Errorf("%s: %s", path, all)
 			}
 		}
@@ -176,7 +176,7 @@ func FuzzMaskedReader(f *testing.F) {
 		whole := []byte(m.text(text))
 		for i := range min(len(got), len(whole)) {
 			// The first few bytes of a value may have gone out before it was known to be one.
-			if got[i] != whole[i] && (got[i] != text[i] || i >= chance && bytes.Equal(got[i-chance:i], []byte(text[i-chance:i])) && bytes.Count(whole[i-chance:i], []byte("*")) == chance && !strings.Contains(text, "*")) {
+			if got[i] != whole[i] && (got[i] != text[i] || i >= maxChancePrefix && bytes.Equal(got[i-maxChancePrefix:i], []byte(text[i-maxChancePrefix:i])) && bytes.Count(whole[i-maxChancePrefix:i], []byte("*")) == maxChancePrefix && !strings.Contains(text, "*")) {
 				t.Fatalf("%q became %q, want %q", text, got, whole)
 			}
 		}

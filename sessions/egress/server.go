@@ -33,7 +33,7 @@ func newServer() *http.Server {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Protocols: protocols, ErrorLog: quiet, ReadHeaderTimeout: patience, DisableGeneralOptionsHandler: true,
+		Protocols: protocols, ErrorLog: quiet, ReadHeaderTimeout: programTimeout, DisableGeneralOptionsHandler: true,
 		// Above the stated limit, so that most who pass it get the gateway's own explanation.
 		MaxHeaderBytes: 2 * MaxHeaderBytes,
 		HTTP2:          &http.HTTP2Config{MaxReadFrameSize: 64 << 10},
@@ -46,12 +46,12 @@ func newServer() *http.Server {
 			}
 		},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if c := r.Context().Value(clientKey{}).(*client); c.requests.enter() {
-				defer c.requests.handling.Done()
-				c.handle(w, r)
-			} else {
+			c := r.Context().Value(clientKey{}).(*client)
+			if !c.requests.enter() {
 				panic(http.ErrAbortHandler)
 			}
+			defer c.requests.handling.Done()
+			c.handle(w, r)
 		}),
 	}
 }
@@ -95,11 +95,12 @@ func (c *client) serveHTTP(scheme rule.Scheme, conn net.Conn) {
 	<-c.closed
 	inside, _ := conn.(*tls.Conn)
 	multiplexed := inside != nil && inside.ConnectionState().NegotiatedProtocol == "h2"
-	switch unread, served := c.requests.finish(); {
+	unread, served := c.requests.finish()
+	switch {
 	case unread && !multiplexed:
 		c.deny(scheme, refuse(event.BadProtocol, "not a valid HTTP request with a head of at most %d KiB; other protocols need a tcp:// or tls:// rule", MaxHeaderBytes>>10))
 	case !served && !c.session.expects(c.destination):
-		c.deny(scheme, c.session.unspoken(c.destination))
+		c.deny(scheme, c.session.noRequest(c.destination))
 	}
 	_ = c.SetWriteDeadline(time.Time{}) // closing TLS sets one
 	if !c.aborted.Load() && c.framed.CloseWrite() == nil {
@@ -140,5 +141,9 @@ func (h *handoff) Accept() (net.Conn, error) {
 	}
 }
 
-func (h *handoff) Close() error   { h.close(); return nil }
+func (h *handoff) Close() error {
+	h.close()
+	return nil
+}
+
 func (h *handoff) Addr() net.Addr { return &net.UnixAddr{Name: "gateway"} }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -22,7 +23,7 @@ import (
 	"atelier/sessions/event"
 )
 
-// Policy is what holds for one session alone.
+// Policy is what applies to one session alone.
 type Policy struct {
 	Rules   []Entry
 	Routes  []rule.Route
@@ -65,7 +66,7 @@ type Attempt struct {
 	Local bool
 }
 
-// Session is one cage's share of the gateway.
+// Session is the gateway's state for one cage.
 type Session struct {
 	gateway   *Gateway
 	id        string
@@ -74,20 +75,22 @@ type Session struct {
 	indexes   *indexMemory
 	// readable holds the policy's registries, and those that the user has opened since.
 	readable atomic.Pointer[[]registry.Registry]
-	// behindProxy holds what the host makes of the names that go to the user's proxy.
+	// behindProxy holds the host's own look-ups of the names that go to the user's proxy.
 	behindProxy *lru.Cache[string, []netip.Addr]
 	transports  transports
 	ctx         context.Context
 	cancel      context.CancelFunc
 	serving     sync.WaitGroup
-	arrived     atomic.Int64
-	vendor      vendorState
+	// arrived counts the connections so far. arrival is signalled after each, for Close.
+	arrived atomic.Int64
+	arrival chan struct{}
+	vendor  vendorState
 
 	// Guarded by the gateway's mutex.
-	rules       []*entry
-	warrants    map[string]int64 // the hits of what needs no rule
-	connections int
-	upstreams   map[*upstream]struct{}
+	rules        []*entry
+	implicitHits map[string]int64 // by implicit rule, such as that for a registry or a host port
+	connections  int
+	upstreams    map[*upstream]struct{}
 }
 
 // Open starts judging connections for a session.
@@ -96,7 +99,10 @@ func (g *Gateway) Open(id string, policy Policy) (*Session, error) {
 		policy.RegistryMode = Frozen
 	}
 	policy.Offline, policy.RegistryMode = policy.Offline || g.options.Dial == nil, cmp.Or(policy.RegistryMode, Live)
-	s := &Session{gateway: g, id: id, policy: policy, upstreams: map[*upstream]struct{}{}, warrants: map[string]int64{}}
+	s := &Session{
+		gateway: g, id: id, policy: policy, arrival: make(chan struct{}, 1),
+		upstreams: map[*upstream]struct{}{}, implicitHits: map[string]int64{},
+	}
 	for _, secret := range policy.Secrets {
 		if !secret.fixed {
 			continue
@@ -106,12 +112,12 @@ func (g *Gateway) Open(id string, policy Policy) (*Session, error) {
 		}
 	}
 	for _, port := range policy.HostPorts {
-		s.warrants[hostPortWarrant(port)] = 0
+		s.implicitHits[hostPortRule(port)] = 0
 	}
 	s.addRegistriesLocked(policy.Registries)
 	s.indexes = newIndexMemory()
 	s.behindProxy, _ = lru.New[string, []netip.Addr](256) // only a size below one fails
-	s.rules, s.transports = reuse(nil, policy.Rules), s.newTransports()
+	s.rules, s.transports = keepHits(nil, policy.Rules), s.newTransports()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.sessions[id] != nil {
@@ -132,9 +138,7 @@ const (
 // Close ends the session's connections, once as many as the guest says it made have arrived.
 // When it returns, all their events have been emitted.
 func (s *Session) Close(made int) {
-	for deadline := time.Now().Add(arrivalTime); s.arrived.Load() < int64(made) && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
+	s.awaitArrivals(made)
 	g := s.gateway
 	g.mu.Lock()
 	delete(g.sessions, s.id)
@@ -145,6 +149,26 @@ func (s *Session) Close(made int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s.hangUpAllLocked()
+}
+
+func (s *Session) noteArrival() {
+	s.arrived.Add(1)
+	select {
+	case s.arrival <- struct{}{}:
+	default: // a signal is pending already
+	}
+}
+
+func (s *Session) awaitArrivals(made int) {
+	timeout := time.After(arrivalTime)
+	for s.arrived.Load() < int64(made) {
+		select {
+		case <-s.arrival:
+		case <-timeout:
+			slog.Warn("a session ended before all its connections reached the gateway", "session", s.id, "made", made, "arrived", s.arrived.Load())
+			return
+		}
+	}
 }
 
 // Addresses lists the bare addresses that the session's rules allow. The cage needs routes to them.
@@ -192,10 +216,10 @@ func (s *Session) Report(protocol string, attempt Attempt, count int) {
 	switch protocol {
 	case "dns":
 		e.Reason = "looked up and never dialled; the name did not leave the VM"
-		if named := s.naming(e.Target); named != nil {
+		if named := s.allowRuleFor(e.Target); named != nil {
 			e.Verdict, e.Rule, e.Routine = event.Allow, named.text, true
 		}
-		e.Routine = e.Routine || slices.ContainsFunc(s.policy.Routine, func(r rule.Rule) bool { return r.Host.Matches(e.Target) })
+		e.Routine = e.Routine || s.isRoutineHost(e.Target)
 	case "tcp":
 		e.Reason = "no rule names this address"
 	default:
@@ -210,19 +234,29 @@ func (s *Session) Report(protocol string, attempt Attempt, count int) {
 func (s *Session) describe(protocol string, attempt Attempt) event.Event {
 	// A name that is not valid is quoted, so that it cannot be taken for a rule such as *.com.
 	host, _ := rule.CanonicalHost(attempt.Host)
-	target := cmp.Or(host, strconv.Quote(escape.Clip(attempt.Host, maxClaim)))
+	target := cmp.Or(host, strconv.Quote(escape.Clip(attempt.Host, maxField)))
 	if attempt.Port != 0 {
 		target = rule.Authority(target, attempt.Port)
 	}
-	var command []string
-	for room := 1024; room > 0 && len(command) < min(len(attempt.Command), 32); room -= len(command[len(command)-1]) {
-		command = append(command, escape.Clip(attempt.Command[len(command)], maxClaim))
-	}
 	return event.Event{
 		Kind: event.Egress, Session: s.id, Protocol: protocol, Target: target,
-		Exe: escape.Clip(attempt.Exe, maxClaim), PID: attempt.PID, Command: command,
+		Exe: escape.Clip(attempt.Exe, maxField), PID: attempt.PID, Command: clipCommand(attempt.Command),
 	}
 }
 
-// maxClaim bounds each string that the guest claims about an attempt.
-const maxClaim = 512
+// clipCommand keeps the first words of a command: about 1 KiB, and at most 32.
+func clipCommand(command []string) (kept []string) {
+	room := 1024
+	for _, word := range command[:min(len(command), 32)] {
+		if room <= 0 {
+			break
+		}
+		word = escape.Clip(word, maxField)
+		kept = append(kept, word)
+		room -= len(word)
+	}
+	return kept
+}
+
+// maxField bounds each string of an event that the guest or a server chose.
+const maxField = 512

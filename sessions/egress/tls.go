@@ -18,8 +18,8 @@ var (
 
 // serveTLS reads the client's hello, and then either answers it or passes it on untouched.
 func (c *client) serveTLS() {
-	_ = c.SetDeadline(time.Now().Add(patience))
-	inside := tls.Server(c, &tls.Config{GetConfigForClient: c.greet})
+	_ = c.SetDeadline(time.Now().Add(programTimeout))
+	inside := tls.Server(c, &tls.Config{GetConfigForClient: c.answerHello})
 	err := inside.Handshake()
 	_ = c.SetDeadline(time.Time{})
 	switch refused, ok := errors.AsType[*refusal](err); {
@@ -34,11 +34,11 @@ func (c *client) serveTLS() {
 	case c.session.expects(c.destination):
 		c.deny(rule.TLS, refuse(event.Handshake, "the program broke off the TLS handshake (%v); one that pins certificates needs a tls:// rule", err))
 	default:
-		c.deny(rule.HTTPS, c.session.unspoken(c.destination))
+		c.deny(rule.HTTPS, c.session.noRequest(c.destination))
 	}
 }
 
-func (c *client) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+func (c *client) answerHello(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	host := c.destination.Host
 	named, _ := rule.CanonicalHost(hello.ServerName)
 	speaksWeb := len(hello.SupportedProtos) == 0 ||

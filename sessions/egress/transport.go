@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync"
@@ -41,9 +42,12 @@ func (s *Session) newTransports() transports {
 		})
 	}
 	return transports{
-		trust:      sync.OnceValue(s.trust),
-		http1:      pool(func(t *http.Transport) { t.Protocols.SetHTTP1(true) }),
-		http2:      pool(func(t *http.Transport) { t.Protocols.SetHTTP1(true); t.Protocols.SetHTTP2(true) }),
+		trust: sync.OnceValue(s.trust),
+		http1: pool(func(t *http.Transport) { t.Protocols.SetHTTP1(true) }),
+		http2: pool(func(t *http.Transport) {
+			t.Protocols.SetHTTP1(true)
+			t.Protocols.SetHTTP2(true)
+		}),
 		clearHTTP2: pool(func(t *http.Transport) { t.Protocols.SetUnencryptedHTTP2(true) }),
 		// A connection to a private mirror must never serve a request that the cage wrote.
 		registry: pool(func(t *http.Transport) {
@@ -51,9 +55,12 @@ func (s *Session) newTransports() transports {
 			t.Protocols.SetHTTP2(true)
 			t.DialContext = byAddress(s.dialRegistry)
 		}),
-		proxy: throughProxy(s.policy.Models.isOwn), registryProxy: throughProxy(s.mirrors),
+		proxy: throughProxy(s.policy.Models.isOwn), registryProxy: throughProxy(s.isRegistry),
 	}
 }
+
+// Transport carries the host's own requests on a session's behalf, by its routes, roots and proxy.
+func (s *Session) Transport() http.RoundTripper { return s.transports.http1() }
 
 func byAddress(dial dialFunc) func(context.Context, string, string) (net.Conn, error) {
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -70,9 +77,12 @@ func (s *Session) trust() *tls.Config {
 	if len(s.policy.Roots) == 0 {
 		return config
 	}
-	if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
-		config.RootCAs = x509.NewCertPool()
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		slog.Warn("the host's trust store could not be read, so only the session's own roots are trusted", "session", s.id, "error", err)
+		pool = x509.NewCertPool()
 	}
+	config.RootCAs = pool
 	for _, root := range s.policy.Roots {
 		config.RootCAs.AddCert(root)
 	}

@@ -21,32 +21,32 @@ import (
 // A model's vendor fetches what a request tells it to, so each such address is judged as if the
 // cage had asked for it. Nothing goes to the vendor until all have passed.
 
-// anyAddress is the request that stands for whatever a tool may fetch.
+// anyAddress is the request that is judged for a tool that may fetch any address.
 var anyAddress = rule.Request{Scheme: rule.HTTPS, Host: event.AnyAddress, Port: 443, Method: http.MethodGet, Path: "/"}
 
-// screen reads and judges a request to a model's host, and leaves r with what is to be sent.
-func (f *flow) screen(w http.ResponseWriter, r *http.Request, hold *model.Hold) error {
+// checkModelRequest reads and judges a request to a model's host, and leaves r with what is to be sent.
+func (f *flow) checkModelRequest(w http.ResponseWriter, r *http.Request, memory *model.Reservation) error {
 	if err := f.judgeHeaders(r.Header); err != nil {
 		return err
 	}
-	// A body that stalls would keep its part of what all sessions share.
+	// A body that stalls would keep its part of the memory that all sessions have for such requests.
 	response := http.NewResponseController(w)
 	if f.request.Body {
 		if err := response.SetReadDeadline(time.Now().Add(f.session.gateway.bodyTimeout)); err != nil {
 			return err
 		}
 	}
-	sent, err := f.takeJSON(r, hold)
+	sent, err := f.takeJSON(r, memory)
 	if err != nil {
 		return unreadable(err)
 	}
 	if f.request.Body {
-		_ = response.SetReadDeadline(time.Time{}) // it could be set a moment ago
+		_ = response.SetReadDeadline(time.Time{}) // setting one has just worked, so clearing it does too
 	}
 	if sent == nil {
 		return nil
 	}
-	content, err := hold.Unpack(sent, r.Header)
+	content, err := memory.Unpack(sent, r.Header)
 	if err != nil {
 		return unreadable(err)
 	}
@@ -80,7 +80,7 @@ func (f *flow) judgeHeaders(header http.Header) error {
 }
 
 // takeJSON returns the body as it was sent, or nil if that may go on unread.
-func (f *flow) takeJSON(r *http.Request, hold *model.Hold) ([]byte, error) {
+func (f *flow) takeJSON(r *http.Request, memory *model.Reservation) ([]byte, error) {
 	q := f.request
 	if !q.Body && !q.Upgrade && q.Method != http.MethodPost {
 		return nil, nil
@@ -96,7 +96,7 @@ func (f *flow) takeJSON(r *http.Request, hold *model.Hold) ([]byte, error) {
 	if err != nil || !q.Body {
 		return nil, err
 	}
-	return hold.ReadAll(r.Body, r.ContentLength)
+	return memory.ReadAll(r.Body, r.ContentLength)
 }
 
 // mayBeJSON leaves the body to be read again.
@@ -139,18 +139,18 @@ func (s *Session) passes(q rule.Request) bool {
 	return decider != nil && !decider.Deny
 }
 
-// judgeContact gives a request of the vendor's a flow of its own, which dials nothing.
+// judgeContact judges and records a request that the vendor would make, as a flow that dials nothing.
 func (f *flow) judgeContact(contact model.Contact) error {
 	s := f.session
-	described := f.edit(func(*event.Event) {})
+	described := f.snapshot()
 	c := s.newFlow(f.ctx, contact.Request, event.Event{
 		Kind: event.Egress, Session: s.id, Action: event.ByVendor, Target: rule.Authority(contact.Host, contact.Port),
 		Exe: described.Exe, PID: described.PID, Command: described.Command,
 	})
 	c.anyPath = contact.AnyPath
-	c.record.Args = escape.Clip("have "+f.request.Host+" "+contact.Purpose, maxClaim)
+	c.record.Args = escape.Clip("have "+f.request.Host+" "+contact.Purpose, maxField)
 	err := c.cause(c.admitContact(contact))
-	attempt := c.edit(func(*event.Event) {})
+	attempt := c.snapshot()
 	c.end(err)
 	refused, ok := errors.AsType[*refusal](err)
 	if !ok {

@@ -9,7 +9,6 @@ import (
 	"net/http"
 
 	"atelier/sessions/egress/model"
-	"atelier/sessions/event"
 )
 
 // modelSocket is the server's end of a WebSocket to a model. Each message to it is a request.
@@ -26,11 +25,11 @@ func (s modelSocket) Close() error {
 	return s.server.Close()
 }
 
-// screenSocket judges what the cage sends. A refusal ends the socket, with an error that says why.
-func (f *flow) screenSocket(server io.ReadWriteCloser) io.ReadWriteCloser {
+// checkSocket judges what the cage sends. A refusal ends the socket, with an error that says why.
+func (f *flow) checkSocket(server io.ReadWriteCloser) io.ReadWriteCloser {
 	frames, fromCage := io.Pipe()
 	go func() {
-		err := f.session.gateway.modelRequests.Hold().Relay(server, frames, f.judgeMessage)
+		err := f.session.gateway.modelRequests.Reserve().Relay(server, frames, f.judgeMessage)
 		if errors.Is(err, model.ErrFrame) || errors.Is(err, model.ErrTooLarge) || errors.Is(err, model.ErrBusy) {
 			err = unreadable(err)
 		}
@@ -41,7 +40,7 @@ func (f *flow) screenSocket(server io.ReadWriteCloser) io.ReadWriteCloser {
 		// A write that failed would end the connection before the cage has read the refusal.
 		_, _ = io.Copy(io.Discard, frames)
 	}()
-	return modelSocket{&model.Answers{Server: bufio.NewReader(server), Parting: f.partingFrames}, fromCage, server}
+	return modelSocket{&model.Answers{Server: bufio.NewReader(server), Closing: f.refusalFrames}, fromCage, server}
 }
 
 func (f *flow) judgeMessage(message []byte) ([]byte, error) {
@@ -51,11 +50,11 @@ func (f *flow) judgeMessage(message []byte) ([]byte, error) {
 	return f.judgeModelRequest(message)
 }
 
-func (f *flow) partingFrames() []byte {
+func (f *flow) refusalFrames() []byte {
 	refused := f.refusedMidway.Load()
 	if refused == nil {
 		return nil
 	}
-	text := refused.explain(f.edit(func(*event.Event) {}), false)
+	text := refused.explain(f.snapshot(), false)
 	return model.Refusal(cmp.Or(refused.status, http.StatusForbidden), f.session.masks().text(text))
 }

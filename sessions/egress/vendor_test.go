@@ -121,14 +121,14 @@ func TestAToolForAnyAddressIsOneQuestion(t *testing.T) {
 	r.expect(403, "atelier allow 'POST =no.test/mcp'", toModel, `{"mcp_servers":[{"url":"https://no.test/mcp"}]}`)
 	r.gateway.SetAttended(true)
 
-	answered := r.hold(toModel, fetchTool)
+	answered := r.ask(toModel, fetchTool)
 	r.equal(r.oldest().Attempt.Args, "have api.anthropic.com reach any address, through web_fetch_20250910")
 	must(r.gateway.Answer(r.oldest().ID, false, "me"))
 	r.equal((<-answered).status, 403)
 	r.expect(403, "the user said no", toModel, fetchTool)
 
 	r.open(allowing("api.anthropic.com"))
-	answered = r.hold(toModel, fetchTool)
+	answered = r.ask(toModel, fetchTool)
 	r.session.Edit(func(own []Entry) []Entry { return append(own, Entries("answer", false, rules(event.AnyAddress)...)...) })
 	r.equal((<-answered).status, 200)
 	r.expect(200, "web_fetch", toModel, fetchTool)

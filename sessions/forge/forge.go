@@ -1,4 +1,4 @@
-// Package forge lends a cage the user's GitHub token for one repository. Reading it is free.
+// Package forge lets a cage use the user's GitHub token for one repository. Reading that needs no rule.
 // Whatever else would use the token is a question, in words that the host works out itself.
 package forge
 
@@ -118,18 +118,21 @@ func (a *Access) inspect(q rule.Request, r *http.Request) (found egress.Inspecti
 	if q.Host != gitHost && q.Host != apiHost {
 		return found
 	}
-	if plain := q.Scheme == rule.HTTPS && q.Port == 443 && !q.Upgrade && q.Overrides == nil; plain && q.Host == gitHost {
+	plain := q.Scheme == rule.HTTPS && q.Port == 443 && !q.Upgrade && q.Overrides == nil
+	if plain && q.Host == gitHost {
 		found = a.inspectGit(q, r)
 	} else if plain {
 		found = a.inspectAPI(q, r)
 	}
-	if cmp.Or(found.Warrant, found.Ask) == "" && len(r.Header["Authorization"]) > 0 {
+	if cmp.Or(found.ImplicitRule, found.Ask) == "" && len(r.Header["Authorization"]) > 0 {
 		found.Ask = "use your GitHub token for more than reading " + a.Name
 	}
 	return found
 }
 
-func (a *Access) reading() egress.Inspection { return egress.Inspection{Warrant: "read " + a.Name} }
+func (a *Access) reading() egress.Inspection {
+	return egress.Inspection{ImplicitRule: "read " + a.Name}
+}
 
 // below returns what follows the repository's name in a path.
 func (a *Access) below(path, before string) (rest string, found bool) {

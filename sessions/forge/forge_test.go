@@ -18,7 +18,7 @@ func judge(line, body string) string {
 	r.Header.Set("Authorization", "token placeholder")
 	access := &Access{Repository: Repository{"acme/app"}, id: "R_1"}
 	found := access.inspect(rule.Request{Scheme: rule.HTTPS, Host: r.Host, Port: 443, Method: method, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery, Body: body != ""}, r)
-	return found.Warrant + found.Ask
+	return found.ImplicitRule + found.Ask
 }
 
 func TestOnlyReadingThisRepositoryIsFree(t *testing.T) {

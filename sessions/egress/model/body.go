@@ -66,7 +66,7 @@ func MayBeJSON(header http.Header, body *bufio.Reader) bool {
 var unpacking = make(chan struct{}, 2)
 
 // Unpack undoes a body's Content-Encoding.
-func (h *Hold) Unpack(sent []byte, header http.Header) ([]byte, error) {
+func (r *Reservation) Unpack(sent []byte, header http.Header) ([]byte, error) {
 	encoding := strings.ToLower(strings.Join(header.Values("Content-Encoding"), ","))
 	if encoding == "" || encoding == "identity" {
 		return sent, nil
@@ -79,7 +79,7 @@ func (h *Hold) Unpack(sent []byte, header http.Header) ([]byte, error) {
 		return nil, err
 	}
 	defer unpacked.Close()
-	content, err := h.ReadAll(unpacked, 0)
+	content, err := r.ReadAll(unpacked, 0)
 	if err == nil && packed.Len() > 0 {
 		return nil, errors.New("something follows its compressed body")
 	}

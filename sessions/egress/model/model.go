@@ -58,7 +58,7 @@ type edit struct {
 // model may also open any page.
 func (r Request) OpensPages() bool { return len(r.closings) > 0 }
 
-// SearchOnly returns the body that was read, with each search held to the vendor's own index.
+// SearchOnly returns the body that was read, with each search limited to the vendor's own index.
 func (r Request) SearchOnly(body []byte) []byte {
 	closings := slices.SortedFunc(slices.Values(r.closings), func(a, b edit) int { return a.from - b.from })
 	edited, copied := make([]byte, 0, len(body)+len(closings)*32), 0

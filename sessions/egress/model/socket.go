@@ -100,16 +100,16 @@ func send(server io.Writer, op byte, payload []byte) error {
 
 // Relay passes a client's WebSocket messages on, each once judge has returned what is to be sent
 // for it. It writes every frame anew, so the server can find no other message in the bytes.
-func (h *Hold) Relay(server io.Writer, client io.Reader, judge func(message []byte) ([]byte, error)) error {
+func (r *Reservation) Relay(server io.Writer, client io.Reader, judge func(message []byte) ([]byte, error)) error {
 	for {
-		op, message, err := h.readMessage(server, client)
+		op, message, err := r.readMessage(server, client)
 		if err == nil {
 			message, err = judge(message)
 		}
 		if err == nil {
 			err = send(server, op, message)
 		}
-		h.Release()
+		r.Release()
 		if err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func (h *Hold) Relay(server io.Writer, client io.Reader, judge func(message []by
 }
 
 // readMessage joins a message's frames. The control frames between them go straight to the server.
-func (h *Hold) readMessage(server io.Writer, client io.Reader) (kind byte, message []byte, err error) {
+func (r *Reservation) readMessage(server io.Writer, client io.Reader) (kind byte, message []byte, err error) {
 	for {
 		frame, err := readHead(client)
 		if err != nil {
@@ -141,7 +141,7 @@ func (h *Hold) readMessage(server io.Writer, client io.Reader) (kind byte, messa
 			return 0, nil, ErrTooLarge
 		}
 		start, end := len(message), len(message)+int(frame.length)
-		if message, err = h.fill(message, client, end, MaxBytes); len(message) < end {
+		if message, err = r.fill(message, client, end, MaxBytes); len(message) < end {
 			return 0, nil, err
 		}
 		toggleMask(message[start:], frame.key)
@@ -164,8 +164,8 @@ func passControl(server io.Writer, client io.Reader, frame head) error {
 // put after the last whole one.
 type Answers struct {
 	Server io.Reader
-	// Parting is called when Server has ended between frames. What it returns is read last.
-	Parting func() []byte
+	// Closing is called when Server has ended between frames. What it returns is read last.
+	Closing func() []byte
 
 	pending   []byte
 	remaining int64
@@ -177,7 +177,7 @@ func (a *Answers) Read(p []byte) (int, error) {
 		frame, err := readHead(a.Server)
 		a.pending, a.remaining, a.ended = frame.raw, frame.length, err
 		if err != nil {
-			a.pending = a.Parting()
+			a.pending = a.Closing()
 		}
 	}
 	if len(a.pending) > 0 {

@@ -88,7 +88,7 @@ func (r *reader) judgeObject(o *object, members []string) error {
 	case o.name == "environment" && o.inTool && o.kind != "local" && o.kind != "container_auto":
 		r.unbounded("a stored container")
 	case o.name == "prompt" && o.parent.name == top:
-		r.unbounded("a stored prompt") // it brings tools of its own
+		r.unbounded("a stored prompt") // it has tools of its own
 	case o.name == "websearchoptions", o.name == "plugins" && o.id == "web":
 		r.found.Searches = true
 	case o.name == "plugins" && !slices.Contains(closedPlugins, o.id):

@@ -35,7 +35,7 @@ func pack(encoding string, content []byte) []byte {
 func TestUnpack(t *testing.T) {
 	var budget Budget
 	unpack := func(encoding string, sent []byte) ([]byte, error) {
-		hold := budget.Hold()
+		hold := budget.Reserve()
 		defer hold.Release()
 		return hold.Unpack(sent, http.Header{"Content-Encoding": {encoding}})
 	}
@@ -56,16 +56,19 @@ func TestUnpack(t *testing.T) {
 			t.Errorf("%s: %v", encoding, err)
 		}
 	}
-	if held := budget.held.Load(); held != 0 {
+	if held := budget.reserved.Load(); held != 0 {
 		t.Errorf("%d bytes are still held", held)
 	}
 }
 
 func TestBudgetIsShared(t *testing.T) {
 	var budget Budget
-	budget.held.Store(MaxHeld - 3<<19)
-	first, second := budget.Hold(), budget.Hold()
-	read := func(h *Hold) error { _, err := h.ReadAll(bytes.NewReader(make([]byte, 1<<20)), 1<<20); return err }
+	budget.reserved.Store(MaxReserved - 3<<19)
+	first, second := budget.Reserve(), budget.Reserve()
+	read := func(r *Reservation) error {
+		_, err := r.ReadAll(bytes.NewReader(make([]byte, 1<<20)), 1<<20)
+		return err
+	}
 	if one, two := read(first), read(second); one != nil || !errors.Is(two, ErrBusy) {
 		t.Errorf("got %v and %v", one, two)
 	}
@@ -79,9 +82,9 @@ func TestBudgetIsShared(t *testing.T) {
 func TestAnAnnouncedLengthTakesLittleRoom(t *testing.T) {
 	var budget Budget
 	stalled := iotest.ErrReader(io.ErrNoProgress)
-	_, ofBody := budget.Hold().ReadAll(stalled, MaxBytes)
-	_, _, ofFrame := budget.Hold().readMessage(io.Discard, io.MultiReader(bytes.NewReader(appendHead(nil, opText, MaxBytes, []byte("mask"))), stalled))
-	if held := budget.held.Load(); held > 2*firstRoom || !errors.Is(ofBody, io.ErrNoProgress) || !errors.Is(ofFrame, io.ErrNoProgress) {
+	_, ofBody := budget.Reserve().ReadAll(stalled, MaxBytes)
+	_, _, ofFrame := budget.Reserve().readMessage(io.Discard, io.MultiReader(bytes.NewReader(appendHead(nil, opText, MaxBytes, []byte("mask"))), stalled))
+	if held := budget.reserved.Load(); held > 2*firstRoom || !errors.Is(ofBody, io.ErrNoProgress) || !errors.Is(ofFrame, io.ErrNoProgress) {
 		t.Errorf("%d bytes are held: %v, %v", held, ofBody, ofFrame)
 	}
 }
@@ -124,7 +127,7 @@ func frame(first byte, payload string) []byte {
 // relay returns the messages that were judged, and what the server got.
 func relay(sent []byte) (judged []string, got []byte, err error) {
 	var server bytes.Buffer
-	err = new(Budget).Hold().Relay(&server, bytes.NewReader(sent), func(message []byte) ([]byte, error) {
+	err = new(Budget).Reserve().Relay(&server, bytes.NewReader(sent), func(message []byte) ([]byte, error) {
 		if string(message) == "no" {
 			return nil, errors.New("refused")
 		}
@@ -162,7 +165,7 @@ func TestRelayRefusesOddFrames(t *testing.T) {
 func TestPartingComesOnlyBetweenFrames(t *testing.T) {
 	whole := Refusal(403, strings.Repeat("x", 200))
 	for sent, wanted := range map[string]string{string(whole): string(whole) + "parting", string(whole[:50]): string(whole[:50])} {
-		got, _ := io.ReadAll(&Answers{Server: iotest.OneByteReader(strings.NewReader(sent)), Parting: func() []byte { return []byte("parting") }})
+		got, _ := io.ReadAll(&Answers{Server: iotest.OneByteReader(strings.NewReader(sent)), Closing: func() []byte { return []byte("parting") }})
 		if string(got) != wanted {
 			t.Errorf("got %q", got)
 		}
@@ -177,7 +180,7 @@ func FuzzRelay(f *testing.F) {
 		if received, _, err := relay(got); !slices.Equal(received, judged) || !errors.Is(err, io.EOF) {
 			t.Errorf("judged %q, passed on %q: %v", judged, received, err)
 		}
-		answered, _ := io.ReadAll(&Answers{Server: bytes.NewReader(sent), Parting: func() []byte { return nil }})
+		answered, _ := io.ReadAll(&Answers{Server: bytes.NewReader(sent), Closing: func() []byte { return nil }})
 		if !bytes.HasPrefix(sent, answered) {
 			t.Errorf("%q was passed on as %q", sent, answered)
 		}

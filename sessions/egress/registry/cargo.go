@@ -89,7 +89,7 @@ func (d *discovery) addSparse(index string) (forCage string, err error) {
 
 func (d *discovery) usersCargoSettings() (cargoSettings, error) {
 	settings := cargoSettings{Registries: map[string]cargoRegistry{}}
-	folder := cmp.Or(d.Host.Getenv("CARGO_HOME"), filepath.Join(home(d.Host), ".cargo"))
+	folder := cmp.Or(d.Host.Getenv("CARGO_HOME"), filepath.Join(d.Host.Home(), ".cargo"))
 	path := filepath.Join(folder, "config")
 	if stampOf(path) == (stamp{}) {
 		path += ".toml"
@@ -110,7 +110,7 @@ func (d *discovery) usersCargoSettings() (cargoSettings, error) {
 	return settings, nil
 }
 
-// replacement returns the source that stands in for cargo's own. With none, the index is "".
+// replacement returns the source that replaces cargo's own. With none, the index is "".
 func (s cargoSettings) replacement() (name, index string, err error) {
 	name = builtInSource
 	for range s.Source {

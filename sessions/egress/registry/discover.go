@@ -26,7 +26,7 @@ type Setup struct {
 // Finder learns where packages come from.
 type Finder struct {
 	Host config.Host
-	// Project is the project's folder, if its files are to be heard. They are not trusted, so they
+	// Project is the project's folder, if its files are to be read. They are not trusted, so they
 	// can keep a package from a registry, and never open one.
 	Project string
 	// BuiltIn, if set, returns what AskBuiltIn does, for a tool that the host lacks.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/html"
@@ -73,7 +74,7 @@ func (r Registry) Links(page rule.Request, content []byte) Links {
 		_ = json.Unmarshal(content, &config) // one that cannot be read links to nothing
 		return Links{Has: func(q rule.Request) bool {
 			file, valid := resolve(page, crateURL(config.DL, q.Path))
-			return valid && place(q) == place(file)
+			return valid && canonicalURL(q) == canonicalURL(file)
 		}}
 	}
 	files, servers := map[string]bool{}, map[string]bool{}
@@ -83,15 +84,15 @@ func (r Registry) Links(page rule.Request, content []byte) Links {
 				continue
 			}
 			if file, valid := resolve(page, attribute.Val); valid && projectOfFile(file.Path) != "" {
-				files[place(file)], servers[rule.Authority(file.Host, file.Port)] = true, true
+				files[canonicalURL(file)], servers[rule.Authority(file.Host, file.Port)] = true, true
 			}
 		}
 	}
-	return Links{func(q rule.Request) bool { return files[strings.TrimSuffix(place(q), ".metadata")] }, servers}
+	return Links{func(q rule.Request) bool { return files[strings.TrimSuffix(canonicalURL(q), ".metadata")] }, servers}
 }
 
-// place is one spelling for a URL, since clients differ in which characters they encode.
-func place(q rule.Request) string {
+// canonicalURL is one spelling for a URL, since clients differ in which characters they encode.
+func canonicalURL(q rule.Request) string {
 	q.Path = strings.NewReplacer("%2B", "+", "%2b", "+", "%21", "!").Replace(q.Path)
 	return q.URL().String()
 }
@@ -116,9 +117,17 @@ func crateURL(download, path string) string {
 		download = strings.TrimRight(download, "/") + "/{crate}/{version}/download"
 	}
 	name, version := match[1]+match[3], match[2]+match[4]
-	prefix := map[int]string{1: "1", 2: "2", 3: "3/" + name[:1]}[len(name)]
-	if prefix == "" {
-		prefix = name[:2] + "/" + name[2:4]
-	}
+	prefix := cratePrefix(name)
 	return strings.NewReplacer("{crate}", name, "{version}", version, "{prefix}", prefix, "{lowerprefix}", strings.ToLower(prefix)).Replace(download)
+}
+
+// cratePrefix is the folder of a crate in an index.
+func cratePrefix(name string) string {
+	switch len(name) {
+	case 1, 2:
+		return strconv.Itoa(len(name))
+	case 3:
+		return "3/" + name[:1]
+	}
+	return name[:2] + "/" + name[2:4]
 }

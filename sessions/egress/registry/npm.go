@@ -63,7 +63,7 @@ func (d *discovery) npm() error {
 // mayBeNpmsBuiltIn asks npm again without the user's files, since its list does not say where a value is from.
 func (d *discovery) mayBeNpmsBuiltIn(address string) bool {
 	// npm refuses one file in both places.
-	absent := filepath.Join(home(d.Host), ".atelier-no-npmrc")
+	absent := filepath.Join(d.Host.Home(), ".atelier-no-npmrc")
 	env := []string{"npm_config_update_notifier=false", "npm_config_userconfig=" + absent + "-user", "npm_config_globalconfig=" + absent + "-global"}
 	builtIn, installed, err := d.ask(env, "npm", "config", "get", "registry")
 	return installed && (err != nil || sameRegistry(NPM, address, builtIn))
@@ -85,9 +85,9 @@ func (d *discovery) usersNpmSettings() (_ npmSettings, named bool, _ error) {
 		askErr = mergeNpmsAnswer(listed, settings)
 	}
 	// npm hides a password in what it prints, so its own sources count for more.
-	userconfig := cmp.Or(ofVariables["userconfig"], filepath.Join(home(d.Host), ".npmrc"))
+	userconfig := cmp.Or(ofVariables["userconfig"], filepath.Join(d.Host.Home(), ".npmrc"))
 	if rest, inHome := strings.CutPrefix(userconfig, "~/"); inHome {
-		userconfig = filepath.Join(home(d.Host), rest)
+		userconfig = filepath.Join(d.Host.Home(), rest)
 	}
 	ofNpmrc := npmSettings{}
 	readErr := d.read(userconfig, decodeNpmrc, ofNpmrc)
@@ -118,7 +118,7 @@ func mergeNpmsAnswer(listed string, settings npmSettings) error {
 
 // otherManagersSettings reads the user's files for pnpm, Yarn and Bun.
 func (d *discovery) otherManagersSettings() (npmSettings, error) {
-	settings, home, xdg := npmSettings{}, home(d.Host), xdgConfig(d.Host)
+	settings, home, xdg := npmSettings{}, d.Host.Home(), xdgConfig(d.Host)
 	pnpm := []string{d.Host.Getenv("PNPM_CONFIG_HOME"), filepath.Join(xdg, "pnpm"), filepath.Join(home, "Library", "Preferences", "pnpm"), filepath.Join(d.Host.Getenv("LOCALAPPDATA"), "pnpm", "config")}
 	paths := []string{filepath.Join(xdg, ".bunfig.toml"), filepath.Join(home, ".bunfig.toml"), filepath.Join(home, ".yarnrc"), filepath.Join(home, ".yarnrc.yml")}
 	for _, folder := range pnpm {

@@ -16,6 +16,7 @@ import (
 // python joins pip's indexes and uv's, so that neither tool in a cage takes from a public index
 // what the other would take from a private one.
 func (d *discovery) python() error {
+	// Each part is read though another fails, so that the Setup has every mapping and can tell when it is stale.
 	pinsErr := d.addProjectsPins()
 	uv, uvErr := d.uvIndexes()
 	pipIndex, pipExtra, pip, pipErr := d.pipIndexes()
@@ -95,7 +96,7 @@ func (d *discovery) readPipFiles(settings map[string]string) error {
 	named := d.Host.Getenv("PIP_CONFIG_FILE")
 	paths := []string{"/etc/xdg/pip/pip.conf", "/etc/pip.conf", "/Library/Application Support/pip/pip.conf", filepath.Join(d.Host.Getenv("PROGRAMDATA"), "pip", "pip.ini")}
 	if stampOf(named) == (stamp{}) {
-		for _, folder := range []string{filepath.Join(home(d.Host), ".pip"), filepath.Join(xdgConfig(d.Host), "pip"), filepath.Join(nativeConfig(d.Host), "pip")} {
+		for _, folder := range []string{filepath.Join(d.Host.Home(), ".pip"), filepath.Join(xdgConfig(d.Host), "pip"), filepath.Join(nativeConfig(d.Host), "pip")} {
 			paths = append(paths, filepath.Join(folder, "pip.conf"), filepath.Join(folder, "pip.ini"))
 		}
 	}

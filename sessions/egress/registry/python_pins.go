@@ -58,7 +58,7 @@ func (d *discovery) addPins(indexes []namedIndex, key string, tables ...map[stri
 		for _, name := range slices.Sorted(maps.Keys(table)) {
 			wanted := pinnedIndex(table[name], key)
 			at := slices.IndexFunc(indexes, func(index namedIndex) bool { return index.Name == wanted })
-			// That name is these tools' own for the public index, which the user's mirror stands in for.
+			// That name is these tools' own for the public index, which the user's mirror replaces.
 			if at >= 0 && wanted != "" && !strings.EqualFold(wanted, "pypi") {
 				d.Mappings = append(d.Mappings, newMapping(Pip, projectName(name), indexes[at].URL, "the project's files"))
 			}

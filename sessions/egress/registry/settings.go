@@ -120,25 +120,18 @@ func iniWith(options ini.LoadOptions) decoder {
 	}
 }
 
-func home(host config.Host) string {
-	if runtime.GOOS == "windows" {
-		return host.Getenv("USERPROFILE")
-	}
-	return host.Getenv("HOME")
-}
-
 // xdgConfig is the folder of settings for the tools that use ~/.config on macOS too.
 func xdgConfig(host config.Host) string {
 	if runtime.GOOS == "windows" {
 		return host.Getenv("APPDATA")
 	}
-	return cmp.Or(host.Getenv("XDG_CONFIG_HOME"), filepath.Join(home(host), ".config"))
+	return cmp.Or(host.Getenv("XDG_CONFIG_HOME"), filepath.Join(host.Home(), ".config"))
 }
 
 // nativeConfig is the folder of settings for the tools that follow each system's custom.
 func nativeConfig(host config.Host) string {
 	if runtime.GOOS == "darwin" {
-		return filepath.Join(home(host), "Library", "Application Support")
+		return filepath.Join(host.Home(), "Library", "Application Support")
 	}
 	return xdgConfig(host)
 }

@@ -73,19 +73,36 @@ func (s *Store) Open(key string) (*Recorded, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := &Recorded{Closer: file}
-	line, lineErr := bufio.NewReader(file).ReadBytes('\n')
-	size, sizeErr := file.Seek(0, io.SeekEnd)
-	if errors.Join(lineErr, sizeErr, json.Unmarshal(line, &found.Head)) != nil || found.Version != storeVersion {
-		return nil, errors.Join(errors.New("its recording is damaged, or from a newer Atelier: record it again"), file.Close())
+	found, err := readRecorded(file)
+	if err != nil {
+		_ = file.Close()
+		return nil, err
 	}
 	_ = os.Chtimes(file.Name(), time.Time{}, time.Now()) // only the order of eviction depends on it
+	return found, nil
+}
+
+func readRecorded(file *os.File) (*Recorded, error) {
+	found := &Recorded{Closer: file}
+	line, err := bufio.NewReader(file).ReadBytes('\n')
+	if err != nil || json.Unmarshal(line, &found.Head) != nil || found.Version != storeVersion {
+		return nil, errors.New("its recording is damaged, or from a newer Atelier: record it again")
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
 	found.SectionReader = io.NewSectionReader(file, int64(len(line)), size-int64(len(line)))
 	return found, nil
 }
 
 // Record stores all of content, or nothing.
 func (s *Store) Record(key string, head Head, content io.Reader) error {
+	head.Version = storeVersion
+	line, err := json.Marshal(head)
+	if err != nil {
+		return err
+	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
@@ -97,11 +114,9 @@ func (s *Store) Record(key string, head Head, content io.Reader) error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	head.Version = storeVersion
-	line, err := json.Marshal(head)
 	limit := s.limit.Load()
 	size, copyErr := io.Copy(file, io.LimitReader(io.MultiReader(bytes.NewReader(append(line, '\n')), content), limit))
-	if err := errors.Join(err, copyErr, file.Close()); err != nil {
+	if err := errors.Join(copyErr, file.Close()); err != nil {
 		return err
 	}
 	if size == limit {
@@ -109,17 +124,26 @@ func (s *Store) Record(key string, head Head, content io.Reader) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.size == 0 {
-		_, s.size, err = s.Prune(time.Time{})
-	}
-	if s.size+size > limit {
-		// A tenth more than is needed goes, so that a full store is not listed for every recording.
-		_, s.size, err = s.prune(func(_ fs.FileInfo, left int64) bool { return left+size > limit-limit/10 })
-	}
-	if s.size += size; err != nil {
+	if err := s.makeRoomLocked(size, limit); err != nil {
 		return err
 	}
+	s.size += size
 	return os.Rename(file.Name(), s.path(key))
+}
+
+func (s *Store) makeRoomLocked(size, limit int64) (err error) {
+	if s.size == 0 {
+		_, s.size, err = s.Prune(time.Time{})
+		if err != nil {
+			return err
+		}
+	}
+	if s.size+size <= limit {
+		return nil
+	}
+	// A tenth more than is needed goes, so that a full store is not listed for every recording.
+	_, s.size, err = s.prune(func(_ fs.FileInfo, left int64) bool { return left+size > limit-limit/10 })
+	return err
 }
 
 // Prune removes what has not been used since a time, and counts what is left.
@@ -146,11 +170,12 @@ func (s *Store) prune(goes func(file fs.FileInfo, left int64) bool) (count int, 
 	for _, file := range files {
 		if !goes(file, left) {
 			count++
-		} else if err := os.Remove(filepath.Join(s.dir, file.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return count, left, err
-		} else {
-			left -= file.Size()
+			continue
 		}
+		if err := os.Remove(filepath.Join(s.dir, file.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return count, left, err
+		}
+		left -= file.Size()
 	}
 	return count, left, nil
 }

@@ -60,7 +60,10 @@ func (d *discovery) uvIndexes() (settings uvSettings, err error) {
 func (d *discovery) checkProjectsIndex(builtIn string) error {
 	var own uvFile
 	var project pyproject
-	if err := cmp.Or(d.readInProject("uv.toml", decodeTOML, &own), d.readInProject("pyproject.toml", decodeTOML, &project)); err != nil {
+	if err := d.readInProject("uv.toml", decodeTOML, &own); err != nil {
+		return err
+	}
+	if err := d.readInProject("pyproject.toml", decodeTOML, &project); err != nil {
 		return err
 	}
 	var settings uvSettings

@@ -17,18 +17,18 @@ import (
 var plainSegment = lazy.Regexp(`^[\w.-]+(:\w+)?$`)
 
 func parseExactPath(text string) (string, error) {
-	const stand = "\ue000" // for *, which a prefix does not take
-	if strings.Contains(text, stand) || strings.Contains(strings.ToUpper(text), url.PathEscape(stand)) {
+	const star = "\ue000" // replaces * while the path is parsed as a prefix, which takes none
+	if strings.Contains(text, star) || strings.Contains(strings.ToUpper(text), url.PathEscape(star)) {
 		return "", errors.New("the path has a character for private use")
 	}
-	parsed, err := parsePrefix(strings.ReplaceAll(text, "*", stand))
+	parsed, err := parsePrefix(strings.ReplaceAll(text, "*", star))
 	if err == nil && parsed == "" {
 		err = errors.New("= needs a path, as in =example.com/v1/messages")
 	}
 	if strings.HasSuffix(text, "/") {
 		parsed += "/"
 	}
-	return strings.ReplaceAll(parsed, url.PathEscape(stand), "*"), err
+	return strings.ReplaceAll(parsed, url.PathEscape(star), "*"), err
 }
 
 // allowsPath is the strict reading of the rule's path.

@@ -38,7 +38,7 @@ const MaxLength = 2048
 var methods = []string{"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE", "QUERY",
 	"PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT", GitFetch}
 
-// Rule describes a set of requests. Whether they are allowed or denied is up to its holder.
+// Rule describes a set of requests. Whether they are allowed or denied is up to the list that it is in.
 type Rule struct {
 	Methods []string // none means all
 	Scheme  Scheme

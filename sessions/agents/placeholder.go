@@ -5,13 +5,15 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+
+	"atelier/sessions/egress"
 )
 
-// standInLife is long enough that an agent never tries to renew what it holds.
-const standInLife = 365 * 24 * time.Hour
+// placeholderLife is long enough that an agent never tries to renew what it holds.
+const placeholderLife = 365 * 24 * time.Hour
 
-// StandIn is a sign-in as the cage holds it. None of it is worth anything elsewhere.
-type StandIn struct {
+// PlaceholderLogin is a sign-in as the cage has it. None of it is worth anything elsewhere.
+type PlaceholderLogin struct {
 	Access, Refresh string
 	// ID has the real identity token's claims, which the agent shows, and no signature.
 	ID              string
@@ -25,11 +27,11 @@ func (a Account) secretName() string {
 	return "ATELIER_LOGIN_" + strings.ToUpper(strings.ReplaceAll(a.preset.Name, "-", "_"))
 }
 
-func (a Account) standInFor(g grant) *StandIn {
+func (a Account) placeholderFor(g grant) *PlaceholderLogin {
 	today := time.Now().UTC().Truncate(24 * time.Hour) // so that files that hold it seldom change
-	s := &StandIn{
-		Access: "atelier_placeholder_" + a.secretName(), Refresh: "atelier_placeholder_REFRESH",
-		Scopes: strings.Fields(g.Scope), Issued: today, Expires: today.Add(standInLife), Profile: g.Profile,
+	s := &PlaceholderLogin{
+		Access: egress.Placeholder(a.secretName()), Refresh: egress.Placeholder("REFRESH"),
+		Scopes: strings.Fields(g.Scope), Issued: today, Expires: today.Add(placeholderLife), Profile: g.Profile,
 	}
 	if parts := strings.Split(g.ID, "."); len(parts) == 3 {
 		s.ID = parts[0] + "." + parts[1] + ".unsigned"
@@ -37,8 +39,8 @@ func (a Account) standInFor(g grant) *StandIn {
 	return s
 }
 
-// StandIn returns nil where nobody is signed in.
-func (a Account) StandIn() (*StandIn, error) {
+// StandIn returns the cage's placeholders for the sign-in, or nil where nobody is signed in.
+func (a Account) StandIn() (*PlaceholderLogin, error) {
 	if a.preset.Login == nil {
 		return nil, nil
 	}
@@ -46,11 +48,11 @@ func (a Account) StandIn() (*StandIn, error) {
 	if err != nil || g.Access == "" {
 		return nil, err
 	}
-	return a.standInFor(g), nil
+	return a.placeholderFor(g), nil
 }
 
 // Claim follows keys into the identity token, for a preset's templates.
-func (s *StandIn) Claim(keys ...string) (value any) {
+func (s *PlaceholderLogin) Claim(keys ...string) (value any) {
 	if parts := strings.Split(s.ID, "."); len(parts) == 3 {
 		claims, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
 		_ = json.Unmarshal(claims, &value) // then there are none
@@ -59,7 +61,7 @@ func (s *StandIn) Claim(keys ...string) (value any) {
 }
 
 // answer is a token endpoint's answer that holds s, and what else of the real one is no secret.
-func (s *StandIn) answer(real []byte) []byte {
+func (s *PlaceholderLogin) answer(real []byte) []byte {
 	fields := map[string]any{"token_type": "Bearer", "scope": strings.Join(s.Scopes, " ")}
 	var given map[string]any
 	_ = json.Unmarshal(real, &given) // none is given for a renewal
@@ -68,7 +70,7 @@ func (s *StandIn) answer(real []byte) []byte {
 			fields[name] = withoutSecretKeys(value)
 		}
 	}
-	fields["access_token"], fields["refresh_token"], fields["expires_in"] = s.Access, s.Refresh, int(standInLife.Seconds())
+	fields["access_token"], fields["refresh_token"], fields["expires_in"] = s.Access, s.Refresh, int(placeholderLife.Seconds())
 	if s.ID != "" {
 		fields["id_token"] = s.ID
 	}
