@@ -22,12 +22,12 @@ import (
 )
 
 const (
-	// tick is how often held repeats and failed writes are looked at. An idle journal has no timer.
+	// tick is how often pending repeats and failed writes are looked at. An idle journal has no timer.
 	tick = 100 * time.Millisecond
-	// syncEvery bounds what a power cut can lose. A killed process loses only held repeats.
+	// syncEvery bounds what a power cut can lose. A killed process loses only pending repeats.
 	syncEvery = time.Second
-	// lockPatience covers a command that has the journal open for a moment.
-	lockPatience = 3 * time.Second
+	// lockTimeout covers a command that has the journal open for a moment.
+	lockTimeout = 3 * time.Second
 )
 
 // ErrBusy means that another process has the journal open for writing.
@@ -59,7 +59,7 @@ func open(dir string, keep retention) (*Journal, error) {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	_, err := lock.TryLockContext(ctx, 10*time.Millisecond)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -138,7 +138,7 @@ func (j *Journal) Err() error {
 	return j.store.failure()
 }
 
-// Flush writes the held repeats, and returns when all that was recorded is on disk.
+// Flush writes the pending repeats, and returns when all that was recorded is on disk.
 func (j *Journal) Flush() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -149,7 +149,7 @@ func (j *Journal) Flush() error {
 }
 
 func (j *Journal) flushLocked() error {
-	j.merger.releaseAll(time.Now())
+	j.merger.writeAllPending(time.Now())
 	j.syncLocked()
 	if j.store.lost > 0 {
 		j.syncLocked() // the alert about lost events fits only once the backlog is written
@@ -203,7 +203,7 @@ func (j *Journal) writeDue() {
 	if j.closed {
 		return
 	}
-	j.merger.releaseDue(time.Now())
+	j.merger.writeDuePending(time.Now())
 	if time.Since(j.synced) >= syncEvery {
 		j.syncLocked()
 	}

@@ -16,10 +16,10 @@ const (
 	actionRetention = "retention"
 )
 
-// openStore finds where the chain ends. It mends only what a crash leaves, a torn last line.
+// openStore finds where the chain ends. It repairs only what a crash leaves, a torn last line.
 // Anything else stays as it is for Check to find, and comes back as damage.
 func openStore(dir string, keep retention) (s *store, damage string, err error) {
-	s = &store{dir: dir, keep: keep, overgrown: true}
+	s = &store{dir: dir, keep: keep, retentionDue: true}
 	segments, err := listSegments(dir)
 	if err != nil {
 		return nil, "", err

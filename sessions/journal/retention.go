@@ -15,9 +15,9 @@ type retention struct{ segment, total int64 }
 
 var defaultRetention = retention{segment: 16 << 20, total: 1 << 30}
 
-// retire drops the oldest segments until the rest, and a full active one, fit.
-func (s *store) retire() []event.Event {
-	s.overgrown = false
+// dropOldest removes the oldest segments until the rest, and a full active one, fit.
+func (s *store) dropOldest() []event.Event {
+	s.retentionDue = false
 	segments, err := listSegments(s.dir)
 	if err != nil {
 		slog.Warn("the journal's old records could not be listed", "error", err)
@@ -35,7 +35,7 @@ func (s *store) retire() []event.Event {
 	if kept <= 0 {
 		return nil
 	}
-	// The head goes first: Check accepts more than it promises, never less.
+	// The head is written first: Check accepts records older than the head's oldest, but not missing ones.
 	s.head.Oldest = uint64(segments[kept])
 	if s.err = s.writeHead(); s.err != nil {
 		return nil

@@ -28,13 +28,13 @@ type store struct {
 	head     head
 	last     link
 
-	active    file // nil until the next write creates it
-	first     segment
-	size      int64  // of the active segment, with unwritten
-	unwritten []byte // what a failed write left over
-	lost      int    // events that found unwritten full
-	overgrown bool   // retention is due
-	err       error
+	active       file // nil until the next write creates it
+	first        segment
+	size         int64  // of the active segment, with unwritten
+	unwritten    []byte // what a failed write left over
+	lost         int    // events that found unwritten full
+	retentionDue bool
+	err          error
 }
 
 // append gives e its seq and writes it. It returns the record's size, or 0 if it was lost.
@@ -66,7 +66,7 @@ func (s *store) beginSegment() {
 	if s.active != nil {
 		_ = s.active.Close() // synced already
 	}
-	s.active, s.first, s.size, s.overgrown = nil, segment(s.last.Seq+1), 0, true
+	s.active, s.first, s.size, s.retentionDue = nil, segment(s.last.Seq+1), 0, true
 	s.queue(append(encode(header{formatVersion, s.last}), '\n'))
 }
 
@@ -141,8 +141,8 @@ func (s *store) maintain() (notes []event.Event) {
 			Reason: fmt.Sprintf("%d events were lost while the journal could not be written", s.lost)})
 		s.lost = 0
 	}
-	if s.overgrown && s.err == nil {
-		notes = append(notes, s.retire()...)
+	if s.retentionDue && s.err == nil {
+		notes = append(notes, s.dropOldest()...)
 	}
 	return notes
 }

@@ -31,8 +31,8 @@ type Cursor struct {
 
 // Frame returns what is on show. Callers must not change its lines.
 func (s *Screen) Frame() Frame {
-	if s.held != nil {
-		return *s.held
+	if s.frozen != nil {
+		return *s.frozen
 	}
 	frame := Frame{Lines: make([]Line, s.rows), Display: Display{
 		Cols: s.cols, Rows: s.rows,
@@ -43,8 +43,8 @@ func (s *Screen) Frame() Frame {
 		Releases:  s.kittyFlags()&kittyEvents != 0,
 	}}
 	for y, r := range s.grid {
-		s.scratch = s.pack(s.scratch[:0], r)
-		frame.Lines[y] = append(Line{}, s.scratch...)
+		s.packBuffer = s.pack(s.packBuffer[:0], r)
+		frame.Lines[y] = append(Line{}, s.packBuffer...)
 	}
 	return frame
 }

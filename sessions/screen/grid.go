@@ -123,18 +123,18 @@ func rotate(rows []*row, n int) {
 // scroll moves the scroll region up. Rows that leave by the top of the screen become history.
 func (s *Screen) scroll(n int) {
 	if s.top == 0 {
-		s.remember(s.grid[:min(n, s.bottom+1)])
+		s.addToHistory(s.grid[:min(n, s.bottom+1)])
 	}
 	s.scrollUp(s.top, s.bottom, n)
 }
 
-func (s *Screen) remember(rows []*row) {
+func (s *Screen) addToHistory(rows []*row) {
 	if s.hidden != nil {
 		return
 	}
 	for _, r := range rows {
-		s.scratch = s.pack(s.scratch[:0], r)
-		s.history.push(s.scratch)
+		s.packBuffer = s.pack(s.packBuffer[:0], r)
+		s.history.push(s.packBuffer)
 	}
 }
 
@@ -164,7 +164,7 @@ func (s *Screen) eraseDisplay(mode int) {
 		s.eraseLine(1)
 		s.eraseRows(s.grid[:s.y])
 	case 2:
-		s.remember(s.grid[:rowsInUse(s.grid)])
+		s.addToHistory(s.grid[:rowsInUse(s.grid)])
 		s.eraseRows(s.grid)
 	case 3:
 		s.history.clear()

@@ -16,6 +16,8 @@ type Mouse struct {
 	Moved    bool `json:",omitempty"`
 }
 
+var wheelArrows = map[uv.MouseButton]rune{uv.MouseWheelUp: uv.KeyUp, uv.MouseWheelDown: uv.KeyDown}
+
 // EncodeMouse returns what the program should read for a mouse event: nothing unless it asked
 // for that kind. On the alternate screen, a wheel that it did not ask for is the arrow keys.
 func (s *Screen) EncodeMouse(m Mouse) string {
@@ -29,7 +31,7 @@ func (s *Screen) EncodeMouse(m Mouse) string {
 		wanted &^= mousePresses
 	}
 	if !s.modes.has(wanted) {
-		arrow, isWheel := map[uv.MouseButton]rune{uv.MouseWheelUp: uv.KeyUp, uv.MouseWheelDown: uv.KeyDown}[m.Button]
+		arrow, isWheel := wheelArrows[m.Button]
 		if isWheel && s.hidden != nil {
 			return strings.Repeat(s.EncodeKey(Key{Key: uv.Key{Code: arrow}}), 3)
 		}

@@ -27,7 +27,7 @@ type Mirror struct {
 
 	region
 	main *region // the main screen's, while the alternate one is on show
-	told mirrored
+	sent terminalModes
 }
 
 // region is the rows of the terminal that hold the screen, and the one that its cursor is on.
@@ -36,7 +36,7 @@ type region struct {
 	y     int
 }
 
-type mirrored struct {
+type terminalModes struct {
 	flags                   flag
 	kitty, otherKeys, shape int
 }
@@ -44,7 +44,7 @@ type mirrored struct {
 // NewMirror returns a Mirror for a terminal of the given size, which must be in raw mode.
 // It answers no queries: the workstation's own Screen does.
 func NewMirror(cols, rows int, out io.Writer) *Mirror {
-	m := &Mirror{screen: New(cols, rows, io.Discard), out: out, told: mirrored{flags: cursorVisible}}
+	m := &Mirror{screen: New(cols, rows, io.Discard), out: out, sent: terminalModes{flags: cursorVisible}}
 	// A row of spaces wraps only if the line has text, which then stays above the program's.
 	m.buffer.WriteString(strings.Repeat(" ", cols) + "\r" + ansi.EraseLineRight)
 	return m
@@ -96,12 +96,12 @@ func (m *Mirror) Close() error {
 
 func (m *Mirror) draw() {
 	s := m.screen
-	now := mirrored{s.modes.flags, s.kittyFlags(), s.modes.otherKeys, s.modes.cursorShape}
-	if s.held = nil; now.flags&^m.told.flags&synchronized != 0 { // the terminal does the holding
+	now := terminalModes{s.modes.flags, s.kittyFlags(), s.modes.otherKeys, s.modes.cursorShape}
+	if s.frozen = nil; now.flags&^m.sent.flags&synchronized != 0 { // the user's terminal waits for the update's end itself
 		m.buffer.WriteString(ansi.SetModeSynchronizedOutput)
 	}
 	if alternate := s.hidden != nil; alternate != (m.main != nil) {
-		m.tell(mirrored{m.told.flags, 0, m.told.otherKeys, m.told.shape}) // each screen has its own kitty flags
+		m.sendModes(terminalModes{m.sent.flags, 0, m.sent.otherKeys, m.sent.shape}) // each screen has its own kitty flags
 		if alternate {
 			m.main, m.region = new(m.region), region{}
 			m.buffer.WriteString(ansi.SetModeAltScreenSaveCursor + ansi.CursorHomePosition + ansi.EraseEntireScreen)
@@ -124,7 +124,7 @@ func (m *Mirror) draw() {
 	if frame.Cursor.X > 0 {
 		m.buffer.WriteString(ansi.CursorForward(frame.Cursor.X))
 	}
-	m.tell(now)
+	m.sendModes(now)
 }
 
 func (m *Mirror) drawLines(lines []Line) {
@@ -157,7 +157,7 @@ func (m *Mirror) goTo(y int) {
 	m.y = y
 }
 
-func (m *Mirror) tell(now mirrored) {
+func (m *Mirror) sendModes(now terminalModes) {
 	change := func(flags flag, final byte, modes ...int) {
 		for _, mode := range modes {
 			if flags&privateModes[mode] != 0 {
@@ -166,16 +166,16 @@ func (m *Mirror) tell(now mirrored) {
 		}
 	}
 	// To reset one mouse mode is to reset them all, so that comes first.
-	change(m.told.flags&^now.flags, 'l', append(inputModes, 25, 2026)...)
-	change(now.flags&^m.told.flags, 'h', append(inputModes, 25)...)
-	if now.kitty != m.told.kitty {
+	change(m.sent.flags&^now.flags, 'l', append(inputModes, 25, 2026)...)
+	change(now.flags&^m.sent.flags, 'h', append(inputModes, 25)...)
+	if now.kitty != m.sent.kitty {
 		m.buffer.WriteString(ansi.KittyKeyboard(now.kitty, 1))
 	}
-	if now.otherKeys != m.told.otherKeys {
+	if now.otherKeys != m.sent.otherKeys {
 		fmt.Fprintf(&m.buffer, "\x1b[>4;%dm", min(now.otherKeys, 2))
 	}
-	if now.shape != m.told.shape {
+	if now.shape != m.sent.shape {
 		m.buffer.WriteString(ansi.SetCursorStyle(now.shape))
 	}
-	m.told = now
+	m.sent = now
 }

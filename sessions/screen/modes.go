@@ -137,20 +137,20 @@ func (s *Screen) setPrivateMode(mode int, on bool) {
 	s.modes.set(privateModes[mode], on)
 }
 
-// synchronize holds the present frame until the program has drawn the next one.
+// synchronize freezes the present frame until the program has drawn the next one.
 func (s *Screen) synchronize(on bool) {
 	if !on {
-		s.held = nil
+		s.frozen = nil
 		return
 	}
 	// An update that ends within this Write is never seen half done.
-	if s.held == nil && !bytes.Contains(s.unread, []byte(ansi.ResetModeSynchronizedOutput)) {
-		s.held = new(s.Frame())
+	if s.frozen == nil && !bytes.Contains(s.unread, []byte(ansi.ResetModeSynchronizedOutput)) {
+		s.frozen = new(s.Frame())
 	}
 }
 
-// Holding reports whether Frame is held back for a synchronized update.
-func (s *Screen) Holding() bool { return s.held != nil }
+// Holding reports whether Frame is frozen for a synchronized update.
+func (s *Screen) Holding() bool { return s.frozen != nil }
 
 // Release ends a synchronized update whose program is taking too long.
 func (s *Screen) Release() { s.setPrivateMode(2026, false) }

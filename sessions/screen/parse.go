@@ -8,7 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-var rulers = sync.Pool{New: func() any {
+var lineParsers = sync.Pool{New: func() any {
 	s := New(MaxCols, 1, io.Discard)
 	s.modes.set(autowrap, false)
 	s.parser.SetDataSize(1)
@@ -24,12 +24,12 @@ var lineBreaks = strings.NewReplacer("\n", " ", "\v", " ", "\f", " ", "\r", " ",
 
 // Parse turns one line of styled text into cells. It keeps characters and styles, and nothing else.
 func Parse(text string) []Cell {
-	s, _ := rulers.Get().(*Screen)
-	defer rulers.Put(s)
+	s, _ := lineParsers.Get().(*Screen)
+	defer lineParsers.Put(s)
 	s.parser.Reset()
 	s.cursor, s.partial = cursor{}, nil
 	s.eraseLine(2)
 	_, _ = s.Write([]byte(lineBreaks.Replace(text)))
-	s.scratch = s.pack(s.scratch[:0], s.grid[0])
-	return Line(s.scratch).Cells()
+	s.packBuffer = s.pack(s.packBuffer[:0], s.grid[0])
+	return Line(s.packBuffer).Cells()
 }

@@ -19,7 +19,7 @@ func (s *Screen) Resize(cols, rows int) {
 		s.crop(cols, rows)
 	}
 	widthChanged := cols != s.cols
-	s.cols, s.rows, s.top, s.bottom, s.spare, s.held = cols, rows, 0, rows-1, nil, nil
+	s.cols, s.rows, s.top, s.bottom, s.spare, s.frozen = cols, rows, 0, rows-1, nil, nil
 	if widthChanged {
 		s.resetTabs()
 	}

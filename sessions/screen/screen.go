@@ -53,14 +53,14 @@ type Screen struct {
 	last             rune // what REP repeats
 	modes            modes
 	theme            Theme
-	held             *Frame // what is shown while a synchronized update is under way
+	frozen           *Frame // what is shown while a synchronized update is under way
 
-	parser  *ansi.Parser
-	partial []byte // a character that a Write cut short
-	unread  []byte // what follows the sequence being handled
-	scratch []byte
-	replies io.Writer
-	notices Notices
+	parser     *ansi.Parser
+	partial    []byte // a character that a Write cut short
+	unread     []byte // what follows the sequence being handled
+	packBuffer []byte
+	replies    io.Writer
+	notices    Notices
 }
 
 // New returns a blank screen that writes its answers to queries to replies, which must not block.
@@ -136,7 +136,7 @@ func (s *Screen) sequence(p []byte) []byte {
 func (s *Screen) reset() {
 	s.useAlternate(false)
 	s.modes = modes{}
-	s.cursor, s.savedMain, s.held, s.last = cursor{}, cursor{}, nil, 0
+	s.cursor, s.savedMain, s.frozen, s.last = cursor{}, cursor{}, nil, 0
 	s.softReset()
 	s.resetTabs()
 	s.eraseDisplay(2)

@@ -102,6 +102,9 @@ func (d *detector) golang() {
 	d.needs("go", "go mod download")
 }
 
+// pnpmOfLockfile maps the version of an older lock file to the pnpm that writes it.
+var pnpmOfLockfile = map[string]string{"5": "7", "6": "8"}
+
 var nodeNames = map[string]string{"lts/hydrogen": "18", "lts/iron": "20", "lts/jod": "22", "lts/krypton": "24", "lts/*": "lts", "node": "current"}
 
 func (d *detector) node() {
@@ -141,7 +144,7 @@ func (d *detector) node() {
 	pnpm, yarn := d.read("pnpm-lock.yaml"), d.read("yarn.lock")
 	switch {
 	case manager == "pnpm" || manager == "" && (pnpm != nil || d.read("pnpm-workspace.yaml") != nil):
-		writer := map[string]string{"5": "7", "6": "8"}[match(`lockfileVersion: '?(\d+)`, pnpm)]
+		writer := pnpmOfLockfile[match(`lockfileVersion: '?(\d+)`, pnpm)]
 		use("pnpm", cmp.Or(writer, "10"), "pnpm install"+locked(pnpm, "--frozen-lockfile"))
 	case manager == "yarn" && !strings.HasPrefix(pinned, "1.") || manager == "" && bytes.Contains(yarn, []byte("__metadata:")):
 		use("yarn", "4", "yarn install"+locked(yarn, "--immutable"))

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -51,6 +50,8 @@ func (d *disk) has(name string) bool {
 	return found
 }
 
+func (d *disk) hasFile(name string) bool { return d.has(name) && !d.folders[name] }
+
 // placer gives the path on the disk of an archive's path, or "" to leave it out.
 type placer func(name string) string
 
@@ -92,9 +93,11 @@ func (d *disk) addTar(ctx context.Context, archive io.Reader, place placer, move
 		case file.Typeflag == tar.TypeSymlink && moveLinks && path.IsAbs(file.Linkname) && place(path.Clean(file.Linkname)) == file.Name:
 			continue // it would be its own target
 		case file.Typeflag == tar.TypeSymlink && moveLinks && !path.IsAbs(file.Linkname):
-			if target := place(path.Join(path.Dir(original), file.Linkname)); target == file.Name {
+			target := place(path.Join(path.Dir(original), file.Linkname))
+			if target == file.Name {
 				continue
-			} else if original != file.Name {
+			}
+			if original != file.Name {
 				file.Linkname = target
 			}
 		}
@@ -120,25 +123,35 @@ func (d *disk) add(file *tar.Header, content io.Reader) (err error) {
 	if len(d.folders) > MaxEntries {
 		return fmt.Errorf("there are more than %d files", MaxEntries)
 	}
-	switch d.folders[name] = file.Typeflag == tar.TypeDir; file.Typeflag {
+	d.folders[name] = file.Typeflag == tar.TypeDir
+	switch file.Typeflag {
 	case tar.TypeDir:
 		err = d.writer.Mkdir(name, 0o755)
 	case tar.TypeSymlink:
 		err = d.writer.Symlink(file.Linkname, name)
 	default:
-		created, createErr := d.writer.Create(name)
-		if createErr != nil {
-			return createErr
-		}
-		mode := fs.FileMode(0o644)
-		if file.Mode&0o111 != 0 {
-			mode = 0o755
-		}
-		_, err = created.ReadFrom(content)
-		err = errors.Join(err, created.Chmod(mode), created.Close())
+		err = d.writeFile(name, file.Mode&0o111 != 0, content)
+	}
+	if err != nil {
+		return err
 	}
 	// Python trusts its compiled files only while their sources keep their times.
-	return errors.Join(err, d.writer.Chtimes(name, file.ModTime, file.ModTime))
+	return d.writer.Chtimes(name, file.ModTime, file.ModTime)
+}
+
+func (d *disk) writeFile(name string, executable bool, content io.Reader) (err error) {
+	created, err := d.writer.Create(name)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, created.Close()) }()
+	if _, err := created.ReadFrom(content); err != nil {
+		return err
+	}
+	if executable {
+		return created.Chmod(0o755)
+	}
+	return created.Chmod(0o644)
 }
 
 // claimFolder reports whether name is a folder or can be one. The writer makes those that are missing.

@@ -3,7 +3,6 @@ package toolbox
 import (
 	"archive/tar"
 	"archive/zip"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,8 +19,11 @@ func (b Builder) addGo(ctx context.Context, module, home string, out *disk) erro
 	if errors.Is(err, config.ErrNoProgram) {
 		return errors.New(`that needs Go on the host; without it, use packages = ["golang-go"] or image = "golang"`)
 	}
+	if err != nil {
+		return err
+	}
 	var download struct{ Zip string }
-	if err := cmp.Or(err, json.Unmarshal([]byte(listed), &download)); err != nil {
+	if err := json.Unmarshal([]byte(listed), &download); err != nil {
 		return err
 	}
 	archive, err := zip.OpenReader(download.Zip)
@@ -37,13 +39,21 @@ func (b Builder) addGo(ctx context.Context, module, home string, out *disk) erro
 		if strings.HasPrefix(name, "/bin/") || strings.HasPrefix(name, "/pkg/tool/") || strings.HasSuffix(name, "_exec") {
 			header.Mode = 0o755
 		}
-		content, err := file.Open()
-		if err == nil {
-			err = errors.Join(out.add(header, content), content.Close(), ctx.Err())
-		}
-		if err != nil {
+		if err := addZipped(out, header, file); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func addZipped(out *disk, header *tar.Header, file *zip.File) error {
+	content, err := file.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return out.add(header, content)
 }

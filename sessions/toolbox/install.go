@@ -3,7 +3,6 @@ package toolbox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -33,7 +32,7 @@ type Install struct {
 	// Module is a Go toolchain, and Image an OCI image whose /usr/local is wanted.
 	Module string `toml:"module"`
 	Image  string `toml:"image"`
-	// Script runs in a throwaway VM and fills $PREFIX, reading the Registries.
+	// Script runs in a scratch VM and fills $PREFIX, reading the Registries.
 	Script     string   `toml:"script"`
 	Registries []string `toml:"registries"`
 	// Env holds NAME=VALUE pairs for the cages that have the program.
@@ -64,7 +63,7 @@ func SplitVersion(text string) (name, version string, err error) {
 }
 
 // resolve fills in the templates.
-func (i Install) resolve(version string, musl bool) (_ Install, err error) {
+func (i Install) resolve(version string, musl bool) (Install, error) {
 	t := target{Version: version, Arch: runtime.GOARCH, NodeArch: "x64", Machine: "x86_64"}
 	if t.Arch == "arm64" {
 		t.NodeArch, t.Machine = "arm64", "aarch64"
@@ -75,15 +74,17 @@ func (i Install) resolve(version string, musl bool) (_ Install, err error) {
 	t.Major, _ = strconv.Atoi(strings.Split(version, ".")[0]) // a tag has none
 	for _, text := range []*string{&i.NPM, &i.Folder, &i.Module, &i.Image, &i.Script} {
 		var filled strings.Builder
-		parsed, parseErr := template.New("install").Parse(*text)
-		if parseErr != nil {
-			return i, parseErr
+		parsed, err := template.New("install").Parse(*text)
+		if err != nil {
+			return i, err
 		}
-		err = errors.Join(err, parsed.Execute(&filled, t))
+		if err := parsed.Execute(&filled, t); err != nil {
+			return i, err
+		}
 		*text = filled.String()
 	}
 	i.Version, i.Latest = version, ""
-	return i, err
+	return i, nil
 }
 
 // Installs reports whether there is anything to install.
@@ -111,7 +112,7 @@ func (b Builder) Program(ctx context.Context, kind Kind, name string, install In
 			layer.Folders, layer.Path = nil, nil
 			return b.addLocal(ctx, source.Image, out)
 		}
-		b.Progress("installing " + name + " " + version + " in a throwaway VM")
+		b.Progress("installing " + name + " " + version + " in a scratch VM")
 		return b.Scratch(ctx, func(run Run) error {
 			job := Job{Script: "PREFIX=" + home + "; export PREFIX; (\n" + source.Script + "\n) >&2; tar -cC $PREFIX .", Writable: home, Registries: source.Registries}
 			return run(job, func(archive io.Reader) error { return out.addTar(ctx, archive, beneath("/", home), false) })
@@ -131,7 +132,7 @@ func (b Builder) Toolchain(ctx context.Context, wanted string, musl bool) (Layer
 	name, version, err := SplitVersion(wanted)
 	install, known := toolchains()[name]
 	if err == nil && !known {
-		err = fmt.Errorf("%.40q is not one of %s; packages and image bring any other", name, strings.Join(slices.Sorted(maps.Keys(toolchains())), ", "))
+		err = fmt.Errorf("%.40q is not one of %s; use packages or image for any other", name, strings.Join(slices.Sorted(maps.Keys(toolchains())), ", "))
 	}
 	if err != nil {
 		return Layer{}, fmt.Errorf("toolchains: %w", err)

@@ -2,7 +2,7 @@
 // toolbox: agents, toolchains, Debian packages and OCI images. All projects share them.
 //
 // What goes into a layer is untrusted. The host only ever copies it from an archive into a disk
-// image (disk.go); whatever has to run, runs in a throwaway VM (workshop.go).
+// image (disk.go); whatever has to run, runs in a scratch VM (scratch.go).
 package toolbox
 
 import (
@@ -71,7 +71,7 @@ type Builder struct {
 	Host     config.Host
 	Progress image.Progress
 	Scratch  Scratch
-	// Mirror stands in for the default registry of images.
+	// Mirror replaces the default registry of images.
 	Mirror string
 	// Offline forbids any download.
 	Offline bool

@@ -22,7 +22,7 @@ import (
 var fromRegistry = lazy.Regexp(`^(@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*@[0-9A-Za-z][0-9A-Za-z.+-]*$`)
 
 // addPackage has the user's own npm download one package. That neither unpacks nor runs any of it.
-// Where the host has no npm, the toolbox's does the same in a throwaway VM.
+// Where the host has no npm, the toolbox's does the same in a scratch VM.
 func (b Builder) addPackage(ctx context.Context, source Install, layer *Layer, out *disk) error {
 	if !fromRegistry().MatchString(source.NPM) {
 		return fmt.Errorf("npm = %.80q is not PACKAGE@VERSION", source.NPM)
@@ -37,9 +37,15 @@ func (b Builder) addPackage(ctx context.Context, source Install, layer *Layer, o
 	if errors.Is(err, config.ErrNoProgram) {
 		return b.npmInScratch(ctx, "cd /tmp; npm pack --ignore-scripts --loglevel=error "+source.NPM+" >&2; cat ./*.tgz", unpack)
 	}
-	files, _ := os.ReadDir(dir)
-	if err != nil || len(files) != 1 {
-		return cmp.Or(err, errors.New("npm left no package"))
+	if err != nil {
+		return err
+	}
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	if len(files) != 1 {
+		return errors.New("npm left no package")
 	}
 	packed, err := os.Open(filepath.Join(dir, files[0].Name()))
 	if err != nil {
@@ -107,17 +113,28 @@ func unpackPackage(ctx context.Context, packed io.Reader, folder string, layer *
 		programs = map[string]string{layer.Name: layer.Name}
 	}
 	for name, file := range programs {
-		if file = path.Join(home, path.Join("/", file)); out.has(file) && !out.folders[file] {
-			command := path.Join(home, "bin", path.Join("/", name))
-			if out.has(command) && !out.folders[command] {
-				// The package has a script of that name, which keeps its place. Yarn's is not executable.
-				err = errors.Join(err, out.writer.Chmod(command, 0o755))
-			}
-			err = errors.Join(err, out.writer.Chmod(file, 0o755), out.link(command, file))
+		command := path.Join(home, "bin", path.Join("/", name))
+		if err := addCommand(out, command, path.Join(home, path.Join("/", file))); err != nil {
+			return err
 		}
 	}
-	if err == nil && !out.has(home+"/bin") {
+	if !out.has(home + "/bin") {
 		return fmt.Errorf("the package has no bin folder, no bin in its package.json and no file named %s", layer.Name)
 	}
-	return err
+	return nil
+}
+
+// addCommand makes a program executable and links to it, if the package has it.
+func addCommand(out *disk, command, program string) error {
+	if !out.hasFile(program) {
+		return nil
+	}
+	if err := out.writer.Chmod(program, 0o755); err != nil {
+		return err
+	}
+	if out.hasFile(command) {
+		// The package has a script of that name, which keeps its place. Yarn's is not executable.
+		return out.writer.Chmod(command, 0o755)
+	}
+	return out.link(command, program)
 }

@@ -19,7 +19,7 @@ func answersOf(project config.Project) config.Record[answers] {
 	return config.Record[answers](filepath.Join(project.State, "offer.json"))
 }
 
-// Says reports whether a project's own file has taken these matters in hand.
+// Says reports whether a project's own file sets an image, toolchains or a set-up, so that nothing is offered.
 func Says(project config.Shared) bool {
 	return project.Image != "" || project.Setup != "" || len(project.Toolchains) > 0
 }
@@ -52,7 +52,7 @@ func Answer(project config.Project, answer control.OfferAnswer) error {
 	})
 }
 
-// Withdraw takes back every yes.
+// Withdraw forgets the offer that was accepted.
 func Withdraw(project config.Project) error {
 	return answersOf(project).Write(answers{Seen: Detect(project.Root)})
 }

@@ -3,7 +3,6 @@ package toolbox
 import (
 	"archive/tar"
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,12 +48,12 @@ func (b Builder) withImage(ctx context.Context, reference string, out *disk, use
 	var source v1.Image
 	if filepath.IsAbs(reference) {
 		b.Progress("unpacking " + filepath.Base(reference))
-		scratch, scratchErr := os.MkdirTemp(filepath.Dir(out.file.Name()), "")
-		if scratchErr != nil {
-			return scratchErr
+		temp, tempErr := os.MkdirTemp(filepath.Dir(out.file.Name()), "")
+		if tempErr != nil {
+			return tempErr
 		}
-		defer os.RemoveAll(scratch)
-		source, err = openArchive(reference, scratch)
+		defer os.RemoveAll(temp)
+		source, err = openArchive(reference, temp)
 	} else {
 		source, err = b.pull(ctx, reference)
 	}
@@ -87,7 +86,7 @@ func (b Builder) pull(ctx context.Context, reference string) (v1.Image, error) {
 }
 
 // openArchive takes what `docker save` writes, and an OCI layout as a folder or an archive.
-func openArchive(file, scratch string) (v1.Image, error) {
+func openArchive(file, temp string) (v1.Image, error) {
 	info, err := os.Stat(file)
 	if err != nil {
 		return nil, err
@@ -97,25 +96,39 @@ func openArchive(file, scratch string) (v1.Image, error) {
 		if _, err := tarball.LoadManifest(open); err == nil {
 			return tarball.Image(open, nil)
 		}
-		if err := copyLayout(open, scratch); err != nil {
+		if err := copyLayout(open, temp); err != nil {
 			return nil, fmt.Errorf("it is neither a Docker nor an OCI archive: %w", err)
 		}
-		file = scratch
+		file = temp
 	}
 	index, err := layout.ImageIndexFromPath(file)
-	for depth := 0; err == nil && depth < 4; depth++ {
-		fits := func(d v1.Descriptor) bool { return d.Platform == nil || d.Platform.Satisfies(guestPlatform) }
-		images, imagesErr := partial.FindImages(index, fits)
+	if err != nil {
+		return nil, err
+	}
+	return imageForGuest(index)
+}
+
+// imageForGuest looks through an index, and a few levels of those inside it.
+func imageForGuest(index v1.ImageIndex) (v1.Image, error) {
+	fits := func(d v1.Descriptor) bool { return d.Platform == nil || d.Platform.Satisfies(guestPlatform) }
+	for range 4 {
+		images, err := partial.FindImages(index, fits)
+		if err != nil {
+			return nil, err
+		}
 		if len(images) > 0 {
 			return images[0], nil
 		}
-		inner, innerErr := partial.FindIndexes(index, fits)
-		if err = cmp.Or(imagesErr, innerErr); len(inner) == 0 {
+		inner, err := partial.FindIndexes(index, fits)
+		if err != nil {
+			return nil, err
+		}
+		if len(inner) == 0 {
 			break
 		}
 		index = inner[0]
 	}
-	return nil, cmp.Or(err, fmt.Errorf("it has no image for %s", guestPlatform))
+	return nil, fmt.Errorf("it has no image for %s", guestPlatform)
 }
 
 func openTar(name string) (io.ReadCloser, error) {
@@ -147,19 +160,30 @@ func copyLayout(open tarball.Opener, dir string) error {
 		return err
 	}
 	defer archive.Close()
-	err = os.MkdirAll(filepath.Join(dir, "blobs", "sha256"), 0o700)
-	for files, room := tar.NewReader(io.LimitReader(archive, MaxBytes)), int64(MaxBytes); err == nil; {
-		var file *tar.Header
-		if file, err = files.Next(); err != nil || !layoutFile().MatchString(path.Clean(file.Name)) {
+	if err := os.MkdirAll(filepath.Join(dir, "blobs", "sha256"), 0o700); err != nil {
+		return err
+	}
+	files := tar.NewReader(io.LimitReader(archive, MaxBytes))
+	room := int64(MaxBytes)
+	for {
+		file, err := files.Next()
+		if err == io.EOF {
+			_, err = os.Stat(filepath.Join(dir, "index.json"))
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		name := path.Clean(file.Name)
+		if !layoutFile().MatchString(name) {
 			continue
 		}
-		if room -= max(file.Size, MaxBytes/MaxEntries); room < 0 {
+		room -= max(file.Size, MaxBytes/MaxEntries)
+		if room < 0 {
 			return fmt.Errorf("it is larger than %d GiB", MaxBytes>>30)
 		}
-		err = atomic.WriteFile(filepath.Join(dir, path.Clean(file.Name)), files)
+		if err := atomic.WriteFile(filepath.Join(dir, name), files); err != nil {
+			return err
+		}
 	}
-	if err == io.EOF {
-		_, err = os.Stat(filepath.Join(dir, "index.json"))
-	}
-	return err
 }

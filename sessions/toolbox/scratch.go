@@ -16,7 +16,7 @@ import (
 // Scratch boots a VM that holds no project data and no secret, and throws it away after work.
 type Scratch func(ctx context.Context, work func(Run) error) error
 
-// Run runs a job in the workshop, and has output read what it prints.
+// Run runs a job in the scratch VM, and has output read what it prints.
 type Run func(job Job, output func(io.Reader) error) error
 
 // Job is a shell script that ends at its first failure.
@@ -71,7 +71,9 @@ var packageName = lazy.Regexp(`^[a-z0-9][a-z0-9.+-]*[a-z0-9+](=[0-9][A-Za-z0-9.+
 // Packages returns the layer that adds Debian packages to the standard toolbox. apt downloads
 // them in a cage that can read Debian's archive, and dpkg then installs them with no network.
 func (b Builder) Packages(ctx context.Context, listed []string) (Layer, error) {
-	names := slices.Compact(slices.Sorted(slices.Values(strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(listed, " "), ",", " "))))))
+	names := strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(listed, " "), ",", " ")))
+	slices.Sort(names)
+	names = slices.Compact(names)
 	for _, name := range names {
 		if !packageName().MatchString(name) {
 			return Layer{}, fmt.Errorf("packages: %.60q is not the name of a Debian package", name)
@@ -90,7 +92,7 @@ func (b Builder) Packages(ctx context.Context, listed []string) (Layer, error) {
 			return errOffline
 		}
 		return b.Scratch(ctx, func(run Run) error {
-			b.Progress("downloading " + layer.Name + " in a throwaway VM")
+			b.Progress("downloading " + layer.Name + " in a scratch VM")
 			var sources string
 			if err := run(Job{Script: "true"}, readInto(&sources)); err != nil { // which makes the home
 				return err
@@ -101,7 +103,7 @@ func (b Builder) Packages(ctx context.Context, listed []string) (Layer, error) {
 			if err := run(Job{Script: fmt.Sprintf(download, layer.Name), Allow: archiveRules(sources)}, readInto(new(string))); err != nil {
 				return err
 			}
-			b.Progress("installing " + layer.Name + " in a throwaway VM")
+			b.Progress("installing " + layer.Name + " in a scratch VM")
 			return run(Job{Script: install, Root: true}, func(archive io.Reader) error {
 				return out.addTar(ctx, archive, func(name string) string {
 					if image.InToolbox(name) {

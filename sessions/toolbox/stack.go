@@ -74,7 +74,11 @@ func locate(project config.Project, settings config.Config) (string, error) {
 		}
 		return reference, nil
 	}
-	if folder := map[bool]string{true: project.Root, false: project.Dirs.Config}[byProject]; !filepath.IsAbs(reference) {
+	folder := project.Dirs.Config
+	if byProject {
+		folder = project.Root
+	}
+	if !filepath.IsAbs(reference) {
 		reference = filepath.Join(folder, reference)
 	}
 	file, err := filepath.EvalSymlinks(reference)

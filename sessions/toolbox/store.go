@@ -51,10 +51,18 @@ func List(cache string) ([]Stored, error) {
 // Prune removes what is outdated, and the layers that no session has started with since a time.
 func Prune(cache string, since time.Time) (removed []Stored, err error) {
 	all, err := List(cache)
+	failures := []error{err} // one failure does not keep the rest in the cache
 	for _, stored := range all {
-		if stored.Outdated || stored.Kind != Guest && stored.Used.Before(since) {
-			removed, err = append(removed, stored), errors.Join(err, image.Remove(stored.dir))
+		unused := stored.Kind != Guest && stored.Used.Before(since)
+		if !stored.Outdated && !unused {
+			continue
 		}
+		if err := image.Remove(stored.dir); err != nil {
+			failures = append(failures, err)
+			continue
+		}
+		removed = append(removed, stored)
 	}
-	return removed, errors.Join(err, image.Sweep(cache))
+	failures = append(failures, image.Sweep(cache))
+	return removed, errors.Join(failures...)
 }

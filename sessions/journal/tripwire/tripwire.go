@@ -163,7 +163,7 @@ func (set *Set) Observe(e event.Event) (trips []Trip) {
 			continue
 		}
 		if s.paused && w.pauses {
-			st.remember(name) // the tail of what caused the pause
+			st.remember(name) // a late part of what caused the pause
 			continue
 		}
 		st.fresh = slices.DeleteFunc(st.fresh, func(old event.Event) bool { return old.Reason == name || e.Time.Sub(old.Time) > w.window })
