@@ -143,7 +143,8 @@ func (p *Preset) AddRules(policy *egress.Policy) {
 
 // AddRules gives a policy the way to each model, and closes the vendors that were replaced.
 func (a *Access) AddRules(policy *egress.Policy) {
-	p, closed := a.preset, slices.Clone(a.replaced)
+	p := a.preset
+	closed := slices.Clone(a.replaced)
 	if p.Login != nil && !a.TakesSignIn() {
 		closed = append(closed, p.Login.Hosts...)
 		// The rest of that host, which may have the vendor's manual, is left to the rules.

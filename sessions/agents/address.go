@@ -73,8 +73,10 @@ func (u *userSettings) inTables(m *Model, claimed map[string]bool) (found []Addr
 			if err != nil {
 				return nil, err
 			}
-			address.table, address.layout = &t, layout
-			if found = append(found, address); m.Vendor != "" {
+			address.table = &t
+			address.layout = layout
+			found = append(found, address)
+			if m.Vendor != "" {
 				return found, nil
 			}
 		}

@@ -40,8 +40,10 @@ func (u *userSettings) keyFor(a Address) (FoundKey, error) {
 	}
 	key.Secret.Name = cmp.Or(key.Secret.Name, a.secretName())
 	key.Secret.Header = cmp.Or(key.Secret.Header, "Authorization")
-	key.Secret.Host, key.Secret.Port = rule.Pattern(a.Base.Host), a.Base.Port
-	key.Headers, key.Allow = slices.Concat(key.Headers, a.model.Headers), a.Rules
+	key.Secret.Host = rule.Pattern(a.Base.Host)
+	key.Secret.Port = a.Base.Port
+	key.Headers = slices.Concat(key.Headers, a.model.Headers)
+	key.Allow = a.Rules
 	key.Address = &a
 	return key, nil
 }

@@ -25,10 +25,12 @@ func Choose(dirs config.Dirs, request control.StartRequest, hidden bool) (Choice
 	if request.Join != "" || request.Console != "" {
 		return Choice{}, nil
 	}
-	name, command := request.Agent, request.Command
+	name := request.Agent
+	command := request.Command
 	choice := Choice{Options: request.Egress, Flagged: name != "", SigningIn: request.SignIn}
 	if !request.SignIn && !hidden && len(command) > 0 && Exists(dirs, command[0]) {
-		name, choice.Starts = command[0], true
+		name = command[0]
+		choice.Starts = true
 		choice.onlyAsks = len(command) == 2 && slices.Contains([]string{"--version", "--help", "-h"}, command[1])
 	}
 	if name == "" {

@@ -111,7 +111,9 @@ func ownRules(project config.Project) (allowed []rule.Rule, err error) {
 // isNamedBy wants a rule that would let a prompt through, and has the host with no wildcard.
 func (a Address) isNamedBy(r rule.Rule) bool {
 	prompt := a.Base
-	prompt.Method, prompt.Body, prompt.Path = "POST", true, strings.ReplaceAll(a.Rules[0].Path, "*", "model")
+	prompt.Method = "POST"
+	prompt.Body = true
+	prompt.Path = strings.ReplaceAll(a.Rules[0].Path, "*", "model")
 	return string(r.Host) == a.Base.Host && r.Allows(prompt)
 }
 

@@ -26,10 +26,12 @@ func scrubHeaders(text string) string {
 		var out strings.Builder
 		copied := 0
 		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
-			if at = at[2:]; at[0] < 0 {
+			at = at[2:]
+			if at[0] < 0 {
 				at = at[4:] // the other kind of quote
 			}
-			name, value := text[at[0]:at[1]], strings.TrimSpace(text[at[2]:at[3]])
+			name := text[at[0]:at[1]]
+			value := strings.TrimSpace(text[at[2]:at[3]])
 			if isSecretName(name) && !holdsNothing(value) && !fetched().MatchString(value) {
 				out.WriteString(text[copied:at[2]] + removed)
 				copied = at[3]

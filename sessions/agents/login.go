@@ -165,15 +165,18 @@ func (g *grant) refresh(ctx context.Context, transport http.RoundTripper, addres
 	// Once sent, the old token is spent, so the answer is awaited even if the agent has given up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), refreshTime)
 	defer cancel()
-	fields, form := map[string]string{"grant_type": "refresh_token", "refresh_token": g.Refresh}, url.Values{}
+	fields := map[string]string{"grant_type": "refresh_token", "refresh_token": g.Refresh}
+	form := url.Values{}
 	maps.Copy(fields, g.Client)
 	encoded, _ := json.Marshal(fields)
-	body, kind := string(encoded), "application/json"
+	body := string(encoded)
+	kind := "application/json"
 	if g.Form {
 		for name, value := range fields {
 			form.Set(name, value)
 		}
-		body, kind = form.Encode(), "application/x-www-form-urlencoded"
+		body = form.Encode()
+		kind = "application/x-www-form-urlencoded"
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(body))
 	if err != nil {

@@ -66,7 +66,8 @@ func (m *Model) check() (err error) {
 func (m *Model) rules(base rule.Request) (rules []rule.Rule, err error) {
 	for _, request := range m.Paths {
 		methods, path, _ := strings.Cut(strings.TrimSpace(request), " ")
-		if path = strings.TrimSpace(path); !strings.HasPrefix(path, "/") {
+		path = strings.TrimSpace(path)
+		if !strings.HasPrefix(path, "/") {
 			return nil, fmt.Errorf("[[models]]: write %q as METHOD /PATH", request)
 		}
 		r, err := rule.Parse(methods + " =" + strings.TrimPrefix(base.URL().String(), "https://") + path)

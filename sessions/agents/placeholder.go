@@ -70,7 +70,9 @@ func (s *PlaceholderLogin) answer(real []byte) []byte {
 			fields[name] = withoutSecretKeys(value)
 		}
 	}
-	fields["access_token"], fields["refresh_token"], fields["expires_in"] = s.Access, s.Refresh, int(placeholderLife.Seconds())
+	fields["access_token"] = s.Access
+	fields["refresh_token"] = s.Refresh
+	fields["expires_in"] = int(placeholderLife.Seconds())
 	if s.ID != "" {
 		fields["id_token"] = s.ID
 	}
@@ -81,7 +83,8 @@ func (s *PlaceholderLogin) answer(real []byte) []byte {
 func withoutSecretKeys(value any) any {
 	object, _ := value.(map[string]any)
 	for name, inner := range object {
-		if object[name] = withoutSecretKeys(inner); secretName().MatchString(name) {
+		object[name] = withoutSecretKeys(inner)
+		if secretName().MatchString(name) {
 			delete(object, name)
 		}
 	}

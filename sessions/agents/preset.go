@@ -163,7 +163,8 @@ func CopyPreset(from, to config.Dirs, name string) error {
 
 // Load reads a preset.
 func Load(dirs config.Dirs, name string) (*Preset, error) {
-	if name = strings.ToLower(name); !slices.Contains(Names(dirs), name) {
+	name = strings.ToLower(name)
+	if !slices.Contains(Names(dirs), name) {
 		return nil, fmt.Errorf("there is no agent %.40q: the presets are %s, and your own go in %s", name, strings.Join(Names(dirs), ", "), Folder(dirs))
 	}
 	file := filepath.Join(Folder(dirs), name+".toml")
@@ -235,7 +236,8 @@ func (p *Preset) check() (err error) {
 	}
 	if login := p.Login; login != nil {
 		address, _ := url.Parse(login.TokenURL)
-		if login.endpoint, err = rule.Parse(login.TokenURL); err != nil || address == nil || address.Scheme != "https" || len(login.Command) == 0 {
+		login.endpoint, err = rule.Parse(login.TokenURL)
+		if err != nil || address == nil || address.Scheme != "https" || len(login.Command) == 0 {
 			return errors.New("[login] needs a command, and a token_url that begins with https://")
 		}
 		if profile, err := rule.Parse(login.ProfileURL); login.ProfileURL != "" && (err != nil || profile.Scheme != rule.HTTPS || !slices.Contains(login.Hosts, profile.Host)) {

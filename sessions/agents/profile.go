@@ -36,7 +36,8 @@ func (a Account) UpdateProfile(ctx context.Context, transport http.RoundTripper)
 	}
 	answer, err := a.askProfile(ctx, transport, token)
 	if errors.Is(err, errRejected) {
-		if token, err = a.token(ctx, transport, token); err == nil {
+		token, err = a.token(ctx, transport, token)
+		if err == nil {
 			answer, err = a.askProfile(ctx, transport, token)
 		}
 	}
@@ -57,7 +58,8 @@ func (a Account) UpdateProfile(ctx context.Context, transport http.RoundTripper)
 	return record.Update(func(stored *grant) error {
 		// Somebody may have signed in anew meanwhile.
 		if stored.Access == token {
-			stored.Profile, stored.Profiled = profile, time.Now()
+			stored.Profile = profile
+			stored.Profiled = time.Now()
 		}
 		return nil
 	})

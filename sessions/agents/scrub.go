@@ -155,7 +155,8 @@ func (s *scrubber) servers(servers map[string]any, where string) {
 }
 
 func (s *scrubber) list(list []any, where string, surely bool) {
-	afterFlag, before := false, ""
+	afterFlag := false
+	before := ""
 	for i, item := range list {
 		text, _ := item.(string)
 		if afterFlag && !holdsNothing(text) && text[0] != '-' {

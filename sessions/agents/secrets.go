@@ -71,12 +71,14 @@ func removeAt(text []byte, start string, pattern *regexp.Regexp) []byte {
 			break
 		}
 		at += from
-		if from = at + len(start); at > 0 && inWord(text[at-1]) && inWord(text[at]) {
+		from = at + len(start)
+		if at > 0 && inWord(text[at-1]) && inWord(text[at]) {
 			continue
 		}
 		if found := pattern.FindSubmatchIndex(text[at:min(len(text), at+maxToken)]); found != nil {
 			out = append(append(out, text[copied:at+found[2]]...), removed...)
-			copied, from = at+found[3], at+found[3]
+			copied = at + found[3]
+			from = at + found[3]
 		}
 	}
 	if out == nil {
@@ -117,7 +119,8 @@ func scrubAssignments(text string) string {
 	var out strings.Builder
 	copied := 0
 	for _, at := range assignment().FindAllStringSubmatchIndex(text, -1) {
-		label, value := text[at[2]:at[3]], text[at[4]:at[5]]
+		label := text[at[2]:at[3]]
+		value := text[at[4]:at[5]]
 		inQuery := at[0] > 0 && strings.ContainsAny(text[at[0]-1:at[0]], "?&")
 		isHost := strings.HasSuffix(text[:at[0]], "/") && port().MatchString(label+value)
 		isImage := strings.HasSuffix(text[:at[0]], "/") && imageTag().MatchString(label+value)

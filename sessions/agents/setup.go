@@ -96,7 +96,8 @@ func (a *Access) Gather(host config.Host, placeholders map[string]string) (SetUp
 		if err != nil {
 			return SetUp{}, fmt.Errorf("the preset of %s: %s: %w", g.Name, file.Path, err)
 		}
-		if delete(g.files, file.Path); content != nil {
+		delete(g.files, file.Path)
+		if content != nil {
 			g.files[file.Path] = Copy{Path: file.Path, Content: content, Merge: file.Merge}
 		}
 	}
@@ -232,7 +233,8 @@ func (g *gatherer) add(name string, depth int) {
 		g.note(name, errCredential)
 		return
 	}
-	if g.visits++; g.visits > MaxFiles || depth > maxDepth {
+	g.visits++
+	if g.visits > MaxFiles || depth > maxDepth {
 		g.note(name, fmt.Errorf("the set-up has more than %d files, or folders more than %d deep", MaxFiles, maxDepth))
 		return
 	}
@@ -247,7 +249,8 @@ func (g *gatherer) add(name string, depth int) {
 		return
 	}
 	content, err := g.scrubbed(name)
-	if g.note(name, err); err == nil && (content != nil || info.Size() == 0) {
+	g.note(name, err)
+	if err == nil && (content != nil || info.Size() == 0) {
 		g.files[name] = Copy{Path: name, Content: content, Executable: info.Mode()&0o100 != 0}
 	}
 }

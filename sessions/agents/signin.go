@@ -16,7 +16,7 @@ import (
 	"atelier/sessions/lazy"
 )
 
-// SignIn stands between one session's agent and its vendor's token endpoint. The agent leads the
+// SignIn sits between one session's agent and its vendor's token endpoint. The agent performs the
 // flow as it always does; the tokens that come back are kept, and it gets placeholders.
 type SignIn struct {
 	Account
@@ -46,7 +46,8 @@ func (s *SignIn) Join(policy *egress.Policy) {
 	if s.ForUser {
 		policy.Rules = append(policy.Rules, egress.Entries(s.preset.Name, false, login.AllowWhile...)...)
 	}
-	policy.Inspectors, policy.Wrap = append(policy.Inspectors, s.inspect), s.wrap
+	policy.Inspectors = append(policy.Inspectors, s.inspect)
+	policy.Wrap = s.wrap
 }
 
 func (s *SignIn) current(ctx context.Context) (string, error) {

@@ -38,7 +38,7 @@ func (u *userSettings) checkSupported() error {
 }
 
 func (u *userSettings) unsupported(from string) error {
-	return fmt.Errorf("%s sends %s to a cloud whose credentials Atelier cannot hold, and it will not use the vendor in its place; "+
+	return fmt.Errorf("%s sends %s to a cloud whose credentials Atelier cannot keep on the host, and it will not use the vendor in its place; "+
 		"take that out, or name a gateway's address and key", from, u.Summary)
 }
 

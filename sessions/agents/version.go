@@ -20,7 +20,8 @@ func (p *Preset) Version(dirs config.Dirs, pins []string) (version string, settl
 	if err != nil {
 		return "", false, err
 	}
-	if version, settled = recorded[p.Name]; !settled {
+	version, settled = recorded[p.Name]
+	if !settled {
 		version = p.Install.Version
 	}
 	for _, pin := range pins {
@@ -29,7 +30,8 @@ func (p *Preset) Version(dirs config.Dirs, pins []string) (version string, settl
 			return "", false, fmt.Errorf("pin: %w", err)
 		}
 		if name == p.Name {
-			version, settled = pinned, true
+			version = pinned
+			settled = true
 		}
 	}
 	return version, settled, nil

@@ -32,7 +32,8 @@ func Locate() (Dirs, error) {
 	dirs := Dirs{Cache: filepath.Join(cache, "atelier"), Config: filepath.Join(settings, "atelier")}
 	switch state := os.Getenv("XDG_STATE_HOME"); {
 	case runtime.GOOS == "windows":
-		dirs.State, dirs.Cache = filepath.Join(dirs.Cache, "state"), filepath.Join(dirs.Cache, "cache")
+		dirs.State = filepath.Join(dirs.Cache, "state")
+		dirs.Cache = filepath.Join(dirs.Cache, "cache")
 	case runtime.GOOS == "darwin":
 		dirs.State = filepath.Join(dirs.Config, "state")
 	case filepath.IsAbs(state):

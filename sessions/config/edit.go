@@ -25,16 +25,20 @@ func locate(text, name string) place {
 	var parser unstable.Parser
 	parser.Reset([]byte(text))
 	for table := ""; parser.NextExpression(); {
-		node, path, at := parser.Expression(), "", place{found: true}
+		node := parser.Expression()
+		path := ""
+		at := place{found: true}
 		for parts := node.Key(); parts.Next(); {
 			part := parts.Node()
 			path += strings.ToLower(string(part.Data)) + "."
 			at.start, at.end = int(part.Raw.Offset), int(part.Raw.Offset+part.Raw.Length)
 		}
-		if at.isTable = node.Kind != unstable.KeyValue; at.isTable {
+		at.isTable = node.Kind != unstable.KeyValue
+		if at.isTable {
 			table = path
 		} else {
-			path, at.value = table+path, node.Value().Raw
+			path = table + path
+			at.value = node.Value().Raw
 			at.listsTexts = node.Value().Kind == unstable.Array
 			for items := node.Value().Children(); items.Next(); {
 				at.listsTexts = at.listsTexts && items.Node().Kind == unstable.String
@@ -93,7 +97,8 @@ func edit(text, name string, value any) (string, error) {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	at, isList := locate(text, name), keys[index].value.Kind() == reflect.Slice
+	at := locate(text, name)
+	isList := keys[index].value.Kind() == reflect.Slice
 	table, bare, nested := strings.Cut(name, ".")
 	header := locate(text, table)
 	insertAfter := func(from int, mark, addition string) string {

@@ -83,7 +83,9 @@ func (h Host) Run(ctx context.Context, extra []string, argv ...string) (stdout, 
 	command := exec.CommandContext(ctx, program, argv[1:]...)
 	command.Dir = filepath.VolumeName(h.project.State) + string(filepath.Separator)
 	command.Env = slices.Concat(h.environ, extra, []string{"PWD=" + command.Dir, "PATH=" + strings.Join(folders, string(filepath.ListSeparator))})
-	command.Stdout, command.Stderr, command.WaitDelay = &out, &complaints, time.Second
+	command.Stdout = &out
+	command.Stderr = &complaints
+	command.WaitDelay = time.Second
 	if err = command.Run(); err != nil {
 		err = fmt.Errorf("%s: %w", argv[0], err)
 	}

@@ -89,7 +89,8 @@ func (k key) choose(value *string) error {
 	if len(k.choices) == 0 {
 		return nil
 	}
-	if *value = strings.ToLower(strings.TrimSpace(*value)); !slices.Contains(k.choices, *value) {
+	*value = strings.ToLower(strings.TrimSpace(*value))
+	if !slices.Contains(k.choices, *value) {
 		return fmt.Errorf("takes %s, not %.40q", strings.Join(k.choices, ", "), *value)
 	}
 	return nil

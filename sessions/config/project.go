@@ -92,7 +92,8 @@ func (d Dirs) findState(here origin) (state string, known origin, err error) {
 			return candidate, o, nil
 		}
 		if o.Root == here.Root {
-			state, known = candidate, o
+			state = candidate
+			known = o
 		}
 	}
 	for attempt := 0; state == ""; attempt++ {

@@ -33,7 +33,8 @@ func (r Record[T]) Read() (value T, err error) {
 		return value, err
 	}
 	var stored versioned[json.RawMessage]
-	if err = json.Unmarshal(content, &stored); err == nil && stored.Version > recordVersion {
+	err = json.Unmarshal(content, &stored)
+	if err == nil && stored.Version > recordVersion {
 		return value, fmt.Errorf("%s has format %d, and this Atelier reads up to %d: upgrade Atelier", r, stored.Version, recordVersion)
 	}
 	if err == nil {

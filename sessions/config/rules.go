@@ -65,7 +65,8 @@ func NoSuchRule(r rule.Rule) error {
 // since it would stay in force.
 func (p Project) ForgetRule(r rule.Rule) (found bool, err error) {
 	err = p.savedRules().Update(func(saved *[]LastingRule) error {
-		found, *saved = slices.ContainsFunc(*saved, spelledLike(r)), slices.DeleteFunc(*saved, spelledLike(r))
+		found = slices.ContainsFunc(*saved, spelledLike(r))
+		*saved = slices.DeleteFunc(*saved, spelledLike(r))
 		return nil
 	})
 	if err != nil {

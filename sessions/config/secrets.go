@@ -98,7 +98,8 @@ var ErrNoSecret = errors.New("has no value")
 
 // Secret returns the host's variable of that name, or else the stored secret.
 func (h Host) Secret(name string) (value string, err error) {
-	if value = h.Getenv(name); strings.TrimSpace(value) != "" {
+	value = h.Getenv(name)
+	if strings.TrimSpace(value) != "" {
 		return value, nil
 	}
 	dirs := h.project.Dirs

@@ -30,7 +30,8 @@ func unanswered(reason string) *refusal {
 func (g *Gateway) SetAttended(attended bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.attended = attended; attended {
+	g.attended = attended
+	if attended {
 		return
 	}
 	for _, q := range g.questions {
@@ -77,7 +78,9 @@ func (g *Gateway) askLocked(f *flow) error {
 func (f *flow) await() error {
 	g := f.session.gateway
 	asked := f.snapshot()
-	asked.Verdict, asked.Rule, asked.By = event.Ask, event.NoRule, "" // the answer may be here already
+	asked.Verdict = event.Ask
+	asked.Rule = event.NoRule
+	asked.By = "" // the answer may be here already
 	g.options.Emit(asked)
 	g.options.Changed()
 	select {
@@ -97,7 +100,9 @@ func (f *flow) await() error {
 // releaseLocked allows a waiting flow: by the rule decider or, if that is nil, this once.
 func (q *question) releaseLocked(f *flow, decider *entry, by string) {
 	q.dropLocked(f)
-	f.record.Verdict, f.record.Rule, f.record.By = event.Allow, event.AllowedOnce, by
+	f.record.Verdict = event.Allow
+	f.record.Rule = event.AllowedOnce
+	f.record.By = by
 	f.record.Remedy = nil
 	if decider != nil {
 		f.allowLocked(decider)
@@ -114,7 +119,8 @@ func (q *question) dropLocked(f *flow) {
 		g.lastID++
 		q.id = g.lastID
 	}
-	q.waiting, f.question = slices.DeleteFunc(q.waiting, func(other *flow) bool { return other == f }), nil
+	q.waiting = slices.DeleteFunc(q.waiting, func(other *flow) bool { return other == f })
+	f.question = nil
 	if len(q.waiting) == 0 {
 		g.questions = slices.DeleteFunc(g.questions, func(other *question) bool { return other == q })
 	}

@@ -34,7 +34,8 @@ func (r *blankingReader) Read(p []byte) (int, error) {
 	n, err := r.source.Read(p)
 	for i, b := range p[:n] {
 		if r.blanking {
-			p[i], r.filler = r.filler, ' '
+			p[i] = r.filler
+			r.filler = ' '
 		}
 		r.step(b)
 	}
@@ -46,7 +47,8 @@ func (r *blankingReader) step(b byte) {
 	case r.escaped:
 		r.escaped = false
 	case r.inString && b == '"':
-		r.inString, r.blanking = false, false
+		r.inString = false
+		r.blanking = false
 	case r.inString:
 		r.escaped = b == '\\'
 		if len(r.name) < maxFieldName {
@@ -54,7 +56,10 @@ func (r *blankingReader) step(b byte) {
 		}
 	case b == '"':
 		r.blanking = r.isValue && slices.Contains(credentialFields, string(r.name))
-		r.inString, r.isValue, r.name, r.filler = true, false, r.name[:0], '"'
+		r.inString = true
+		r.isValue = false
+		r.name = r.name[:0]
+		r.filler = '"'
 	case b == ':':
 		r.isValue = true
 	case b > ' ':

@@ -61,7 +61,8 @@ func (c *client) Read(p []byte) (int, error) {
 	defer c.reading.Unlock()
 	n, err := c.framed.Read(p)
 	if c.recording {
-		c.seen, c.position = append(c.seen, p[:n]...), c.position+n
+		c.seen = append(c.seen, p[:n]...)
+		c.position = c.position + n
 	}
 	if err == io.EOF {
 		c.atEnd.Store(true)
@@ -106,7 +107,8 @@ func (c *client) watchForHangUp() (stop func()) {
 	go func() {
 		defer close(stopped)
 		ahead, err := io.ReadAll(io.LimitReader(c.framed, MaxHeaderBytes))
-		if c.seen = append(c.seen, ahead...); err == nil && len(ahead) < MaxHeaderBytes {
+		c.seen = append(c.seen, ahead...)
+		if err == nil && len(ahead) < MaxHeaderBytes {
 			_, _, err = c.framed.ReadFrame()
 		}
 		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -129,5 +129,8 @@ func (c *client) serveSniffed() {
 // noRequest is the refusal for a connection that ended before it asked for anything.
 func (s *Session) noRequest(q rule.Request) error {
 	q.Scheme = rule.TCP
-	return cmp.Or[error](s.forbids(q), noRule())
+	if err := s.forbids(q); err != nil {
+		return err
+	}
+	return noRule()
 }

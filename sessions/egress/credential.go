@@ -109,7 +109,9 @@ func (s *Session) noteMisplacedSecrets(f *flow, header http.Header) {
 			boundHere := slices.ContainsFunc(s.secretsFor(f.request), func(b Secret) bool { return strings.Contains(offered, b.Placeholder) })
 			if strings.Contains(offered, secret.Placeholder) && !boundHere {
 				e := f.record
-				e.Action, e.Verdict, e.Rule = event.MisplacedSecret, event.Deny, event.SecretMisuse
+				e.Action = event.MisplacedSecret
+				e.Verdict = event.Deny
+				e.Rule = event.SecretMisuse
 				e.Reason = fmt.Sprintf("the placeholder of %s was in the header %s for a host that it is not bound to; the value was not sent", secret.Name, escape.Clip(name, maxField))
 				s.gateway.options.Emit(e)
 				return

@@ -156,7 +156,8 @@ func (s *Session) dialChecked(ctx context.Context, host string, port uint16, may
 	}
 	var refused, failed error
 	for _, address := range addresses {
-		to, special := netip.AddrPortFrom(address, port), objectionTo(address, mayBePrivate)
+		to := netip.AddrPortFrom(address, port)
+		special := objectionTo(address, mayBePrivate)
 		if err := s.checkAddress(to, special); err != nil {
 			refused = cmp.Or(refused, err)
 			continue

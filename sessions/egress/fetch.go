@@ -22,7 +22,8 @@ var byteRange = lazy.Regexp(`^bytes=[0-9]{0,12}-[0-9]{0,12}$`)
 
 // fetch answers a plain read of a registry. Of what the program sent, only the path goes out as it is.
 func (f *flow) fetch(w http.ResponseWriter, r *http.Request, from registry.Registry) error {
-	s, header := f.session, registryHeader(f.request, r.Header, f.session.policy.RegistryMode)
+	s := f.session
+	header := registryHeader(f.request, r.Header, f.session.policy.RegistryMode)
 	key := f.request.URL().String() + " " + header.Get("Accept")
 	if s.policy.RegistryMode == Frozen {
 		return f.replay(w, key)
@@ -45,7 +46,8 @@ func (f *flow) fetch(w http.ResponseWriter, r *http.Request, from registry.Regis
 		response.ContentLength = -1
 	}
 	if cachedOnly && isMissing(response.StatusCode) {
-		content, response.ContentLength = io.MultiReader(strings.NewReader(howToFetch(wanted)), content), -1 // go prints it
+		content = io.MultiReader(strings.NewReader(howToFetch(wanted)), content)
+		response.ContentLength = -1 // go prints it
 	}
 	masks := s.masks()
 	masks.header(response.Header)
@@ -98,7 +100,8 @@ func registryHeader(q rule.Request, sent http.Header, mode RegistryMode) http.He
 // follow makes the request. A redirect within the registry is the program's to follow; one to its
 // storage is followed here, so that the cage needs no way to that host.
 func (f *flow) follow(header, sent http.Header, from registry.Registry) (*http.Response, error) {
-	s, q := f.session, f.request
+	s := f.session
+	q := f.request
 	for hop := range maxRedirects + 1 {
 		out := (&http.Request{Method: f.request.Method, URL: q.URL(), Header: header.Clone()}).WithContext(f.ctx)
 		if login := from.Login(); login != nil && from.Serves(q) {

@@ -64,7 +64,9 @@ func (c *client) newFlow(ctx context.Context, q rule.Request) *flow {
 func (s *Session) newFlow(ctx context.Context, q rule.Request, described event.Event) *flow {
 	f := &flow{session: s, request: q, started: time.Now(), record: described}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
-	f.record.Protocol, f.record.Method, f.record.Path = string(q.Scheme), escape.Clip(q.Method, maxField), q.Path
+	f.record.Protocol = string(q.Scheme)
+	f.record.Method = escape.Clip(q.Method, maxField)
+	f.record.Path = q.Path
 	if q.Query != "" {
 		f.record.Path += "?" + q.Query
 	}
@@ -108,7 +110,8 @@ func (f *flow) announceSoon() {
 }
 
 func (f *flow) judge(implicitRule string) (waits bool, err error) {
-	s, g := f.session, f.session.gateway
+	s := f.session
+	g := f.session.gateway
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.flows) >= MaxFlows {
@@ -139,7 +142,9 @@ func (f *flow) judge(implicitRule string) (waits bool, err error) {
 
 func (f *flow) allowLocked(decider *entry) {
 	decider.hits++
-	f.byRule, f.record.Verdict, f.record.Rule = true, event.Allow, decider.text
+	f.byRule = true
+	f.record.Verdict = event.Allow
+	f.record.Rule = decider.text
 }
 
 func (f *flow) edit(change func(*event.Event)) {
@@ -181,7 +186,8 @@ func (f *flow) report(action string) {
 		return
 	}
 	e := f.markAnnounced()
-	if e.Action = action; action == event.Progress {
+	e.Action = action
+	if action == event.Progress {
 		e.Sent = f.sent.Load() - f.reportedSent
 		f.reportedSent += e.Sent
 	}
@@ -207,13 +213,18 @@ func (f *flow) end(err error) {
 	g := f.session.gateway
 	f.reporting.Lock()
 	defer f.reporting.Unlock()
-	if f.ended = true; f.announcer != nil {
+	f.ended = true
+	if f.announcer != nil {
 		f.announcer.Stop()
 	}
 	e, shown := f.unlist()
-	e.Sent, e.Received, e.Millis = f.sent.Load()-f.reportedSent, f.received.Load(), time.Since(f.started).Milliseconds()
+	e.Sent = f.sent.Load() - f.reportedSent
+	e.Received = f.received.Load()
+	e.Millis = time.Since(f.started).Milliseconds()
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		e.Verdict, e.Rule, e.By = event.Deny, refused.rule, refused.by
+		e.Verdict = event.Deny
+		e.Rule = refused.rule
+		e.By = refused.by
 		e.DenyRule = refused.denyRule
 	}
 	if err != nil {
@@ -232,7 +243,9 @@ func (g *Gateway) Flows() (open []event.Event) {
 	for f := range g.flows {
 		if f.announced {
 			e := f.record
-			e.Time, e.Sent, e.Received = f.started, f.sent.Load(), f.received.Load()
+			e.Time = f.started
+			e.Sent = f.sent.Load()
+			e.Received = f.received.Load()
 			open = append(open, e)
 		}
 	}

@@ -20,7 +20,8 @@ const flushDelay = time.Millisecond
 
 // forward sends an admitted request upstream as it came, secrets apart, and streams the response.
 func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err error) {
-	s, q := f.session, f.request
+	s := f.session
+	q := f.request
 	secrets := s.secretsFor(q)
 	if len(secrets) > 0 {
 		if err := s.swapSecrets(f.ctx, r.Header, q.Scheme, secrets); err != nil {
@@ -41,7 +42,9 @@ func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err e
 	proxy := httputil.ReverseProxy{
 		Transport: s.transportFor(q, r.ProtoMajor), FlushInterval: flushDelay, BufferPool: smallBuffers, ErrorLog: quiet,
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL, p.Out.Host, p.Out.Close = s.target(q), "", false
+			p.Out.URL = s.target(q)
+			p.Out.Host = ""
+			p.Out.Close = false
 			p.Out.Header.Del("Expect")
 			if p.Out.Body != nil {
 				p.Out.Body = body{counted{p.Out.Body, f.countSent}, p.Out.Body}

@@ -82,7 +82,8 @@ func (s *Session) checkAddress(to netip.AddrPort, special string) error {
 }
 
 func (s *Session) checkAddressLocked(to netip.AddrPort, special string) *refusal {
-	host, named := to.Addr().String(), false
+	host := to.Addr().String()
+	named := false
 	for e := range s.entriesLocked {
 		if !e.Deny && e.Rule.Covers(host, to.Port()) {
 			named = true

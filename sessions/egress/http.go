@@ -82,8 +82,11 @@ func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
 // read describes a request for the rules.
 func (c *client) read(r *http.Request) rule.Request {
 	q := c.destination
-	q.Method, q.Query, q.Body = r.Method, r.URL.RawQuery, r.ContentLength != 0
-	if q.Path, _, _ = strings.Cut(r.RequestURI, "?"); r.URL.IsAbs() {
+	q.Method = r.Method
+	q.Query = r.URL.RawQuery
+	q.Body = r.ContentLength != 0
+	q.Path, _, _ = strings.Cut(r.RequestURI, "?")
+	if r.URL.IsAbs() {
 		q.Path = cmp.Or(r.URL.EscapedPath(), "/")
 	}
 	// An offer to switch to HTTP/2 may be ignored. Taken up, it would carry requests unjudged.
@@ -133,7 +136,8 @@ func checkHead(q rule.Request, r *http.Request) *refusal {
 	switch {
 	case size > MaxHeaderBytes:
 		refused := overLimit(MaxHeaderBytes>>10, "KiB for the head of a request")
-		refused.status, refused.remedy = http.StatusRequestHeaderFieldsTooLarge, ""
+		refused.status = http.StatusRequestHeaderFieldsTooLarge
+		refused.remedy = ""
 		return refused
 	case r.Method == http.MethodConnect || !strings.HasPrefix(q.Path, "/"):
 		return refuse(event.BadProtocol, "the gateway is not a proxy: connect to the server directly and ask for a path")

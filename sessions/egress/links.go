@@ -76,7 +76,8 @@ func (c *client) indexThatLinks(f *flow) (registry.Registry, bool) {
 
 // mayHostFiles reports whether an index keeps files at the server that f reads from.
 func (c *client) mayHostFiles(f *flow, index registry.Registry) bool {
-	s, q := c.session, f.request
+	s := c.session
+	q := f.request
 	if index.Kind == registry.Cargo || s.policy.RegistryMode == Frozen {
 		return true // the page's name is fixed, or no request goes out
 	}
@@ -96,7 +97,8 @@ func (c *client) mayHostFiles(f *flow, index registry.Registry) bool {
 }
 
 func sharedSegments(a, b string) (count int) {
-	ofA, ofB := strings.Split(a, "/"), strings.Split(b, "/")
+	ofA := strings.Split(a, "/")
+	ofB := strings.Split(b, "/")
 	for count < min(len(ofA), len(ofB)) && ofA[count] == ofB[count] {
 		count++
 	}
@@ -116,7 +118,8 @@ func (c *client) readIndexPage(f *flow, index registry.Registry, page rule.Reque
 	if err != nil {
 		return indexPage{}, err
 	}
-	read, memory := indexPage{response.status, index.Links(page, response.content)}, c.session.indexes
+	read := indexPage{response.status, index.Links(page, response.content)}
+	memory := c.session.indexes
 	if read.status == http.StatusOK || isMissing(read.status) {
 		memory.pages.Add(page.URL().String(), read)
 	}

@@ -79,7 +79,8 @@ func (s *Session) refuseMisdirected(wrong registry.Misdirection) *refusal {
 // checkPreferredIndexes keeps a Python project from an index while one that the user prefers has it.
 // That is how their uv chooses, whereas pip takes the highest version that it finds anywhere.
 func (c *client) checkPreferredIndexes(f *flow, from registry.Registry) error {
-	s, project := c.session, from.Project(f.request)
+	s := c.session
+	project := from.Project(f.request)
 	if project == "" || s.policy.RegistryMode == Frozen {
 		return nil
 	}

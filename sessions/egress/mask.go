@@ -36,7 +36,8 @@ func (s *Session) Conceal(value string) {
 		return
 	}
 	// The oldest value may be dropped. If it is still in use, reveal adds it again before it is next sent.
-	c.values, c.masks = append(c.values[max(len(c.values)+1-maxConcealed, 0):], value), nil
+	c.values = append(c.values[max(len(c.values)+1-maxConcealed, 0):], value)
+	c.masks = nil
 	for _, value := range c.values {
 		c.masks = c.masks.with(value)
 	}
@@ -106,7 +107,8 @@ func (m masks) header(header http.Header) {
 func (m masks) response(response *http.Response) (content io.Reader, err error) {
 	m.header(response.Header)
 	m.header(response.Trailer)
-	response.Status, content = m.text(response.Status), response.Body
+	response.Status = m.text(response.Status)
+	content = response.Body
 	switch encoding := strings.ToLower(strings.Join(response.Header["Content-Encoding"], ",")); {
 	case encoding == "" || encoding == "identity" || response.Body == http.NoBody || response.ContentLength == 0:
 	case encoding == "gzip":
@@ -159,13 +161,15 @@ func (r *maskedReader) Read(p []byte) (int, error) {
 		r.original = append(append(r.original[:0], r.original[drop:]...), p[:n]...)
 		r.masked = append(append(r.masked[:0], r.masked[drop:]...), p[:n]...)
 		r.masks.overwrite(r.masked, r.original)
-		r.given, r.ready = r.given-drop, len(r.masked)
+		r.given = r.given - drop
+		r.ready = len(r.masked)
 		if delayed := r.masks.unfinished(r.original); delayed > maxChancePrefix && r.err != io.EOF {
 			r.ready = max(r.given, r.ready-delayed)
 		}
 	}
 	n := copy(p, r.masked[r.given:r.ready])
-	if r.given += n; r.given < r.ready {
+	r.given += n
+	if r.given < r.ready {
 		return n, nil
 	}
 	return n, r.err

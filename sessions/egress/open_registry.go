@@ -26,7 +26,8 @@ func (s *Session) addRegistriesLocked(more []registry.Registry) {
 			s.Conceal(password)
 		}
 		if _, isOpen := s.implicitHits[registryRule(r)]; !isOpen {
-			s.implicitHits[registryRule(r)], all = 0, append(all, r)
+			s.implicitHits[registryRule(r)] = 0
+			all = append(all, r)
 		}
 	}
 	s.readable.Store(&all)

@@ -37,14 +37,16 @@ func keepHits(old []*entry, wanted []Entry) (entries []*entry) {
 		text, source string
 		deny         bool
 	}
-	hits, made := map[identity]int64{}, map[identity]bool{}
+	hits := map[identity]int64{}
+	made := map[identity]bool{}
 	for _, e := range old {
 		hits[identity{e.text, e.Source, e.Deny}] = e.hits
 	}
 	for _, e := range wanted {
 		id := identity{e.Rule.String(), e.Source, e.Deny}
 		if !made[id] {
-			made[id], entries = true, append(entries, &entry{e, id.text, hits[id]})
+			made[id] = true
+			entries = append(entries, &entry{e, id.text, hits[id]})
 		}
 	}
 	return entries

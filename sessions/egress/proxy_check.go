@@ -23,7 +23,10 @@ func (s *Session) checkBeforeProxy(ctx context.Context, host string, port uint16
 		defer cancel()
 		addresses, _ = s.lookUp(limited, host)
 		// A look-up that was cut short, or never made, says nothing about the name.
-		if err := cmp.Or(ctx.Err(), s.reachable()); err != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := s.reachable(); err != nil {
 			return err
 		}
 		s.behindProxy.Add(host, addresses)

@@ -75,7 +75,8 @@ func pushCommands(content *bufio.Reader) (p push, whole bool) {
 			if strings.Trim(words[1], "0") == "" {
 				verb = "delete "
 			}
-			p.refs, p.changes = append(p.refs, words[2]), append(p.changes, verb+strings.TrimPrefix(words[2], "refs/heads/"))
+			p.refs = append(p.refs, words[2])
+			p.changes = append(p.changes, verb+strings.TrimPrefix(words[2], "refs/heads/"))
 		}
 		at += int(size)
 	}

@@ -70,7 +70,8 @@ func (c *client) registryFor(f *flow) (registry.Registry, bool) {
 // same checks as a request from the cage.
 func (c *client) readPage(behalf *flow, from registry.Registry, page rule.Request) (*pageBuffer, error) {
 	f := c.newFlow(behalf.ctx, page)
-	f.record.Target, f.record.Routine = rule.Authority(page.Host, page.Port), true
+	f.record.Target = rule.Authority(page.Host, page.Port)
+	f.record.Routine = true
 	request := &http.Request{Method: http.MethodGet, Header: http.Header{}}
 	if from.Kind.Ecosystem() != registry.Go {
 		request.Header.Set("Accept", "text/html")

@@ -12,7 +12,8 @@ import (
 // noteRemedy records the least that would let a request through, if no rule decides it. The
 // refusal, the question and `atelier why` all offer that.
 func (f *flow) noteRemedy(r *http.Request, implicitRule string) {
-	s, q := f.session, f.request
+	s := f.session
+	q := f.request
 	s.gateway.mu.Lock()
 	decided := f.decideLocked() != nil
 	s.gateway.mu.Unlock()
@@ -55,7 +56,8 @@ func (s *Session) registryRemedy(q rule.Request, userAgent string) (remedy event
 	if ecosystem, fetches := registry.Client(userAgent, q); ecosystem != "" && !s.startedWith(ecosystem) {
 		remedy.Host = event.RegistryHost
 		if fetches {
-			remedy.Registry, remedy.Restart = string(ecosystem), true
+			remedy.Registry = string(ecosystem)
+			remedy.Restart = true
 		}
 	}
 	return remedy

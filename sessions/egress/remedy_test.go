@@ -92,9 +92,9 @@ func TestAfterANoTheAgentIsToldToCarryOn(t *testing.T) {
 	r.gateway.SetAttended(true)
 	refusals := []string{r.send("GET https://no.test/", "").body}
 	for _, line := range []string{"GET https://new.test/", "POST https://git.test/a/git-receive-pack"} {
-		held := r.ask(line, pushOf("fix"))
+		waiting := r.ask(line, pushOf("fix"))
 		must(r.gateway.Answer(r.oldest().ID, false, "me"))
-		refusals = append(refusals, (<-held).body)
+		refusals = append(refusals, (<-waiting).body)
 	}
 	for _, text := range refusals {
 		if !strings.Contains(text, "Carry on without it") || strings.Contains(text, "atelier ") || strings.Contains(text, "try again") {

@@ -72,7 +72,9 @@ func (r *requestCount) begin() {
 func (r *requestCount) enter() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.pending, r.served = false, true; !r.finishing {
+	r.pending = false
+	r.served = true
+	if !r.finishing {
 		r.handling.Add(1)
 	}
 	return !r.finishing
@@ -80,7 +82,9 @@ func (r *requestCount) enter() bool {
 
 func (r *requestCount) finish() (unread, served bool) {
 	r.mu.Lock()
-	r.finishing, unread, served = true, r.pending, r.served
+	r.finishing = true
+	unread = r.pending
+	served = r.served
 	r.mu.Unlock()
 	r.handling.Wait()
 	return unread, served
@@ -88,7 +92,8 @@ func (r *requestCount) finish() (unread, served bool) {
 
 // serveHTTP has the server read requests from conn, which is c or the inside of its TLS.
 func (c *client) serveHTTP(scheme rule.Scheme, conn net.Conn) {
-	c.recording, c.destination.Scheme = false, scheme
+	c.recording = false
+	c.destination.Scheme = scheme
 	if !c.session.gateway.inspected.offer(conn) {
 		return
 	}

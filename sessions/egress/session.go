@@ -98,7 +98,8 @@ func (g *Gateway) Open(id string, policy Policy) (*Session, error) {
 	if policy.Offline && policy.Store != nil {
 		policy.RegistryMode = Frozen
 	}
-	policy.Offline, policy.RegistryMode = policy.Offline || g.options.Dial == nil, cmp.Or(policy.RegistryMode, Live)
+	policy.Offline = policy.Offline || g.options.Dial == nil
+	policy.RegistryMode = cmp.Or(policy.RegistryMode, Live)
 	s := &Session{
 		gateway: g, id: id, policy: policy, arrival: make(chan struct{}, 1),
 		upstreams: map[*upstream]struct{}{}, implicitHits: map[string]int64{},
@@ -117,7 +118,8 @@ func (g *Gateway) Open(id string, policy Policy) (*Session, error) {
 	s.addRegistriesLocked(policy.Registries)
 	s.indexes = newIndexMemory()
 	s.behindProxy, _ = lru.New[string, []netip.Addr](256) // only a size below one fails
-	s.rules, s.transports = keepHits(nil, policy.Rules), s.newTransports()
+	s.rules = keepHits(nil, policy.Rules)
+	s.transports = s.newTransports()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.sessions[id] != nil {
@@ -217,13 +219,16 @@ func (s *Session) Report(protocol string, attempt Attempt, count int) {
 	case "dns":
 		e.Reason = "looked up and never dialled; the name did not leave the VM"
 		if named := s.allowRuleFor(e.Target); named != nil {
-			e.Verdict, e.Rule, e.Routine = event.Allow, named.text, true
+			e.Verdict = event.Allow
+			e.Rule = named.text
+			e.Routine = true
 		}
 		e.Routine = e.Routine || s.isRoutineHost(e.Target)
 	case "tcp":
 		e.Reason = "no rule names this address"
 	default:
-		e.Rule, e.Reason = event.BadProtocol, "only TCP leaves the VM"
+		e.Rule = event.BadProtocol
+		e.Reason = "only TCP leaves the VM"
 		if attempt.Host == protocol { // its socket was refused, before it named an address
 			e.Target = "any address"
 		}

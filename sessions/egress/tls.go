@@ -53,7 +53,9 @@ func (c *client) answerHello(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		c.muted = true // the alert for the error below must not reach the program
 		return nil, errUnread
 	}
-	c.recording, c.seen, c.position = false, c.seen[c.position:], 0
+	c.recording = false
+	c.seen = c.seen[c.position:]
+	c.position = 0
 	leaf, err := c.session.gateway.authority.leaf(host)
 	if err != nil {
 		return nil, err

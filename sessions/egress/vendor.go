@@ -59,8 +59,10 @@ func (f *flow) checkModelRequest(w http.ResponseWriter, r *http.Request, memory 
 		sent = judged
 		r.Header.Del("Content-Encoding")
 	}
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(sent)), int64(len(sent))
-	r.TransferEncoding, r.Trailer = nil, nil
+	r.Body = io.NopCloser(bytes.NewReader(sent))
+	r.ContentLength = int64(len(sent))
+	r.TransferEncoding = nil
+	r.Trailer = nil
 	return nil
 }
 
@@ -189,7 +191,7 @@ func (f *flow) admitContact(contact model.Contact) error {
 		return refused
 	}
 	if f.request.Body && len(s.secretsFor(f.request)) > 0 {
-		return refuse(event.SecretMisuse, "a secret is bound to this host, and the vendor would bring it a credential of the cage's choice")
+		return refuse(event.SecretMisuse, "a secret is bound to this host, and the vendor would send it a credential of the cage's choice")
 	}
 	if refused := s.vendor.refusedAny.Load(); refused != nil && contact.Host == event.AnyAddress && !s.passes(anyAddress) {
 		return refused
@@ -206,9 +208,11 @@ func (f *flow) admitContact(contact model.Contact) error {
 		case contact.Host == event.AnyAddress:
 			e.Remedy.Rule = event.AnyAddress // a rule that looked read-only would allow as much
 		case contact.AnyPath && contact.Body:
-			e.Remedy.Rule, e.Remedy.Registry = rule.Destination(contact.Request).String(), ""
+			e.Remedy.Rule = rule.Destination(contact.Request).String()
+			e.Remedy.Registry = ""
 		case contact.AnyPath:
-			e.Remedy.Rule, e.Remedy.Registry = rule.ReadOnly(contact.Request).String(), ""
+			e.Remedy.Rule = rule.ReadOnly(contact.Request).String()
+			e.Remedy.Registry = ""
 		default:
 			e.Remedy.Registry = "" // --registry covers only what the gateway fetches itself
 		}

@@ -42,7 +42,8 @@ func (a *Access) inspectGraphQL(r *http.Request) (found egress.Inspection) {
 	if err != nil || len(document.Operations) != 1 {
 		return found
 	}
-	q, operation := &query{QueryDocument: document}, document.Operations[0]
+	q := &query{QueryDocument: document}
+	operation := document.Operations[0]
 	q.variables, _ = request["variables"].(map[string]any)
 	if operation.Operation == ast.Query && q.all(operation.SelectionSet, func(field *ast.Field) bool { return q.reads(field, a.Name) }) {
 		return a.reading()
@@ -99,7 +100,8 @@ func (q *query) following(names []string) func(*ast.Field) bool {
 // all reports whether every field fits, those of fragments too.
 func (q *query) all(selections ast.SelectionSet, fits func(*ast.Field) bool) bool {
 	return !slices.ContainsFunc(selections, func(selection ast.Selection) bool {
-		if q.steps++; q.steps > maxSteps {
+		q.steps++
+		if q.steps > maxSteps {
 			return true // fragments can spread each other for ever
 		}
 		switch selection := selection.(type) {

@@ -21,7 +21,9 @@ func bounded(e event.Event) event.Event {
 	for _, text := range []*string{&e.Args, &e.Target, &e.Exe, &e.Rule, &e.Path, &e.Reason} {
 		*text = escape.Clip(*text, maxText)
 	}
-	e.Kind, e.Verdict, e.Layer = escape.Clip(e.Kind, maxName), escape.Clip(e.Verdict, maxName), escape.Clip(e.Layer, maxName)
+	e.Kind = escape.Clip(e.Kind, maxName)
+	e.Verdict = escape.Clip(e.Verdict, maxName)
+	e.Layer = escape.Clip(e.Layer, maxName)
 	e.Command = clipList(e.Command, maxText, maxText)
 	e.Parents = clipList(e.Parents, maxParent, maxParents*maxParent)
 	e.Evidence = e.Evidence[:min(len(e.Evidence), maxEvidence)]

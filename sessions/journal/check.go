@@ -39,10 +39,12 @@ func Check(dir string) (Audit, error) {
 	}
 	var lines lineReader
 	for i, s := range segments {
-		path, number := s.path(dir), 0
+		path := s.path(dir)
+		number := 0
 		lines.offset = 0
 		err := lines.scan(path, func(line []byte, isHeader bool) error {
-			if number++; isHeader {
+			number++
+			if isHeader {
 				return c.header(path, line)
 			}
 			c.record(line, path, number)
@@ -51,7 +53,8 @@ func Check(dir string) (Audit, error) {
 		if err != nil {
 			return Audit{}, err
 		}
-		if c.Torn = lines.torn; c.Torn && i+1 < len(segments) {
+		c.Torn = lines.torn
+		if c.Torn && i+1 < len(segments) {
 			c.problem("%s ends in the middle of a record", filepath.Base(path))
 		}
 	}
@@ -117,10 +120,12 @@ func (c *checker) record(line []byte, path string, number int) {
 	case bytes.Contains(text, []byte(`,"action":"`+actionDamaged+`"`)):
 		c.problem("record %d reports that the journal was found damaged", seq)
 	}
-	if c.Records++; c.First == 0 {
+	c.Records++
+	if c.First == 0 {
 		c.First = seq
 	}
-	c.Last, c.previous = seq, link{seq, string(hash)}
+	c.Last = seq
+	c.previous = link{seq, string(hash)}
 }
 
 func span(first, last uint64) string {

@@ -104,7 +104,8 @@ func (j *Journal) Record(e event.Event) event.Event {
 		return e
 	}
 	now := time.Now()
-	e.Seq, e.Time = j.merger.add(e, now), now
+	e.Seq = j.merger.add(e, now)
+	e.Time = now
 	j.scheduleLocked()
 	return e
 }

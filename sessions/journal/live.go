@@ -43,7 +43,8 @@ func (r *recent) add(e event.Event, size int) {
 		r.queues[c] = &queue{}
 	}
 	q := r.queues[c]
-	q.events, q.bytes = append(q.events, sized{e, size}), q.bytes+size
+	q.events = append(q.events, sized{e, size})
+	q.bytes = q.bytes + size
 	for len(q.events) > recentEvents || q.bytes > recentBytes {
 		q.bytes -= q.events[0].size
 		q.events[0] = sized{}
@@ -65,7 +66,8 @@ func (r *recent) after(seq uint64) (events []event.Event) {
 	}
 	slices.SortFunc(found, func(a, b *sized) int { return cmp.Compare(a.Seq, b.Seq) })
 	for room := maxBatch; len(found) > 0 && room > 0; found = found[1:] {
-		events, room = append(events, found[0].Event), room-found[0].size
+		events = append(events, found[0].Event)
+		room = room - found[0].size
 	}
 	return events
 }

@@ -99,13 +99,21 @@ func (m *merger) add(e event.Event, now time.Time) uint64 {
 
 // identity leaves out what differs between repeats of the same thing.
 func identity(e event.Event) string {
-	e.Seq, e.Time, e.PID, e.Count, e.Sent, e.Received, e.Millis = 0, time.Time{}, 0, 0, 0, 0, 0
+	e.Seq = 0
+	e.Time = time.Time{}
+	e.PID = 0
+	e.Count = 0
+	e.Sent = 0
+	e.Received = 0
+	e.Millis = 0
 	return string(encode(e))
 }
 
 func (r *run) count(e event.Event) {
-	e.Count, e.Millis = e.Times()+r.pending.Count, max(e.Millis, r.pending.Millis)
-	e.Sent, e.Received = e.Sent+r.pending.Sent, e.Received+r.pending.Received
+	e.Count = e.Times() + r.pending.Count
+	e.Millis = max(e.Millis, r.pending.Millis)
+	e.Sent = e.Sent + r.pending.Sent
+	e.Received = e.Received + r.pending.Received
 	r.pending = e
 }
 
@@ -136,7 +144,8 @@ func (m *merger) flood(e event.Event, now time.Time) uint64 {
 
 func (m *merger) writePending(r *run, now time.Time) {
 	pending := r.pending
-	if r.pending = (event.Event{}); pending.Count == 0 {
+	r.pending = (event.Event{})
+	if pending.Count == 0 {
 		return
 	}
 	if pending.Count == 1 {

@@ -115,7 +115,8 @@ func (r *reader) catchUp(each func(Entry) error) error {
 			continue
 		}
 		if s != r.at {
-			r.at, r.lines.offset = s, 0
+			r.at = s
+			r.lines.offset = 0
 		}
 		err := r.lines.scan(s.path(r.dir), func(line []byte, isHeader bool) error {
 			text, _, seq, ok := unseal(line)

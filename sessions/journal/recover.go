@@ -30,7 +30,8 @@ func openStore(dir string, keep retention) (s *store, damage string, err error) 
 		s.head = head{Format: formatVersion, Oldest: 1}
 		if len(segments) > 0 {
 			damage = "the journal's head was missing or unreadable, so records may have been cut off before this one"
-			s.head.Oldest, s.head.Sessions = uint64(segments[0]), highestSession(dir)
+			s.head.Oldest = uint64(segments[0])
+			s.head.Sessions = highestSession(dir)
 		}
 	case err != nil:
 		return nil, "", err
@@ -45,7 +46,8 @@ func openStore(dir string, keep retention) (s *store, damage string, err error) 
 	}
 	if s.last.Seq <= s.head.Newest.Seq && s.last != s.head.Newest {
 		damage = fmt.Sprintf("the journal did not end in record %d, as its head says it should", s.head.Newest.Seq)
-		s.last, resumable = s.head.Newest, false
+		s.last = s.head.Newest
+		resumable = false
 	}
 	if resumable {
 		s.active, err = os.OpenFile(s.first.path(dir), os.O_WRONLY|os.O_APPEND, 0)
@@ -55,7 +57,8 @@ func openStore(dir string, keep retention) (s *store, damage string, err error) 
 	} else {
 		s.beginSegment()
 	}
-	if s.headFile, err = os.OpenFile(filepath.Join(dir, headName), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+	s.headFile, err = os.OpenFile(filepath.Join(dir, headName), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err == nil {
 		err = s.writeHead()
 	}
 	if err != nil {
@@ -112,8 +115,10 @@ func readEnds(f *os.File) (top, tail []byte, start int64, err error) {
 		return nil, nil, 0, err
 	}
 	start = max(0, info.Size()-maxLine)
-	top, tail = make([]byte, min(info.Size(), headSize)), make([]byte, info.Size()-start)
-	if _, err = f.ReadAt(top, 0); err == nil {
+	top = make([]byte, min(info.Size(), headSize))
+	tail = make([]byte, info.Size()-start)
+	_, err = f.ReadAt(top, 0)
+	if err == nil {
 		_, err = f.ReadAt(tail, start)
 	}
 	return top, tail, start, err

@@ -23,7 +23,8 @@ func (s *store) dropOldest() []event.Event {
 		slog.Warn("the journal's old records could not be listed", "error", err)
 		return nil
 	}
-	room, kept := s.keep.total-s.keep.segment, len(segments)-1
+	room := s.keep.total - s.keep.segment
+	kept := len(segments) - 1
 	for ; kept > 0; kept-- {
 		if info, err := os.Stat(segments[kept-1].path(s.dir)); err == nil {
 			room -= info.Size()
@@ -37,7 +38,8 @@ func (s *store) dropOldest() []event.Event {
 	}
 	// The head is written first: Check accepts records older than the head's oldest, but not missing ones.
 	s.head.Oldest = uint64(segments[kept])
-	if s.err = s.writeHead(); s.err != nil {
+	s.err = s.writeHead()
+	if s.err != nil {
 		return nil
 	}
 	for _, old := range segments[:kept] {

@@ -45,7 +45,8 @@ func (s *store) append(e *event.Event) int {
 		return 0
 	}
 	if s.size >= s.keep.segment && s.err == nil {
-		if s.sync(file.Sync); s.err == nil {
+		s.sync(file.Sync)
+		if s.err == nil {
 			s.beginSegment()
 		}
 	}
@@ -66,7 +67,10 @@ func (s *store) beginSegment() {
 	if s.active != nil {
 		_ = s.active.Close() // synced already
 	}
-	s.active, s.first, s.size, s.retentionDue = nil, segment(s.last.Seq+1), 0, true
+	s.active = nil
+	s.first = segment(s.last.Seq + 1)
+	s.size = 0
+	s.retentionDue = true
 	s.queue(append(encode(header{formatVersion, s.last}), '\n'))
 }
 
@@ -101,7 +105,8 @@ func (s *store) sync(awaitDisk func(file) error) {
 		s.err = err
 		return
 	}
-	active, durable := s.active, s.last
+	active := s.active
+	durable := s.last
 	err := awaitDisk(active)
 	if s.active != active || s.head.Newest.Seq > durable.Seq {
 		return // a later sync has overtaken this one

@@ -47,15 +47,18 @@ func (f *Filter) csi(cmd ansi.Cmd, params ansi.Params) {
 
 func (f *Filter) restyle(style Style) {
 	if f.applied != style {
-		f.applied, f.buffer = style, style.appendSGR(f.buffer)
+		f.applied = style
+		f.buffer = style.appendSGR(f.buffer)
 	}
 }
 
 // Write filters p. A sequence or a character may be split between writes.
 func (f *Filter) Write(p []byte) (int, error) {
 	total := len(p)
-	if f.buffer = f.buffer[:0]; len(f.partial) > 0 {
-		p, f.partial = append(f.partial, p...), nil
+	f.buffer = f.buffer[:0]
+	if len(f.partial) > 0 {
+		p = append(f.partial, p...)
+		f.partial = nil
 	}
 	for len(p) > 0 {
 		if p[0] == '\n' { // a string that is never ended must not swallow the rest of the output
@@ -64,7 +67,8 @@ func (f *Filter) Write(p []byte) (int, error) {
 		size := 1
 		switch inSequence := f.parser.State() != parser.GroundState; {
 		case inSequence || p[0] == ansi.ESC:
-			if f.parser.Advance(p[0]); f.parser.State() == parser.Utf8State {
+			f.parser.Advance(p[0])
+			if f.parser.State() == parser.Utf8State {
 				f.parser.Reset()
 				size = 0
 			}
@@ -79,10 +83,12 @@ func (f *Filter) Write(p []byte) (int, error) {
 			f.restyle(f.style)
 			f.buffer = append(f.buffer, p[:size]...)
 		case !utf8.FullRune(p):
-			f.partial, size = append(f.partial, p...), len(p)
+			f.partial = append(f.partial, p...)
+			size = len(p)
 		default:
 			var r rune
-			if r, size = utf8.DecodeRune(p); printable(r) {
+			r, size = utf8.DecodeRune(p)
+			if printable(r) {
 				f.restyle(f.style)
 				f.buffer = utf8.AppendRune(f.buffer, r)
 			}

@@ -37,7 +37,8 @@ func newGrid(cols, rows int) []*row {
 // cut makes x a boundary between characters, by blanking a wide one that lies across it.
 func (r *row) cut(x int) {
 	if x < r.used && r.cells[x].char == tail {
-		r.cells[x-1].char, r.cells[x].char = ' ', ' '
+		r.cells[x-1].char = ' '
+		r.cells[x].char = ' '
 	}
 }
 
@@ -186,12 +187,16 @@ func (s *Screen) useAlternate(on bool) {
 		if s.spare == nil {
 			s.spare = newGrid(s.cols, s.rows)
 		}
-		s.hidden, s.grid, s.spare = s.grid, s.spare, nil
+		s.hidden = s.grid
+		s.grid = s.spare
+		s.spare = nil
 	case !on && s.hidden != nil:
 		for _, r := range s.grid {
 			r.erase(0, s.cols, 0)
 		}
-		s.spare, s.grid, s.hidden = s.grid, s.hidden, nil
+		s.spare = s.grid
+		s.grid = s.hidden
+		s.hidden = nil
 		s.modes.kitty[1] = nil
 	}
 }

@@ -34,7 +34,8 @@ func (h *history) push(line Line) {
 	for h.bytes > maxHistoryBytes {
 		h.bytes -= cap(h.ring[h.first])
 		h.ring[h.first] = nil
-		h.first, h.count = (h.first+1)%MaxHistory, h.count-1
+		h.first = (h.first + 1) % MaxHistory
+		h.count = h.count - 1
 	}
 }
 
@@ -44,7 +45,8 @@ func (h *history) clear() {
 	for i := range h.count {
 		h.ring[(h.first+i)%MaxHistory] = nil
 	}
-	h.count, h.bytes = 0, 0
+	h.count = 0
+	h.bytes = 0
 }
 
 // History returns a copy of the lines that scrolled away, oldest first.

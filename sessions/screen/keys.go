@@ -70,7 +70,8 @@ func (s *Screen) EncodeKey(key Key) string {
 	if main, ok := keypadKeys[key.Code]; ok {
 		key.Code = main
 	}
-	flags, mods := s.kittyFlags(), modifierBits(key.Mod)
+	flags := s.kittyFlags()
+	mods := modifierBits(key.Mod)
 	if key.Released && flags&kittyEvents == 0 {
 		return ""
 	}
@@ -144,7 +145,8 @@ func encodeKitty(key Key, flags, mods int) string {
 			return typed(key)
 		}
 	}
-	codes, field := strconv.Itoa(int(unicode.ToLower(key.Code))), modifierField(key, flags, mods)
+	codes := strconv.Itoa(int(unicode.ToLower(key.Code)))
+	field := modifierField(key, flags, mods)
 	if flags&kittyAlternates != 0 {
 		shifted := ""
 		if r := []rune(typed(key))[0]; mods&shiftBit != 0 && r != key.Code {

@@ -64,7 +64,8 @@ func (p *packer) setLink(link string) {
 	if link == p.link {
 		return
 	}
-	if p.linkBytes += len(link); p.linkBytes > maxLinkBytes {
+	p.linkBytes += len(link)
+	if p.linkBytes > maxLinkBytes {
 		link = ""
 	}
 	p.link = link
@@ -94,7 +95,8 @@ func (s *Screen) pack(line Line, r *row) Line {
 			if c.pen.link != current.link {
 				p.setLink(s.texts.all[c.pen.link])
 			}
-			line, current = p.line, c.pen
+			line = p.line
+			current = c.pen
 		}
 		switch {
 		case uint32(c.char) < utf8.RuneSelf: // zero is opBlank
@@ -164,11 +166,13 @@ func (l Line) walk(visit func(next *Cell, ascii string)) {
 		if strings.ContainsFunc(text, func(r rune) bool { return !printable(r) }) || !utf8.ValidString(text) {
 			text = "\ufffd"
 		}
-		next.Text, next.Blank = text, blank
+		next.Text = text
+		next.Blank = blank
 		visit(&next, "")
 	}
 	for rest := string(l); rest != ""; {
-		op, size := rest[0], 1
+		op := rest[0]
+		size := 1
 		switch {
 		case isASCII(op):
 			for size < len(rest) && isASCII(rest[size]) {

@@ -86,7 +86,11 @@ func (m *Mirror) Close() error {
 	s.setPrivateMode(1049, false)
 	s.modes = modes{flags: cursorVisible}
 	if used := rowsInUse(s.grid); used > s.y {
-		s.x, s.y, s.top, s.bottom, s.pen = 0, used-1, 0, s.rows-1, pen{}
+		s.x = 0
+		s.y = used - 1
+		s.top = 0
+		s.bottom = s.rows - 1
+		s.pen = pen{}
 		s.lineFeed()
 	}
 	m.draw()
@@ -97,16 +101,19 @@ func (m *Mirror) Close() error {
 func (m *Mirror) draw() {
 	s := m.screen
 	now := terminalModes{s.modes.flags, s.kittyFlags(), s.modes.otherKeys, s.modes.cursorShape}
-	if s.frozen = nil; now.flags&^m.sent.flags&synchronized != 0 { // the user's terminal waits for the update's end itself
+	s.frozen = nil
+	if now.flags&^m.sent.flags&synchronized != 0 { // the user's terminal waits for the update's end itself
 		m.buffer.WriteString(ansi.SetModeSynchronizedOutput)
 	}
 	if alternate := s.hidden != nil; alternate != (m.main != nil) {
 		m.sendModes(terminalModes{m.sent.flags, 0, m.sent.otherKeys, m.sent.shape}) // each screen has its own kitty flags
 		if alternate {
-			m.main, m.region = new(m.region), region{}
+			m.main = new(m.region)
+			m.region = region{}
 			m.buffer.WriteString(ansi.SetModeAltScreenSaveCursor + ansi.CursorHomePosition + ansi.EraseEntireScreen)
 		} else {
-			m.main, m.region = nil, *m.main
+			m.region = *m.main
+			m.main = nil
 			m.buffer.WriteString(ansi.ResetModeAltScreenSaveCursor)
 		}
 	}
@@ -119,7 +126,8 @@ func (m *Mirror) draw() {
 		frame.Lines = frame.Lines[:max(rowsInUse(s.grid), s.y+1, len(m.lines))]
 	}
 	m.drawLines(append(past, frame.Lines...))
-	m.lines, m.y = m.lines[len(past):], m.y-len(past)
+	m.lines = m.lines[len(past):]
+	m.y = m.y - len(past)
 	m.goTo(frame.Cursor.Y)
 	if frame.Cursor.X > 0 {
 		m.buffer.WriteString(ansi.CursorForward(frame.Cursor.X))
@@ -142,7 +150,8 @@ func (m *Mirror) drawLines(lines []Line) {
 		if len(cells) < m.screen.cols {
 			m.buffer.WriteString(ansi.EraseLineRight)
 		}
-		m.y, wrapping = y, line.Wrapped() && len(cells) == m.screen.cols
+		m.y = y
+		wrapping = line.Wrapped() && len(cells) == m.screen.cols
 	}
 	m.lines = lines
 }

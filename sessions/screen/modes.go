@@ -50,7 +50,8 @@ type modes struct {
 func (m *modes) has(f flag) bool { return m.flags&f != 0 }
 
 func (m *modes) set(f flag, on bool) {
-	if m.flags &^= f; on {
+	m.flags &^= f
+	if on {
 		m.flags |= f
 	}
 }

@@ -27,7 +27,8 @@ func Parse(text string) []Cell {
 	s, _ := lineParsers.Get().(*Screen)
 	defer lineParsers.Put(s)
 	s.parser.Reset()
-	s.cursor, s.partial = cursor{}, nil
+	s.cursor = cursor{}
+	s.partial = nil
 	s.eraseLine(2)
 	_, _ = s.Write([]byte(lineBreaks.Replace(text)))
 	s.packBuffer = s.pack(s.packBuffer[:0], s.grid[0])

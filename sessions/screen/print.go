@@ -30,9 +30,11 @@ func (s *Screen) printASCII(p []byte) int {
 	for n < len(p) && isASCII(p[n]) {
 		n++
 	}
-	cells, pen := s.grid[s.y].claim(s.x, s.x+n), s.pen
+	cells := s.grid[s.y].claim(s.x, s.x+n)
+	pen := s.pen
 	for i, b := range p[:len(cells)] {
-		cells[i].char, cells[i].pen = rune(b), pen
+		cells[i].char = rune(b)
+		cells[i].pen = pen
 	}
 	s.last = rune(p[n-1])
 	s.advance(n)
@@ -89,7 +91,8 @@ func (s *Screen) put(char rune, width int) {
 		background := s.pen.Bg
 		s.pen.Bg = 0 // a row that wrapping brings in is not painted
 		s.lineFeed()
-		s.x, s.pen.Bg = 0, background
+		s.x = 0
+		s.pen.Bg = background
 	}
 	r := s.grid[s.y]
 	if s.modes.has(insert) {
@@ -112,7 +115,8 @@ func (s *Screen) extend(r rune, width int) bool {
 	if s.x == 0 {
 		return false
 	}
-	cells, x := s.grid[s.y].cells, s.x-1
+	cells := s.grid[s.y].cells
+	x := s.x - 1
 	if cells[x].char == tail {
 		x--
 	}

@@ -38,7 +38,8 @@ func (t Theme) Dark() bool {
 // SetTheme changes the colours that queries report.
 func (s *Screen) SetTheme(theme Theme) {
 	changed := theme != s.theme
-	if s.theme = theme; changed && s.modes.has(themeReports) {
+	s.theme = theme
+	if changed && s.modes.has(themeReports) {
 		s.reportTheme()
 	}
 }
@@ -132,7 +133,8 @@ func (s *Screen) osc(cmd int, data []byte) {
 			s.reportColor(fmt.Sprint("4;", n), Indexed(uint8(n)))
 		}
 	case 8:
-		if s.pen.link = 0; rest != "" && len(rest) <= maxLink {
+		s.pen.link = 0
+		if rest != "" && len(rest) <= maxLink {
 			s.makeRoom()
 			s.pen.link = s.texts.add(rest)
 		}

@@ -19,7 +19,12 @@ func (s *Screen) Resize(cols, rows int) {
 		s.crop(cols, rows)
 	}
 	widthChanged := cols != s.cols
-	s.cols, s.rows, s.top, s.bottom, s.spare, s.frozen = cols, rows, 0, rows-1, nil, nil
+	s.cols = cols
+	s.rows = rows
+	s.top = 0
+	s.bottom = rows - 1
+	s.spare = nil
+	s.frozen = nil
 	if widthChanged {
 		s.resetTabs()
 	}
@@ -41,7 +46,8 @@ type place struct{ x, y int }
 func (s *Screen) reflow(grid *[]*row, at *cursor, cols, rows int) {
 	lines := s.TakeHistory()
 	y := min(at.y, s.rows-1)
-	top, caret := place{0, len(lines)}, place{min(at.x, s.cols), len(lines) + y}
+	top := place{0, len(lines)}
+	caret := place{min(at.x, s.cols), len(lines) + y}
 	inUse := max(rowsInUse(*grid), y+1)
 	for _, r := range (*grid)[:inUse] {
 		lines = append(lines, s.pack(nil, r))
@@ -91,7 +97,8 @@ func rewrap(lines []Line, cols int, places ...*place) []Line {
 		}
 		for start, more := 0, true; more; {
 			end := min(start+cols, len(cells))
-			if more = end < len(cells); more && cells[end].Text == "" {
+			more = end < len(cells)
+			if more && cells[end].Text == "" {
 				end--
 			}
 			for i, offset := range offsets {
@@ -134,6 +141,7 @@ func (s *Screen) load(r *row, line Line) {
 		default:
 			c.char = char
 		}
-		r.cells[x], r.used = c, x+1
+		r.cells[x] = c
+		r.used = x + 1
 	}
 }

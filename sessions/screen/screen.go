@@ -90,7 +90,8 @@ func (s *Screen) Size() (cols, rows int) { return s.cols, s.rows }
 func (s *Screen) Write(p []byte) (int, error) {
 	total := len(p)
 	if len(s.partial) > 0 {
-		p, s.partial = append(s.partial, p...), nil
+		p = append(s.partial, p...)
+		s.partial = nil
 	}
 	// Text is decoded here, in runs. Only sequences go through the parser, a byte at a time.
 	inSequence := s.parser.State() != parser.GroundState
@@ -105,7 +106,8 @@ func (s *Screen) Write(p []byte) (int, error) {
 		case b < utf8.RuneSelf:
 			p = p[s.printASCII(p):]
 		case !utf8.FullRune(p):
-			s.partial, p = bytes.Clone(p), nil
+			s.partial = bytes.Clone(p)
+			p = nil
 		default:
 			r, size := utf8.DecodeRune(p)
 			s.print(r)
@@ -136,7 +138,10 @@ func (s *Screen) sequence(p []byte) []byte {
 func (s *Screen) reset() {
 	s.useAlternate(false)
 	s.modes = modes{}
-	s.cursor, s.savedMain, s.frozen, s.last = cursor{}, cursor{}, nil, 0
+	s.cursor = cursor{}
+	s.savedMain = cursor{}
+	s.frozen = nil
+	s.last = 0
 	s.softReset()
 	s.resetTabs()
 	s.eraseDisplay(2)
@@ -145,7 +150,8 @@ func (s *Screen) reset() {
 // softReset is DECSTR.
 func (s *Screen) softReset() {
 	s.top, s.bottom = 0, s.rows-1
-	s.cursor, s.saved = cursor{x: s.x, y: s.y}, cursor{}
+	s.cursor = cursor{x: s.x, y: s.y}
+	s.saved = cursor{}
 	s.modes.flags = s.modes.flags&^(insert|cursorKeys|keypad) | autowrap | cursorVisible
 }
 

@@ -108,7 +108,10 @@ func (s *Screen) alignmentPattern() {
 			r.cells[x] = cell{char: 'E'}
 		}
 	}
-	s.x, s.y, s.top, s.bottom = 0, 0, 0, s.rows-1
+	s.x = 0
+	s.y = 0
+	s.top = 0
+	s.bottom = s.rows - 1
 }
 
 // param returns parameter i, or fallback where it is missing or zero.

@@ -103,7 +103,8 @@ func (st *Style) apply(params ansi.Params) {
 		*st = Style{}
 	}
 	for i := 0; i < len(params); i++ {
-		code, first := params[i].Param(0), i
+		code := params[i].Param(0)
+		first := i
 		for i < len(params)-1 && params[i].HasMore() {
 			i++
 		}
@@ -161,11 +162,13 @@ func (c *Color) read(sub, following ansi.Params) (used int) {
 	at := func(i int) uint8 { return uint8(parts[i].Param(0)) }
 	switch {
 	case len(parts) >= 2 && at(0) == 5:
-		*c, used = Indexed(at(1)), 2
+		*c = Indexed(at(1))
+		used = 2
 	case len(sub) >= 5 && at(0) == 2: // with a colour space
 		*c = RGB(at(2), at(3), at(4))
 	case len(parts) >= 4 && at(0) == 2:
-		*c, used = RGB(at(1), at(2), at(3)), 4
+		*c = RGB(at(1), at(2), at(3))
+		used = 4
 	default:
 		used = len(parts)
 	}

@@ -19,10 +19,13 @@ func (t *texts) add(text string) uint16 {
 	id, known := t.index[text]
 	if !known {
 		if t.index == nil {
-			t.all, t.index = []string{""}, map[string]uint16{}
+			t.all = []string{""}
+			t.index = map[string]uint16{}
 		}
 		id = uint16(len(t.all))
-		t.all, t.index[text], t.bytes = append(t.all, text), id, t.bytes+len(text)
+		t.all = append(t.all, text)
+		t.index[text] = id
+		t.bytes = t.bytes + len(text)
 	}
 	return id
 }
@@ -48,7 +51,9 @@ func (s *Screen) makeRoom() {
 		}
 		return s.texts.add(old.all[id])
 	}
-	s.pen.link, s.saved.pen.link, s.savedMain.pen.link = keep(s.pen.link), 0, 0
+	s.pen.link = keep(s.pen.link)
+	s.saved.pen.link = 0
+	s.savedMain.pen.link = 0
 	for _, grid := range [][]*row{s.grid, s.hidden} {
 		for _, r := range grid {
 			for x := range r.used {

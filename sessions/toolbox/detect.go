@@ -74,7 +74,8 @@ func (d *detector) toolchain(name, version string) {
 }
 
 func (d *detector) needs(registry string, steps ...string) {
-	d.Registries, d.steps = append(d.Registries, registry), append(d.steps, steps...)
+	d.Registries = append(d.Registries, registry)
+	d.steps = append(d.steps, steps...)
 }
 
 // match returns the pattern's first group, or "".
@@ -86,7 +87,8 @@ func match(pattern string, text []byte) string {
 }
 
 func (d *detector) golang() {
-	work, module := d.read("go.work"), d.read("go.mod")
+	work := d.read("go.work")
+	module := d.read("go.mod")
 	if work == nil && modfile.ModulePath(module) == "" {
 		return
 	}
@@ -141,7 +143,8 @@ func (d *detector) node() {
 		}
 		return " " + flag
 	}
-	pnpm, yarn := d.read("pnpm-lock.yaml"), d.read("yarn.lock")
+	pnpm := d.read("pnpm-lock.yaml")
+	yarn := d.read("yarn.lock")
 	switch {
 	case manager == "pnpm" || manager == "" && (pnpm != nil || d.read("pnpm-workspace.yaml") != nil):
 		writer := pnpmOfLockfile[match(`lockfileVersion: '?(\d+)`, pnpm)]

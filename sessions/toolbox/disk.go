@@ -83,13 +83,15 @@ func (d *disk) addTar(ctx context.Context, archive io.Reader, place placer, move
 		}
 		d.bytes += max(file.Size, 0)
 		original := path.Join("/", file.Name)
-		if file.Name = place(original); file.Name == "" {
+		file.Name = place(original)
+		if file.Name == "" {
 			continue
 		}
 		switch {
 		case file.Typeflag == tar.TypeLink:
 			// The writer has no hard links, and busybox has hundreds to one file.
-			file.Typeflag, file.Linkname = tar.TypeSymlink, place(path.Join("/", file.Linkname))
+			file.Typeflag = tar.TypeSymlink
+			file.Linkname = place(path.Join("/", file.Linkname))
 		case file.Typeflag == tar.TypeSymlink && moveLinks && path.IsAbs(file.Linkname) && place(path.Clean(file.Linkname)) == file.Name:
 			continue // it would be its own target
 		case file.Typeflag == tar.TypeSymlink && moveLinks && !path.IsAbs(file.Linkname):

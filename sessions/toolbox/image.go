@@ -56,7 +56,8 @@ func (b Builder) Image(ctx context.Context, reference string) (Layer, error) {
 			if err := flatten(ctx, source, inImage, out); err != nil {
 				return err
 			}
-			layer.Version, layer.NoBash = digest.Hex[:12], !out.has("/usr/bin/bash")
+			layer.Version = digest.Hex[:12]
+			layer.NoBash = !out.has("/usr/bin/bash")
 			return layer.describe(settings, out)
 		})
 	})
@@ -72,9 +73,9 @@ func (l *Layer) describe(settings v1.Config, out *disk) error {
 	for _, name := range slices.Sorted(maps.Keys(out.folders)) {
 		l.Musl = l.Musl || muslLoader().MatchString(name)
 		// /opt and /srv stay the cage's own, so that the writable setting can add to them.
-		shared := func(name string) bool { return name == "/opt" || name == "/srv" }
-		top := path.Dir(name) == "/" && !shared(name) && !slices.Contains([]string{"/", "/usr", "/etc"}, name)
-		if out.folders[name] && (top || shared(path.Dir(name))) && !strings.ContainsAny(name, `:,\`) {
+		cagesOwn := func(name string) bool { return name == "/opt" || name == "/srv" }
+		top := path.Dir(name) == "/" && !cagesOwn(name) && !slices.Contains([]string{"/", "/usr", "/etc"}, name)
+		if out.folders[name] && (top || cagesOwn(path.Dir(name))) && !strings.ContainsAny(name, `:,\`) {
 			l.Folders = append(l.Folders, name)
 		}
 	}

@@ -56,7 +56,8 @@ var validVersion = lazy.Regexp(`^[0-9A-Za-z][0-9A-Za-z.+-]{0,63}$`)
 // SplitVersion reads NAME@VERSION as people type it.
 func SplitVersion(text string) (name, version string, err error) {
 	name, version, _ = strings.Cut(strings.TrimSpace(text), "@")
-	if version = strings.TrimPrefix(version, "v"); !validVersion().MatchString(version) {
+	version = strings.TrimPrefix(version, "v")
+	if !validVersion().MatchString(version) {
 		return "", "", fmt.Errorf("%.60q is not a name and a version, such as node@22", text)
 	}
 	return strings.ToLower(name), version, nil
@@ -83,7 +84,8 @@ func (i Install) resolve(version string, musl bool) (Install, error) {
 		}
 		*text = filled.String()
 	}
-	i.Version, i.Latest = version, ""
+	i.Version = version
+	i.Latest = ""
 	return i, nil
 }
 
@@ -109,7 +111,8 @@ func (b Builder) Program(ctx context.Context, kind Kind, name string, install In
 		case source.Module != "":
 			return b.addGo(ctx, source.Module, home, out)
 		case source.Image != "":
-			layer.Folders, layer.Path = nil, nil
+			layer.Folders = nil
+			layer.Path = nil
 			return b.addLocal(ctx, source.Image, out)
 		}
 		b.Progress("installing " + name + " " + version + " in a scratch VM")

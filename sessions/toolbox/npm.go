@@ -106,7 +106,8 @@ func unpackPackage(ctx context.Context, packed io.Reader, folder string, layer *
 		defer file.Close()
 		_ = json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&manifest) // what counts is checked below
 	}
-	programs, only := map[string]string{}, ""
+	programs := map[string]string{}
+	only := ""
 	if json.Unmarshal(manifest.Bin, &only) == nil {
 		programs[path.Base(manifest.Name)] = only
 	} else if json.Unmarshal(manifest.Bin, &programs) != nil {

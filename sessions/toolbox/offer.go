@@ -45,7 +45,8 @@ func PendingOffer(project config.Project) (*control.Offer, error) {
 // Answer records an answer. A no leaves an earlier yes in force.
 func Answer(project config.Project, answer control.OfferAnswer) error {
 	return answersOf(project).Update(func(known *answers) error {
-		if known.Seen = answer.Offer; answer.Accepted {
+		known.Seen = answer.Offer
+		if answer.Accepted {
 			known.Taken = answer.Offer
 		}
 		return nil

@@ -29,7 +29,8 @@ func (b Builder) Stack(ctx context.Context, project config.Project, settings con
 		return nil, errors.New("packages adds to the standard toolbox, which image replaces; put the packages in the image, or leave out one of the two")
 	case settings.Image != "":
 		var reference string
-		if reference, err = locate(project, settings); err == nil {
+		reference, err = locate(project, settings)
+		if err == nil {
 			base, err = b.Image(ctx, reference)
 		}
 	case len(settings.Packages) > 0:
@@ -64,7 +65,8 @@ var archiveName = lazy.Regexp(`(?i)^(\.\.?[/\\]|/)|\.(tar|tar\.gz|tgz)$`)
 // locate returns an image's reference or absolute path. A project may name neither a file outside
 // itself nor a service by its address or port.
 func locate(project config.Project, settings config.Config) (string, error) {
-	reference, byProject := strings.TrimPrefix(strings.TrimSpace(settings.Image), "docker://"), settings.Project.Image != ""
+	reference := strings.TrimPrefix(strings.TrimSpace(settings.Image), "docker://")
+	byProject := settings.Project.Image != ""
 	refusal := fmt.Errorf("%s may not name the image %.100q, which is this computer's or its network's; set image in %s", config.FileName, reference, project.Dirs.SettingsFile())
 	if !archiveName().MatchString(reference) && !filepath.IsAbs(reference) {
 		host, _, hasHost := strings.Cut(strings.ToLower(reference), "/")
@@ -96,12 +98,14 @@ func (s Stack) Equip(cage *spec.Cage) (env []string) {
 	own, rest, _ := strings.Cut(spec.SearchPath, ":")
 	var path []string
 	for _, layer := range s {
-		cage.Layers, path = slices.Insert(cage.Layers, 0, layer.ID), slices.Concat(layer.Path, path)
+		cage.Layers = slices.Insert(cage.Layers, 0, layer.ID)
+		path = slices.Concat(layer.Path, path)
 		cage.OwnToolbox = cage.OwnToolbox || layer.Kind == Image
 		for _, folder := range layer.Folders {
 			cage.Mounts = append(cage.Mounts, spec.Mount{Path: folder, Source: spec.FromToolbox, Access: spec.Read})
 		}
-		if env = append(env, layer.Env...); layer.NoBash {
+		env = append(env, layer.Env...)
+		if layer.NoBash {
 			env = append(env, "SHELL=/bin/sh")
 		}
 	}

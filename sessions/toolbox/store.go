@@ -40,7 +40,11 @@ func List(cache string) ([]Stored, error) {
 			stored.Version = image.KernelVersion(cache)
 		}
 		if layer, err := Read(folder.Dir); err == nil && layer.ID != "" {
-			stored.Kind, stored.Name, stored.Version, stored.Used, stored.Outdated = layer.Kind, layer.Name, layer.Version, folder.Used, false
+			stored.Kind = layer.Kind
+			stored.Name = layer.Name
+			stored.Version = layer.Version
+			stored.Used = folder.Used
+			stored.Outdated = false
 		}
 		all = append(all, stored)
 	}

@@ -38,9 +38,13 @@ func (r *reader) addURL(o *object, name, text string) error {
 	contact := Contact{Request: q, Purpose: "fetch it"}
 	contact.Method = "GET"
 	if o.inServer || name == "serverurl" {
-		contact.Method, contact.Body, contact.Purpose = "POST", true, "call it as an MCP server"
+		contact.Method = "POST"
+		contact.Body = true
+		contact.Purpose = "call it as an MCP server"
 	} else if namesServer(name) || strings.Contains(o.name+name, "webhook") {
-		contact.Method, contact.Body, contact.Purpose = "POST", true, "send it data"
+		contact.Method = "POST"
+		contact.Body = true
+		contact.Purpose = "send it data"
 	}
 	o.hasAddress = o.hasAddress || name == "url" || name == "serverurl"
 	if o.name == "streamablehttptransport" {

@@ -26,7 +26,8 @@ func ReadHeaders(header http.Header) ([]Contact, error) {
 			if err != nil || strings.ContainsAny(value, ", ") {
 				return nil, fmt.Errorf("its header %.40s may name an address, and is not one plain http(s) URL", written)
 			}
-			q.Method, q.Body = http.MethodPost, true
+			q.Method = http.MethodPost
+			q.Body = true
 			if err := r.add(Contact{Request: q, Purpose: "send it the request"}); err != nil {
 				return nil, err
 			}

@@ -61,7 +61,8 @@ func (r Request) OpensPages() bool { return len(r.closings) > 0 }
 // SearchOnly returns the body that was read, with each search limited to the vendor's own index.
 func (r Request) SearchOnly(body []byte) []byte {
 	closings := slices.SortedFunc(slices.Values(r.closings), func(a, b edit) int { return a.from - b.from })
-	edited, copied := make([]byte, 0, len(body)+len(closings)*32), 0
+	edited := make([]byte, 0, len(body)+len(closings)*32)
+	copied := 0
 	for _, e := range closings {
 		edited = append(edited, body[copied:e.from]...)
 		edited = append(edited, e.text...)

@@ -93,7 +93,8 @@ func (r *reader) object(o *object) error {
 	first := len(r.members)
 	if o.name == "tools" || o.name == "definition" {
 		at := int(r.decoder.InputOffset())
-		o.inTool, o.closing = true, &edit{at, at, `"external_web_access":false,`}
+		o.inTool = true
+		o.closing = &edit{at, at, `"external_web_access":false,`}
 	}
 	for r.decoder.PeekKind() != '}' {
 		if err := r.member(o, first); err != nil {

@@ -37,12 +37,16 @@ func readHead(source io.Reader) (head, error) {
 	if _, err := io.ReadFull(source, raw); err != nil {
 		return head{}, err
 	}
-	length, lengthBytes, keyBytes := uint64(raw[1]&shortLength), 0, 0
+	length := uint64(raw[1] & shortLength)
+	lengthBytes := 0
+	keyBytes := 0
 	switch length {
 	case 126:
-		length, lengthBytes = 0, 2
+		length = 0
+		lengthBytes = 2
 	case 127:
-		length, lengthBytes = 0, 8
+		length = 0
+		lengthBytes = 8
 	}
 	if raw[1]&masked != 0 {
 		keyBytes = 4
@@ -67,7 +71,8 @@ func appendHead(frame []byte, op byte, length int, key []byte) []byte {
 	if key != nil {
 		mask = masked
 	}
-	switch frame = append(frame, final|op); {
+	frame = append(frame, final|op)
+	switch {
 	case length < 126:
 		frame = append(frame, mask|byte(length))
 	case length <= math.MaxUint16:
@@ -123,7 +128,8 @@ func (r *Reservation) readMessage(server io.Writer, client io.Reader) (kind byte
 		if err != nil {
 			return 0, nil, err
 		}
-		op, last := frame.raw[0]&opcode, frame.raw[0]&final != 0
+		op := frame.raw[0] & opcode
+		last := frame.raw[0]&final != 0
 		switch {
 		case frame.key == nil || frame.raw[0]&extensions != 0:
 			return 0, nil, ErrFrame
@@ -141,7 +147,8 @@ func (r *Reservation) readMessage(server io.Writer, client io.Reader) (kind byte
 			return 0, nil, ErrTooLarge
 		}
 		start, end := len(message), len(message)+int(frame.length)
-		if message, err = r.fill(message, client, end, MaxBytes); len(message) < end {
+		message, err = r.fill(message, client, end, MaxBytes)
+		if len(message) < end {
 			return 0, nil, err
 		}
 		toggleMask(message[start:], frame.key)
@@ -175,7 +182,9 @@ type Answers struct {
 func (a *Answers) Read(p []byte) (int, error) {
 	if len(a.pending) == 0 && a.remaining == 0 && a.ended == nil {
 		frame, err := readHead(a.Server)
-		a.pending, a.remaining, a.ended = frame.raw, frame.length, err
+		a.pending = frame.raw
+		a.remaining = frame.length
+		a.ended = err
 		if err != nil {
 			a.pending = a.Closing()
 		}

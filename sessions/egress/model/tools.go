@@ -78,7 +78,8 @@ func (r *reader) judgeObject(o *object, members []string) error {
 	case isCommands(o):
 		r.judgeCommands(members)
 	case isStep(o.parent, o.name):
-		r.hasStep, r.found.Searches = true, true
+		r.hasStep = true
+		r.found.Searches = true
 	case o.name == "mcpservers" && !o.hasAddress:
 		r.unbounded("an MCP server with no URL")
 	case o.name == "networkpolicy" && o.kind == "allowlist" && len(o.domains) > 0:

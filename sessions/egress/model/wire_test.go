@@ -35,9 +35,9 @@ func pack(encoding string, content []byte) []byte {
 func TestUnpack(t *testing.T) {
 	var budget Budget
 	unpack := func(encoding string, sent []byte) ([]byte, error) {
-		hold := budget.Reserve()
-		defer hold.Release()
-		return hold.Unpack(sent, http.Header{"Content-Encoding": {encoding}})
+		memory := budget.Reserve()
+		defer memory.Release()
+		return memory.Unpack(sent, http.Header{"Content-Encoding": {encoding}})
 	}
 	body := conversation(5000)
 	for _, encoding := range []string{"gzip", "deflate", "zstd"} {
@@ -56,8 +56,8 @@ func TestUnpack(t *testing.T) {
 			t.Errorf("%s: %v", encoding, err)
 		}
 	}
-	if held := budget.reserved.Load(); held != 0 {
-		t.Errorf("%d bytes are still held", held)
+	if reserved := budget.reserved.Load(); reserved != 0 {
+		t.Errorf("%d bytes are still reserved", reserved)
 	}
 }
 
@@ -84,8 +84,8 @@ func TestAnAnnouncedLengthTakesLittleRoom(t *testing.T) {
 	stalled := iotest.ErrReader(io.ErrNoProgress)
 	_, ofBody := budget.Reserve().ReadAll(stalled, MaxBytes)
 	_, _, ofFrame := budget.Reserve().readMessage(io.Discard, io.MultiReader(bytes.NewReader(appendHead(nil, opText, MaxBytes, []byte("mask"))), stalled))
-	if held := budget.reserved.Load(); held > 2*firstRoom || !errors.Is(ofBody, io.ErrNoProgress) || !errors.Is(ofFrame, io.ErrNoProgress) {
-		t.Errorf("%d bytes are held: %v, %v", held, ofBody, ofFrame)
+	if reserved := budget.reserved.Load(); reserved > 2*firstRoom || !errors.Is(ofBody, io.ErrNoProgress) || !errors.Is(ofFrame, io.ErrNoProgress) {
+		t.Errorf("%d bytes are reserved: %v, %v", reserved, ofBody, ofFrame)
 	}
 }
 

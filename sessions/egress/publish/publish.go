@@ -1,4 +1,4 @@
-// Package publish brings a port of a cage to the host's loopback, and nowhere else.
+// Package publish forwards a port of a cage to the host's loopback, and nowhere else.
 package publish
 
 import (

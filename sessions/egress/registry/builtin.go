@@ -35,7 +35,8 @@ func AskBuiltIn(ecosystem Kind, run func(debianPackage, script string) (string, 
 	if err != nil {
 		return "", err
 	}
-	if address = strings.TrimSpace(address); !strings.HasPrefix(address, "https://") {
+	address = strings.TrimSpace(address)
+	if !strings.HasPrefix(address, "https://") {
 		return "", fmt.Errorf("the toolbox's %s names none", ecosystem)
 	}
 	return address, nil

@@ -119,7 +119,8 @@ func (s cargoSettings) replacement() (name, index string, err error) {
 	if name == builtInSource {
 		return name, "", nil
 	}
-	if index = cmp.Or(s.Source[name].Registry, s.Registries[name].Index); index == "" {
+	index = cmp.Or(s.Source[name].Registry, s.Registries[name].Index)
+	if index == "" {
 		return "", "", fmt.Errorf("cargo on the host takes crates from the source %.40q, which is no registry; vendor them in the project instead", name)
 	}
 	return name, index, nil

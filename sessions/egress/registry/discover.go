@@ -70,7 +70,8 @@ func (d *discovery) add(kind Kind, addresses ...string) (clean []string, err err
 		if err != nil {
 			return nil, err
 		}
-		d.Registries, clean = append(d.Registries, r), append(clean, r.String())
+		d.Registries = append(d.Registries, r)
+		clean = append(clean, r.String())
 	}
 	return clean, nil
 }

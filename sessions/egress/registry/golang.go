@@ -84,7 +84,8 @@ func (d *discovery) usersGoSettings() (map[string]string, error) {
 	}
 	builtIn, err := d.builtIn(Go, "GOPROXY")
 	proxy, sums, _ := strings.Cut(builtIn, "\n")
-	settings["GOPROXY"], settings["GOSUMDB"] = proxy, cmp.Or(settings["GOSUMDB"], sums)
+	settings["GOPROXY"] = proxy
+	settings["GOSUMDB"] = cmp.Or(settings["GOSUMDB"], sums)
 	return settings, err
 }
 

@@ -77,14 +77,16 @@ func (r Registry) Links(page rule.Request, content []byte) Links {
 			return valid && canonicalURL(q) == canonicalURL(file)
 		}}
 	}
-	files, servers := map[string]bool{}, map[string]bool{}
+	files := map[string]bool{}
+	servers := map[string]bool{}
 	for tokens := html.NewTokenizer(bytes.NewReader(content)); tokens.Next() != html.ErrorToken; {
 		for _, attribute := range tokens.Token().Attr {
 			if attribute.Key != "href" {
 				continue
 			}
 			if file, valid := resolve(page, attribute.Val); valid && projectOfFile(file.Path) != "" {
-				files[canonicalURL(file)], servers[rule.Authority(file.Host, file.Port)] = true, true
+				files[canonicalURL(file)] = true
+				servers[rule.Authority(file.Host, file.Port)] = true
 			}
 		}
 	}
@@ -116,7 +118,8 @@ func crateURL(download, path string) string {
 	if !template().MatchString(download) {
 		download = strings.TrimRight(download, "/") + "/{crate}/{version}/download"
 	}
-	name, version := match[1]+match[3], match[2]+match[4]
+	name := match[1] + match[3]
+	version := match[2] + match[4]
 	prefix := cratePrefix(name)
 	return strings.NewReplacer("{crate}", name, "{version}", version, "{prefix}", prefix, "{lowerprefix}", strings.ToLower(prefix)).Replace(download)
 }

@@ -70,7 +70,8 @@ func (s Setup) Misdirected(q rule.Request) (Misdirection, bool) {
 func nearest(registries []Registry, q rule.Request) (found Registry, isKnown bool) {
 	for _, r := range registries {
 		if r.Serves(q) && strings.HasPrefix(q.Path+"/", r.Prefix+"/") && (!isKnown || len(r.Prefix) > len(found.Prefix)) {
-			found, isKnown = r, true
+			found = r
+			isKnown = true
 		}
 	}
 	return found, isKnown

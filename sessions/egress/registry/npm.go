@@ -31,6 +31,7 @@ var (
 )
 
 func (d *discovery) npm() error {
+	// The project's files are read though the user's fail, so that the Setup has every mapping.
 	settings, named, userErr := d.usersNpmSettings()
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if m, isScope := scopeMapping(key, settings[key], "your settings"); isScope {
@@ -118,7 +119,9 @@ func mergeNpmsAnswer(listed string, settings npmSettings) error {
 
 // otherManagersSettings reads the user's files for pnpm, Yarn and Bun.
 func (d *discovery) otherManagersSettings() (npmSettings, error) {
-	settings, home, xdg := npmSettings{}, d.Host.Home(), xdgConfig(d.Host)
+	settings := npmSettings{}
+	home := d.Host.Home()
+	xdg := xdgConfig(d.Host)
 	pnpm := []string{d.Host.Getenv("PNPM_CONFIG_HOME"), filepath.Join(xdg, "pnpm"), filepath.Join(home, "Library", "Preferences", "pnpm"), filepath.Join(d.Host.Getenv("LOCALAPPDATA"), "pnpm", "config")}
 	paths := []string{filepath.Join(xdg, ".bunfig.toml"), filepath.Join(home, ".bunfig.toml"), filepath.Join(home, ".yarnrc"), filepath.Join(home, ".yarnrc.yml")}
 	for _, folder := range pnpm {
@@ -168,7 +171,8 @@ func (d *discovery) expand(value string) string {
 func (d *discovery) pointNpmClients(address string) error {
 	// An audit is a POST, which would be refused.
 	d.Env = []string{"npm_config_audit=false", "npm_config_update_notifier=false", "npm_config_registry=" + address, "pnpm_config_userconfig=" + cageNpmrc}
-	npmrc, yarnrc := fmt.Sprintf("registry=%q\n", address), yarnSettings{Server: address, Scopes: map[string]yarnSettings{}}
+	npmrc := fmt.Sprintf("registry=%q\n", address)
+	yarnrc := yarnSettings{Server: address, Scopes: map[string]yarnSettings{}}
 	for _, m := range d.Mappings {
 		for _, home := range m.homes() {
 			npmrc += fmt.Sprintf("%s:registry=%q\n", m.Name, home.String()+"/")
@@ -176,7 +180,8 @@ func (d *discovery) pointNpmClients(address string) error {
 		}
 	}
 	forYarn, err := yaml.Marshal(yarnrc)
-	d.Files[cageNpmrc], d.Files[cageYarnrc] = npmrc, string(forYarn)
+	d.Files[cageNpmrc] = npmrc
+	d.Files[cageYarnrc] = string(forYarn)
 	return err
 }
 

@@ -104,7 +104,8 @@ func decodeBunfig(content []byte, into any) error {
 // setRegistry sets the registry of a scope, given with or without its @, or with none the default.
 func setRegistry(into any, scope, address string) {
 	key := "registry"
-	if scope = strings.TrimPrefix(scope, "@"); scope != "" {
+	scope = strings.TrimPrefix(scope, "@")
+	if scope != "" {
 		key = "@" + scope + ":registry"
 	}
 	if address != "" {

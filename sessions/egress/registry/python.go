@@ -39,8 +39,10 @@ func (d *discovery) python() error {
 		if err != nil {
 			return err
 		}
-		r.Preferred, r.MissingAt403 = !uv.mixes, slices.Contains(first.Ignored, 403)
-		d.Registries, extra = append(d.Registries, r), append(extra, r.String())
+		r.Preferred = !uv.mixes
+		r.MissingAt403 = slices.Contains(first.Ignored, 403)
+		d.Registries = append(d.Registries, r)
+		extra = append(extra, r.String())
 	}
 	clean, err := d.add(Pip, append([]string{index}, pipExtra...)...)
 	if err != nil {

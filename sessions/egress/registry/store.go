@@ -161,7 +161,8 @@ func (s *Store) prune(goes func(file fs.FileInfo, left int64) bool) (count int, 
 		switch file, err := entry.Info(); {
 		case err != nil:
 		case !strings.HasPrefix(file.Name(), partial):
-			files, left = append(files, file), left+file.Size()
+			files = append(files, file)
+			left = left + file.Size()
 		case time.Since(file.ModTime()) > time.Hour: // left by a crash
 			_ = os.Remove(filepath.Join(s.dir, file.Name()))
 		}

@@ -101,7 +101,8 @@ func (s *uvSettings) add(file uvFile) {
 	for _, address := range file.Extra {
 		s.first = append(s.first, uvIndex{URL: address})
 	}
-	s.fallback, s.strategy = cmp.Or(s.fallback, file.IndexURL), cmp.Or(s.strategy, file.Strategy)
+	s.fallback = cmp.Or(s.fallback, file.IndexURL)
+	s.strategy = cmp.Or(s.strategy, file.Strategy)
 	if file.Pip != nil {
 		s.add(*file.Pip)
 	}

@@ -52,9 +52,11 @@ func (r Rule) forbidsPath(sent string) bool {
 		return mayBeWithin(sent, r.Path)
 	}
 	blank := func(segment string) bool { return segment == "" }
-	got, want := slices.DeleteFunc(looseSegments(sent), blank), slices.DeleteFunc(looseSegments(r.Path), blank)
+	got := slices.DeleteFunc(looseSegments(sent), blank)
+	want := slices.DeleteFunc(looseSegments(r.Path), blank)
 	return climbs(sent) || slices.EqualFunc(got, want, func(got, want string) bool {
-		got, want = strings.ToLower(strings.TrimRight(got, ".")), strings.ToLower(strings.TrimRight(want, "."))
+		got = strings.ToLower(strings.TrimRight(got, "."))
+		want = strings.ToLower(strings.TrimRight(want, "."))
 		matched, _ := path.Match(want, got)
 		return matched || got == want
 	})

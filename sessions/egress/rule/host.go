@@ -43,7 +43,8 @@ func CanonicalHost(host string) (string, error) {
 
 // ParseAuthority reads HOST[:PORT], where the host may be a pattern. No port gives 0.
 func ParseAuthority(authority string) (Pattern, uint16, error) {
-	host, port := authority, uint16(0)
+	host := authority
+	port := uint16(0)
 	_, notAddress := netip.ParseAddr(authority)
 	if colon := strings.LastIndexByte(authority, ':'); notAddress != nil && colon > strings.LastIndexByte(authority, ']') {
 		var err error

@@ -114,7 +114,8 @@ func within(path, prefix string) bool {
 	if prefix == "" {
 		return true
 	}
-	got, want := strings.Split(path, "/"), strings.Split(prefix, "/")
+	got := strings.Split(path, "/")
+	want := strings.Split(prefix, "/")
 	return len(got) >= len(want) && !climbs(path) && slices.EqualFunc(got[:len(want)], want, func(got, want string) bool {
 		decoded, err := url.PathUnescape(got)
 		return err == nil && url.PathEscape(decoded) == want
@@ -127,7 +128,8 @@ func mayBeWithin(path, prefix string) bool {
 		return true
 	}
 	blank := func(segment string) bool { return segment == "" }
-	got, want := slices.DeleteFunc(looseSegments(path), blank), slices.DeleteFunc(looseSegments(prefix), blank)
+	got := slices.DeleteFunc(looseSegments(path), blank)
+	want := slices.DeleteFunc(looseSegments(prefix), blank)
 	return len(got) >= len(want) && slices.EqualFunc(got[:len(want)], want, func(got, want string) bool {
 		return strings.EqualFold(strings.TrimRight(got, "."), strings.TrimRight(want, "."))
 	})

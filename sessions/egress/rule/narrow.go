@@ -39,10 +39,12 @@ func narrow(q Request, exact bool) (r Rule, found bool) {
 		return r, true
 	}
 	path := q.Path
-	r.Methods, r.Exact = slices.Concat([]string{q.Method}, q.Overrides), exact
+	r.Methods = slices.Concat([]string{q.Method}, q.Overrides)
+	r.Exact = exact
 	if q.FetchesGit() {
 		// One rule covers both requests of the fetch.
-		r.Methods, r.Exact = []string{GitFetch}, false
+		r.Methods = []string{GitFetch}
+		r.Exact = false
 		path = strings.TrimSuffix(strings.TrimSuffix(path, "/git-upload-pack"), "/info/refs")
 	} else if !r.allowsMethod(q) {
 		r.Methods = append(r.Methods, http.MethodPost) // a rule that only reads takes no body and no WebSocket

@@ -97,7 +97,8 @@ func (r *Rule) parseTarget(target string) (err error) {
 		target = target[:end]
 	}
 	if scheme, rest, found := strings.Cut(target, "://"); found && !strings.Contains(scheme, "/") {
-		r.Scheme, target = Scheme(strings.ToLower(scheme)), rest
+		r.Scheme = Scheme(strings.ToLower(scheme))
+		target = rest
 	}
 	authority, path, hasPath := strings.Cut(target, "/")
 	if strings.Contains(authority, "@") {

@@ -77,7 +77,8 @@ func (x *explanation) reasons(r *rule, e event.Event) {
 		x.add("Looks like", r.Looks)
 	}
 	x.add("Fix", r.Next)
-	if x.Grant = grantFor(r.Grant, e); x.Grant != nil {
+	x.Grant = grantFor(r.Grant, e)
+	if x.Grant != nil {
 		x.add("Or allow", "In atelier.toml: "+x.Grant.Line, "The session must restart to get it.")
 	}
 }

@@ -82,7 +82,8 @@ func wildcard(pattern, s string) bool {
 		return found && s == ""
 	}
 	for found {
-		if literal, pattern, more = strings.Cut(pattern, "*"); !more {
+		literal, pattern, more = strings.Cut(pattern, "*")
+		if !more {
 			return strings.HasSuffix(s, literal)
 		}
 		_, s, found = strings.Cut(s, literal)

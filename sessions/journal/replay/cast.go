@@ -22,7 +22,8 @@ func Cast(out io.Writer, root, session string) error {
 	err := play(root, session, func(f frame) bool {
 		if start.IsZero() {
 			cols, rows := f.size()
-			start, size = f.at, fmt.Sprintf("%dx%d", cols, rows)
+			start = f.at
+			size = fmt.Sprintf("%dx%d", cols, rows)
 			writeErr = lines.Encode(struct {
 				Version   int               `json:"version"`
 				Width     int               `json:"width"`

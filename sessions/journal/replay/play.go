@@ -49,7 +49,8 @@ func play(root, session string, each func(frame) bool) error {
 		}
 	}
 	slices.Sort(parts)
-	played, going := false, true
+	played := false
+	going := true
 	for i, part := range parts {
 		afterGap := played && part != parts[i-1]+1
 		err := playPart(partPath(dir, part), func(f frame) bool {
@@ -57,7 +58,8 @@ func play(root, session string, each func(frame) bool) error {
 				afterGap = false
 				going = each(frame{kind: gap, at: f.at})
 			}
-			if played = played || f.kind == resize; played && going {
+			played = played || f.kind == resize
+			if played && going {
 				going = each(f)
 			}
 			return going
@@ -93,7 +95,8 @@ func playPart(path string, each func(frame) bool) error {
 		if _, err := io.ReadFull(in, header[:]); err != nil {
 			return unlessAtEnd(err)
 		}
-		kind, size := header[0], binary.BigEndian.Uint32(header[9:])
+		kind := header[0]
+		size := binary.BigEndian.Uint32(header[9:])
 		if size > maxPayload || kind != output && (kind != resize || size != 4) {
 			return fmt.Errorf("the recording %s is damaged", path)
 		}

@@ -52,9 +52,12 @@ func (t *table) add(key, text string, e event.Event) {
 			t.index = map[string]*row{}
 		}
 		r = &row{Event: e, Text: text, Who: cmp.Or(explain.CommandLine(e.Command), e.Exe)}
-		t.Rows, t.index[key] = append(t.Rows, r), r
+		t.Rows = append(t.Rows, r)
+		t.index[key] = r
 	}
-	r.Total, r.Upload, r.Download = r.Total+e.Times(), r.Upload+e.Sent, r.Download+e.Received
+	r.Total = r.Total + e.Times()
+	r.Upload = r.Upload + e.Sent
+	r.Download = r.Download + e.Received
 	if e.Verdict == event.Deny {
 		r.Refused += e.Times()
 	}
@@ -67,7 +70,8 @@ func (p *page) add(e event.Event) {
 	if p.Exit == nil {
 		p.End = e.Time
 	}
-	summary, who := explain.Summary(e), explain.CommandLine(e.Command)
+	summary := explain.Summary(e)
+	who := explain.CommandLine(e.Command)
 	key := summary
 	switch {
 	case e.Routine:

@@ -158,7 +158,8 @@ func (set *Set) Observe(e event.Event) (trips []Trip) {
 		return nil
 	}
 	for i, w := range wires {
-		name, st := w.evidence(s, e), &s.wires[i]
+		name := w.evidence(s, e)
+		st := &s.wires[i]
 		if name == "" || st.known[name] {
 			continue
 		}
@@ -189,7 +190,8 @@ func (st *state) report(w wire, last event.Event) event.Event {
 	var names []string
 	for _, piece := range st.fresh {
 		st.remember(piece.Reason)
-		alert.Evidence, names = append(alert.Evidence, piece.Seq), append(names, piece.Reason)
+		alert.Evidence = append(alert.Evidence, piece.Seq)
+		names = append(names, piece.Reason)
 	}
 	st.fresh = nil
 	summary := w.summary
