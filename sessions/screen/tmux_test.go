@@ -23,6 +23,9 @@ type tmux struct {
 }
 
 func startTmux(t testing.TB) *tmux {
+	if testing.Short() {
+		t.Skip("starts tmux")
+	}
 	if _, err := exec.LookPath("tmux"); err != nil {
 		t.Fatal("this test compares with tmux; `make test` installs it")
 	}

@@ -58,6 +58,9 @@ func describe(setup Setup, err error) string {
 }
 
 func TestDiscoverAsksTheRealTools(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs real package managers")
+	}
 	u := newUser(t,
 		"global", "registry=https://npm.test/a/\n@corp:registry=https://corp.test/\n",
 		"goenv", "GOPROXY=https://me:password1@go.test/b,direct\nGOSUMDB=sum.test+key\nGOPRIVATE=corp.test\n",
@@ -88,6 +91,9 @@ func TestDiscoverAsksTheRealTools(t *testing.T) {
 }
 
 func TestNpmsBuiltInRegistryDoesNotReplaceAProjects(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs real package managers")
+	}
 	if _, err := exec.LookPath("npm"); err != nil {
 		t.Skip(err)
 	}
@@ -100,6 +106,9 @@ func TestNpmsBuiltInRegistryDoesNotReplaceAProjects(t *testing.T) {
 
 // The tools print their built-in registries with no use of the network.
 func TestToolsNameTheirBuiltInRegistries(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs real package managers")
+	}
 	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "CARGO_HOME=" + t.TempDir(), "PIP_CONFIG_FILE=" + os.DevNull, "XDG_CONFIG_HOME=" + t.TempDir()}
 	host := config.Project{Root: t.TempDir()}.Host(env)
 	for _, tool := range []Kind{Pip, Cargo} {

@@ -16,8 +16,12 @@ import (
 	"time"
 	"unicode"
 
+	"go.uber.org/goleak"
+
 	"atelier/sessions/screen"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func textAt(t *testing.T, root string, moment time.Time) string {
 	t.Helper()

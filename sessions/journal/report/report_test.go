@@ -75,6 +75,9 @@ func TestAnUnknownSessionIsAnError(t *testing.T) {
 }
 
 func TestHostileTextStaysTextInABrowser(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
 	browser, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skip("needs chromium")
