@@ -3,6 +3,7 @@ package agents
 import (
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net/http"
 	"os"
@@ -114,8 +115,9 @@ func TestTokensStayOutOfTheLog(t *testing.T) {
 	must(s.current(t.Context()))
 	project := config.Project{State: t.TempDir()}
 	defer slog.SetDefault(slog.Default())
-	log := diagnostics.Start(project)
+	defer log.SetOutput(log.Writer()) // slog redirects it, and does not undo that
+	file := diagnostics.Start(project)
 	slog.Warn("second-access second-refresh second-id stored-access stored-client")
-	must(0, log.Close())
+	must(0, file.Close())
 	expect(t, string(must(os.ReadFile(diagnostics.LogFile(project)))), `"[secret] [secret] [secret] [secret] [secret]"`)
 }

@@ -27,10 +27,13 @@ func midway(err error) error {
 	return fmt.Errorf("%w: %w", errMidway, err)
 }
 
-// fromServer reads and counts a flow's response. Once the flow has been cut, it never returns io.EOF.
+// fromServer reads and counts a flow's response. Once the flow has been cut, it returns io.EOF only
+// for a response that has come to its declared length.
 type fromServer struct {
 	source io.Reader
 	flow   *flow
+	// sized says that the response has a declared length, which net/http checks.
+	sized bool
 }
 
 func (r fromServer) Read(p []byte) (int, error) {
@@ -38,7 +41,7 @@ func (r fromServer) Read(p []byte) (int, error) {
 	n, err := r.source.Read(p)
 	f.received.Add(int64(n))
 	switch {
-	case err == nil:
+	case err == nil, err == io.EOF && r.sized:
 	case f.ctx.Err() != nil:
 		return n, context.Cause(f.ctx)
 	case err != io.EOF && !errors.Is(err, net.ErrClosed):

@@ -15,6 +15,7 @@ import (
 
 	"atelier/sessions/egress/registry"
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/event"
 )
 
 // politeConn is a connection whose server answers a hang-up by ending its stream properly, and whose
@@ -174,4 +175,16 @@ func TestCutDownloadIsNotRecorded(t *testing.T) {
 	r.event("deny npm.test:8000 held")
 	_, err := store.Open(archive + " */*")
 	r.equal(errors.Is(err, fs.ErrNotExist), true)
+}
+
+// A program may hang up as soon as it has the declared length, before the gateway has read the end.
+func TestOnlyASizedResponseEndsAfterItsFlow(t *testing.T) {
+	f := (&Session{}).newFlow(t.Context(), rule.Request{}, event.Event{})
+	f.cancel(nil)
+	for _, sized := range []bool{true, false} {
+		_, err := io.ReadAll(fromServer{source: strings.NewReader("whole"), flow: f, sized: sized})
+		if (err == nil) != sized {
+			t.Errorf("with sized = %v, it ends in %v", sized, err)
+		}
+	}
 }

@@ -64,7 +64,7 @@ func (f *flow) fetch(w http.ResponseWriter, r *http.Request, from registry.Regis
 	f.begin(w, head, response.ContentLength)
 	// A client asks a registry for what it may not have, so "not found" is worth recording too.
 	lasting := head.Status == http.StatusOK || isMissing(head.Status) || head.Location != ""
-	content = fromServer{content, f}
+	content = fromServer{source: content, flow: f, sized: response.ContentLength >= 0}
 	if s.policy.RegistryMode == Record && lasting && r.Method == http.MethodGet {
 		return f.keep(w, key, head, content)
 	}
@@ -203,7 +203,7 @@ func (f *flow) replay(w http.ResponseWriter, key string) error {
 	f.edit(func(e *event.Event) { e.Reason = "answered from the store" })
 	f.begin(w, recorded.Head, recorded.Size())
 	if f.request.Method == http.MethodGet {
-		_, err = io.Copy(w, fromServer{recorded, f})
+		_, err = io.Copy(w, fromServer{source: recorded, flow: f, sized: true})
 	}
 	return midway(err)
 }

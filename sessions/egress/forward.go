@@ -93,8 +93,9 @@ func (f *flow) receive(response *http.Response, mask bool) (err error) {
 			return err
 		}
 	}
-	response.Body = body{fromServer{content, f}, original}
-	if upgraded, ok := original.(io.Writer); ok && response.StatusCode == http.StatusSwitchingProtocols {
+	switched := response.StatusCode == http.StatusSwitchingProtocols
+	response.Body = body{fromServer{source: content, flow: f, sized: response.ContentLength >= 0 && !switched}, original}
+	if upgraded, ok := original.(io.Writer); ok && switched {
 		server := socket{response.Body, upgraded, f}
 		response.Body = server
 		if f.session.policy.Models.reads(f.request) {

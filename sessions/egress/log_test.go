@@ -2,6 +2,7 @@ package egress
 
 import (
 	"context"
+	"log"
 	"log/slog"
 	"os"
 	"strings"
@@ -26,9 +27,10 @@ func TestSecretsStayOutOfTheLog(t *testing.T) {
 
 	project := config.Project{State: t.TempDir()}
 	defer slog.SetDefault(slog.Default())
-	log := diagnostics.Start(project)
+	defer log.SetOutput(log.Writer()) // slog redirects it, and does not undo that
+	file := diagnostics.Start(project)
 	slog.Warn("fixed-value renewed-value ollama registry-password token-as-user proxy-password")
-	must(0, log.Close())
+	must(0, file.Close())
 	got := string(must(os.ReadFile(diagnostics.LogFile(project))))
 	if !strings.Contains(got, "[secret] [secret] ollama [secret] [secret] [secret]") {
 		t.Errorf("the log has %s", got)

@@ -69,7 +69,7 @@ func (c *client) splice(f *flow, server *upstream) error {
 
 // passResponse sends the End frame only if the server finished what it had to send.
 func (c *client) passResponse(f *flow, server *upstream) error {
-	if _, err := c.framed.Pump(rpc.Data, fromServer{server, f}); err != nil {
+	if _, err := c.framed.Pump(rpc.Data, fromServer{source: server, flow: f}); err != nil {
 		return err
 	}
 	return c.framed.CloseWrite()

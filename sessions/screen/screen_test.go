@@ -161,6 +161,9 @@ func heapInUse() int {
 }
 
 func TestMemoryIsBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("fills the history eight times")
+	}
 	for name, line := range map[string]func(int) string{
 		"text":     func(i int) string { return fmt.Sprintf("\x1b[3%dm%0110d\x1b[m", i%8, i) },
 		"colours":  func(int) string { return strings.Repeat("\x1b[31;42;1mx\x1b[mx", 60) },
