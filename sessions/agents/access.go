@@ -156,7 +156,7 @@ func (a *Access) AddRules(policy *egress.Policy) {
 		if key.Address != nil {
 			policy.Models.Own = append(policy.Models.Own, key.Address.Base)
 		}
-		// One vendor's host may be where another's model is. Its paths are then all that is open.
+		// A replaced vendor's host may also serve another of the user's models. Only that model's paths are then allowed.
 		closed = slices.DeleteFunc(closed, func(host rule.Pattern) bool { return host == key.Secret.Host })
 	}
 	// Rules of the preset's that lead to a replaced vendor must not show as if they applied.

@@ -48,7 +48,7 @@ func ForgetAddresses(dirs config.Dirs) (forgotten []string, err error) {
 	return forgotten, err
 }
 
-// PendingAddresses returns those that the user has to agree to before a session can start.
+// PendingAddresses returns the addresses that the user has to agree to before a session can start.
 // It looks for no key, since that may unlock a keyring or run a command.
 func PendingAddresses(project config.Project, request control.StartRequest) ([]control.ModelAddress, error) {
 	choice, err := Choose(project.Dirs, request, false)
@@ -93,7 +93,7 @@ func (u *userSettings) unconfirmed(project config.Project, addresses []Address, 
 	return pending, nil
 }
 
-// ownRules leaves out those of the project's file, even an accepted one.
+// ownRules returns the user's own allow rules. Those of the project's file do not count, even if it was accepted.
 func ownRules(project config.Project) (allowed []rule.Rule, err error) {
 	settings, err := project.Dirs.Settings()
 	if err != nil {
@@ -108,7 +108,7 @@ func ownRules(project config.Project) (allowed []rule.Rule, err error) {
 	return allowed, err
 }
 
-// isNamedBy wants a rule that would let a prompt through, and has the host with no wildcard.
+// isNamedBy reports whether a rule allows a prompt to the address, and names its host with no wildcard.
 func (a Address) isNamedBy(r rule.Rule) bool {
 	prompt := a.Base
 	prompt.Method = "POST"

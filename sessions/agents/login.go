@@ -76,8 +76,8 @@ func (g grant) hide() {
 
 func (g grant) due() bool { return !g.Expires.IsZero() && time.Until(g.Expires) < earlyRefresh }
 
-// Account is the place of an agent's sign-in. `atelier login` fills the user's. One that began in a
-// cage is kept for that project alone, since whatever runs there may have had a hand in it.
+// Account is where an agent's sign-in is stored. `atelier login` fills the user's. One that began in a
+// cage is kept for that project alone, since whatever runs there may have influenced it.
 type Account struct {
 	preset        *Preset
 	user, project config.Record[grant]
@@ -105,7 +105,7 @@ func (a Account) read() (config.Record[grant], grant, error) {
 
 // Began is when the user's sign-in was made, or zero.
 func (a Account) Began() time.Time {
-	g, _ := a.user.Read() // a sign-in over a damaged record reports it
+	g, _ := a.user.Read() // signing in reports a damaged record
 	return g.Began
 }
 

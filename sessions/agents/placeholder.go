@@ -55,12 +55,12 @@ func (a Account) StandIn() (*PlaceholderLogin, error) {
 func (s *PlaceholderLogin) Claim(keys ...string) (value any) {
 	if parts := strings.Split(s.ID, "."); len(parts) == 3 {
 		claims, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
-		_ = json.Unmarshal(claims, &value) // then there are none
+		_ = json.Unmarshal(claims, &value) // a token that does not parse has no claims
 	}
 	return follow(value, keys)
 }
 
-// answer is a token endpoint's answer that holds s, and what else of the real one is no secret.
+// answer builds a token endpoint's answer from the placeholders, and the parts of the real answer that are no secret.
 func (s *PlaceholderLogin) answer(real []byte) []byte {
 	fields := map[string]any{"token_type": "Bearer", "scope": strings.Join(s.Scopes, " ")}
 	var given map[string]any

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// An agent picks its model by the account's plan. It asks for that once, when it signs in, and
-// that was in a VM which is gone. So the host asks, and keeps the answer with the sign-in.
+// An agent picks its model by the account's plan. It asks for the plan only when it signs in,
+// which it does in a scratch VM. So the host asks, and keeps the answer with the sign-in.
 
 const (
 	// profileLife is how long a change of plan can go unnoticed.

@@ -27,7 +27,7 @@ var (
 	restrictions = lazy.Regexp(`(?i)^(permission|rule|ask|(deny|disabled?|disallowed|excluded?|blocked|ignored?)(_?[a-z]+)*)$`)
 )
 
-// verbatim is a value that the host has put in the settings, and that holds no secret.
+// verbatim is a value that Atelier itself has put in the settings. It has no secret, and is not scrubbed.
 type verbatim string
 
 // scrubber takes the secrets out of one file.
@@ -36,7 +36,7 @@ type scrubber struct {
 	// known are values that are secrets, and placeholders what the cage has for each bound name.
 	known        []string
 	placeholders map[string]string
-	// leftOut and changed say where something was taken out: all of it, or a part.
+	// leftOut lists the settings that were removed, and changed those that lost a part of their value.
 	leftOut, changed []string
 	// hostOnly says where a variable was left out that is no secret.
 	hostOnly []string

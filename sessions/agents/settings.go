@@ -115,8 +115,8 @@ func serversOfProject(settings any) []string {
 	return slices.Sorted(maps.Keys(servers))
 }
 
-// dropOutranked takes out each server that one of the project's outranked until that was left out.
-// It may be allowed more, and would take that one's place.
+// dropOutranked removes each general MCP server whose name is that of a project's server which was left
+// out. The agent would use the general one in its place, and that may be allowed more.
 func dropOutranked(settings any, ofProject []string) (dropped []string) {
 	table, _ := settings.(map[string]any)
 	general, _ := table["mcpServers"].(map[string]any)

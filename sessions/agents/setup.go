@@ -66,7 +66,7 @@ type gatherer struct {
 }
 
 var (
-	// rebuilt matches what is made anew where it is needed.
+	// rebuilt matches the folders and files that tools generate, which are not copied.
 	rebuilt           = lazy.Regexp(`(^|/)(\.git|node_modules|__pycache__|\.venv|\.DS_Store)$`)
 	namedAsCredential = lazy.Regexp(`(?i)(^|/)\.?([\w-]*[-_])?(credentials?|creds|secrets?|tokens?|auth)(\.(json|ya?ml|toml|txt))?$`)
 	keyFolder         = lazy.Regexp(`(?i)(^|/)\.(ssh|aws|gnupg)$`)
@@ -255,8 +255,8 @@ func (g *gatherer) add(name string, depth int) {
 	}
 }
 
-// staysWithin keeps a link deep in a skill, which somebody else may have written, from fetching
-// any file of the user's. It may lead only within the folder that holds it.
+// staysWithin reports whether an entry is no link, or a link within its own folder. Somebody else
+// may have written a skill, and a link in it must not copy another file of the user's.
 func (g *gatherer) staysWithin(entry fs.DirEntry, name string) bool {
 	if entry.Type()&fs.ModeSymlink == 0 {
 		return true

@@ -36,7 +36,7 @@ func originOf(state string) string {
 }
 
 // hasState reports whether a session has run in a project, or the user has decided something for it.
-// A command that only looks also leaves a state folder, and must not make a project of all below it.
+// A read-only command also creates a state folder, which must not make the folders below part of that project.
 func hasState(state string) bool {
 	files := os.DirFS(state)
 	images, _ := fs.Glob(files, "files/base-*")

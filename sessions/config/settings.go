@@ -78,7 +78,7 @@ func (d Dirs) Settings() (Settings, error) {
 type Config struct {
 	// Settings is the user's settings with what counts of the project's file laid over them.
 	Settings
-	// User and Project are the two parts of Shared. Of a file not accepted, only Deny counts.
+	// User and Project are the two parts of Shared. Of a project's file that is not accepted, only Deny counts.
 	User, Project Shared
 	// Untrusted is the project's file, if it asks for something and has not been accepted.
 	Untrusted *Proposal

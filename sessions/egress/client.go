@@ -26,7 +26,7 @@ type client struct {
 	destination rule.Request
 	// refused, if set, is the answer to whatever the connection asks.
 	refused *refusal
-	// ctx ends when the program is gone, which is later than when it stops sending.
+	// ctx ends when the program closes the connection. A half-close does not end it.
 	ctx    context.Context
 	cancel context.CancelFunc
 

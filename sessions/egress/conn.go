@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// serverFirstAfter is how long a silent connection takes to count as plain TCP.
+	// serverFirstAfter is how long a program may stay silent before its connection is taken for plain TCP, where the server speaks first.
 	serverFirstAfter = 2 * time.Second
 	// programTimeout is how long a program may take over a handshake, the head of a request, or the body of a request to a model.
 	programTimeout = 2 * time.Minute
@@ -118,7 +118,7 @@ func (c *client) serveSniffed() {
 	case len(c.seen) > 0 && c.seen[0] == handshakeRecord:
 		c.serveTLS()
 	case len(c.seen) == 0 && c.refused == nil && c.session.expects(c.destination):
-		// A connection that was opened ahead of need, and then not needed.
+		// The program opened a connection to an allowed host in advance, and never used it.
 	case len(c.seen) == 0 && !errors.Is(err, os.ErrDeadlineExceeded) && c.refused == nil:
 		c.deny(rule.TCP, c.session.noRequest(c.destination))
 	default:

@@ -51,7 +51,7 @@ func (c credential) String() string {
 	return c.scheme + c.parts[0]
 }
 
-// isOurs reports whether the credential is a bound placeholder and nothing that could be a key.
+// isOurs reports whether the credential has a bound secret's placeholder, and nothing else that could be a key.
 func (c credential) isOurs(secrets []Secret) bool {
 	bound := func(part string) bool {
 		return slices.ContainsFunc(secrets, func(s Secret) bool { return part == s.Placeholder })

@@ -47,7 +47,7 @@ func (f *flow) fetch(w http.ResponseWriter, r *http.Request, from registry.Regis
 	}
 	if cachedOnly && isMissing(response.StatusCode) {
 		content = io.MultiReader(strings.NewReader(howToFetch(wanted)), content)
-		response.ContentLength = -1 // go prints it
+		response.ContentLength = -1 // the go command shows the body to its user
 	}
 	masks := s.masks()
 	masks.header(response.Header)
@@ -72,7 +72,7 @@ func (f *flow) fetch(w http.ResponseWriter, r *http.Request, from registry.Regis
 	return midway(err)
 }
 
-// registryHeader builds a request's header from fixed words, so that it carries nothing out.
+// registryHeader builds a request's header from fixed values, so that the cage can send no data in it.
 func registryHeader(q rule.Request, sent http.Header, mode RegistryMode) http.Header {
 	header := http.Header{"User-Agent": {"atelier"}, "Accept": {"*/*"}}
 	if !registry.IsArchive(q.Path) {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// announceAfter is when a flow that is still open is recorded, so a crash cannot hide it.
+	// announceAfter is how long a flow may be open before it is recorded, so that a crash cannot hide it.
 	announceAfter = time.Second
 	// progressStep is how much of an upload may go out before it is recorded.
 	progressStep = 16 << 20
@@ -34,7 +34,7 @@ type flow struct {
 	eachTime bool
 	// push is set for a git push whose commands could be read.
 	push *push
-	// anyPath is set where a vendor's tool will choose the path, and if it can write, the method.
+	// anyPath is set where a vendor's tool will choose the path. A tool that can write chooses the method too.
 	anyPath bool
 
 	sent, received atomic.Int64

@@ -89,7 +89,7 @@ func (c *client) read(r *http.Request) rule.Request {
 	if r.URL.IsAbs() {
 		q.Path = cmp.Or(r.URL.EscapedPath(), "/")
 	}
-	// An offer to switch to HTTP/2 may be ignored. Taken up, it would carry requests unjudged.
+	// An offer to switch to HTTP/2 is dropped: if the server accepted it, later requests would pass unjudged.
 	if strings.EqualFold(r.Header.Get("Upgrade"), "h2c") {
 		r.Header.Del("Upgrade")
 	}

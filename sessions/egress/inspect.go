@@ -66,8 +66,8 @@ func (f *flow) decideLocked() *entry {
 	return nil
 }
 
-// isSettledBy is false for a rule that is too broad for a flow that asks each time, or too narrow
-// for one that stands for a whole host.
+// isSettledBy reports whether an allow rule that matches the flow is enough for it. A flow that asks
+// each time needs a rule with its whole path. One whose path a vendor will choose needs a rule with none.
 func (f *flow) isSettledBy(r rule.Rule) bool {
 	switch {
 	case f.eachTime:

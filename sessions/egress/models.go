@@ -15,7 +15,7 @@ type Models struct {
 	// Own are the addresses that the user has put in a vendor's place, and confirmed. They are read
 	// too. They may be private, or on the host's loopback.
 	Own []rule.Request
-	// Replaced are those vendors. A rule denies each, and what is Routine there stays so.
+	// Replaced are the vendors that Own replaces. A rule denies each, and Routine requests to one stay routine.
 	Replaced []rule.Pattern
 }
 

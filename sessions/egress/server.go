@@ -34,7 +34,7 @@ func newServer() *http.Server {
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
 		Protocols: protocols, ErrorLog: quiet, ReadHeaderTimeout: programTimeout, DisableGeneralOptionsHandler: true,
-		// Above the stated limit, so that most who pass it get the gateway's own explanation.
+		// This is above the stated limit, so that most requests over that limit get the gateway's own explanation.
 		MaxHeaderBytes: 2 * MaxHeaderBytes,
 		HTTP2:          &http.HTTP2Config{MaxReadFrameSize: 64 << 10},
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
@@ -109,7 +109,7 @@ func (c *client) serveHTTP(scheme rule.Scheme, conn net.Conn) {
 	}
 	_ = c.SetWriteDeadline(time.Time{}) // closing TLS sets one
 	if !c.aborted.Load() && c.framed.CloseWrite() == nil {
-		// Dropping a program that is still sending could cost it the answer.
+		// Closing while the program still sends would reset the connection, and it could lose the response.
 		_ = c.SetReadDeadline(time.Now().Add(linger))
 		c.awaitGone()
 	}

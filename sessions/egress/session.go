@@ -34,7 +34,7 @@ type Policy struct {
 	Proxy httpproxy.Config
 	// HostPorts are the ports of the host's loopback that appear on the cage's.
 	HostPorts []uint16
-	// Offline takes the dialer away, and freezes the registries.
+	// Offline refuses every lookup and dial, and freezes the registries.
 	Offline bool
 	// Registries may be read with no rule. Store is needed unless RegistryMode is Live, the default.
 	Registries   []registry.Registry
@@ -131,7 +131,7 @@ func (g *Gateway) Open(id string, policy Policy) (*Session, error) {
 }
 
 const (
-	// arrivalTime is how long a connection may trail the report of its session's end.
+	// arrivalTime is how long Close waits for the connections that the guest has counted and not yet delivered.
 	arrivalTime = 5 * time.Second
 	// closeGrace lets the last bytes of a command that has just exited go out.
 	closeGrace = time.Second
@@ -204,7 +204,7 @@ func (s *Session) LocalPorts() []uint16 {
 	return slices.Compact(ports)
 }
 
-// PassesUnread reports whether a rule lets some server's own certificate reach the cage.
+// PassesUnread reports whether the session has a tcp:// or tls:// rule. The cage then sees servers' own certificates.
 func (s *Session) PassesUnread() bool { return s.find(rule.Rule.Unread) != nil }
 
 // Report records an attempt that never became a connection: a name that was only looked up

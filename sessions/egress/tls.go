@@ -62,7 +62,7 @@ func (c *client) answerHello(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	}
 	return &tls.Config{
 		Certificates: []tls.Certificate{*leaf}, NextProtos: webProtocols, MinVersion: tls.VersionTLS12,
-		// This leg never leaves the machine: small first records and tickets would only cost time.
+		// This connection never leaves the machine: small first records and tickets would only cost time.
 		DynamicRecordSizingDisabled: true, SessionTicketsDisabled: true,
 	}, nil
 }

@@ -54,7 +54,7 @@ func (f *flow) checkModelRequest(w http.ResponseWriter, r *http.Request, memory 
 	if err != nil {
 		return err
 	}
-	// Servers disagree on what deflate is, so that goes unpacked.
+	// Servers disagree on what deflate is, so such a body is sent uncompressed.
 	if !bytes.Equal(judged, content) || strings.EqualFold(r.Header.Get("Content-Encoding"), "deflate") {
 		sent = judged
 		r.Header.Del("Content-Encoding")
@@ -101,7 +101,7 @@ func (f *flow) takeJSON(r *http.Request, memory *model.Reservation) ([]byte, err
 	return memory.ReadAll(r.Body, r.ContentLength)
 }
 
-// mayBeJSON leaves the body to be read again.
+// mayBeJSON looks at the start of a body, and leaves it to be read again.
 func mayBeJSON(r *http.Request) bool {
 	buffered := bufio.NewReaderSize(r.Body, model.SniffSize)
 	r.Body = body{buffered, r.Body}

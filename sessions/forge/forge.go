@@ -33,7 +33,7 @@ type Repository struct {
 	Name string `json:"name"`
 }
 
-// Bound is the place of a project's repository. It holds no token.
+// Bound is where a project's repository is stored. It holds no token.
 func Bound(project config.Project) config.Record[Repository] {
 	return config.Record[Repository](filepath.Join(project.State, "github.json"))
 }
@@ -105,7 +105,7 @@ func (a *Access) Join(policy *egress.Policy) (env []string, gitConfig []byte) {
 		policy.Secrets = append(policy.Secrets, secret)
 	}
 	policy.Inspectors = append(policy.Inspectors, a.inspect)
-	// A header, since some agents turn credential helpers off. The helper is for other repositories.
+	// git sends the placeholder in a header, since some agents turn credential helpers off. The helper is for other repositories.
 	login := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + secret.Placeholder))
 	for _, path := range []string{a.Name, a.Name + ".git"} {
 		gitConfig = fmt.Appendf(gitConfig, "[http \"https://%s/%s\"]\n\textraHeader = Authorization: Basic %s\n", gitHost, path, login)

@@ -65,7 +65,7 @@ func (q *query) argument(field *ast.Field, name string) any {
 	if len(given) != 1 {
 		return nil
 	}
-	value, _ := given[0].Value.Value(q.variables) // nil then
+	value, _ := given[0].Value.Value(q.variables) // it is nil on an error
 	return value
 }
 

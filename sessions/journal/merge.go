@@ -48,7 +48,7 @@ func (a budget) spend(size int, now time.Time) bool {
 	return a[0].AllowN(now, size)
 }
 
-// run is an event that was written, and its repeats that were not yet.
+// run is an event that has been written, and its repeats that have not.
 type run struct {
 	seq     uint64
 	pending event.Event // Count is 0 while there are none
@@ -57,7 +57,7 @@ type run struct {
 	due     time.Time
 }
 
-// merger stands between Record and the store. Whatever it does, the counts add up.
+// merger folds repeats and floods into records with counts, before they reach the store. No event goes uncounted.
 type merger struct {
 	write   func(event.Event) uint64
 	runs    map[string]*run

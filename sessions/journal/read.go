@@ -148,7 +148,7 @@ type lineReader struct {
 func (l *lineReader) scan(path string, each func(line []byte, first bool) error) error {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // retention took it meanwhile
+		return nil // retention has removed it since it was listed
 	}
 	if err != nil {
 		return err

@@ -96,7 +96,7 @@ func (s *store) write() error {
 }
 
 // sync moves the head only once the records are durable, so a power cut never looks like tampering.
-// awaitDisk may let others use the store while it waits.
+// awaitDisk syncs the segment, and may release the journal's lock while it waits.
 func (s *store) sync(awaitDisk func(file) error) {
 	if s.err == nil && s.head.Newest == s.last {
 		return
@@ -109,7 +109,7 @@ func (s *store) sync(awaitDisk func(file) error) {
 	durable := s.last
 	err := awaitDisk(active)
 	if s.active != active || s.head.Newest.Seq > durable.Seq {
-		return // a later sync has overtaken this one
+		return // another sync has run meanwhile, and its result counts
 	}
 	if err != nil {
 		s.err = err

@@ -72,7 +72,7 @@ func (i Install) resolve(version string, musl bool) (Install, error) {
 	if musl {
 		t.Musl = "-musl"
 	}
-	t.Major, _ = strconv.Atoi(strings.Split(version, ".")[0]) // a tag has none
+	t.Major, _ = strconv.Atoi(strings.Split(version, ".")[0]) // a version such as lts has no major number
 	for _, text := range []*string{&i.NPM, &i.Folder, &i.Module, &i.Image, &i.Script} {
 		var filled strings.Builder
 		parsed, err := template.New("install").Parse(*text)

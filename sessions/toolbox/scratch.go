@@ -94,7 +94,7 @@ func (b Builder) Packages(ctx context.Context, listed []string) (Layer, error) {
 		return b.Scratch(ctx, func(run Run) error {
 			b.Progress("downloading " + layer.Name + " in a scratch VM")
 			var sources string
-			if err := run(Job{Script: "true"}, readInto(&sources)); err != nil { // which makes the home
+			if err := run(Job{Script: "true"}, readInto(&sources)); err != nil { // an empty job, to create the cage's home
 				return err
 			}
 			if err := run(Job{Script: prepareRoot, Root: true}, readInto(&sources)); err != nil {

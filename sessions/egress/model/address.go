@@ -23,7 +23,7 @@ var (
 
 // addURL notes the address in a member of o, if that holds one.
 func (r *reader) addURL(o *object, name, text string) error {
-	// An id, or content in base64, has neither.
+	// Text with no dot and no colon is an id or base64 content, not an address.
 	if !strings.ContainsAny(text, ".:") {
 		return nil
 	}

@@ -46,7 +46,7 @@ type object struct {
 	url        string
 	hasAddress bool
 	domains    []string
-	// closing would turn its external_web_access off. It is nil if that is off.
+	// closing is the edit that would turn the tool's external_web_access off. It is nil if that is off already.
 	closing *edit
 }
 

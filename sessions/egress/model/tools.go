@@ -21,7 +21,7 @@ var (
 	searchMembers = []string{"googlesearch", "googlesearchretrieval", "enterprisewebsearch", "googlemaps"}
 	openMembers   = []string{"urlcontext", "retrieval"}
 
-	// closedPlugins are OpenRouter's.
+	// closedPlugins are OpenRouter's plugins that reach no other server.
 	closedPlugins = []string{"auto-router", "context-compression", "file-parser", "moderation", "response-healing"}
 )
 

@@ -23,7 +23,7 @@ func Client(userAgent string, q rule.Request) (ecosystem Kind, fetches bool) {
 	switch guess.Kind {
 	case "":
 		return "", false
-	case Go: // any program in Go has that name
+	case Go: // every Go program sends that User-Agent
 		if !guess.Fits(q) {
 			return "", false
 		}

@@ -106,7 +106,7 @@ func (s *Store) Record(key string, head Head, content io.Reader) error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	// Only so many at once, since a recording counts against the cap once it is whole.
+	// Few recordings run at once, since one counts against the cap only when it is complete.
 	s.recording <- struct{}{}
 	defer func() { <-s.recording }()
 	file, err := os.CreateTemp(s.dir, partial)
