@@ -12,7 +12,7 @@ GUEST = vm/image/prebuilt/$(GUEST_ARCH)
 STAND_INS ?= bin/stand-ins
 BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false
 
-.PHONY: run build guest stand-ins test test-agents test-arm64 test-windows test-packages release screenshot recordings bench bench-connections lint soak
+.PHONY: run build build-race guest stand-ins test test-agents test-arm64 test-windows test-packages release screenshot recordings bench bench-connections lint soak
 
 run:
 	@scripts/setup run
@@ -21,6 +21,10 @@ run:
 
 build: guest
 	$(BUILD) -tags prebuilt,$(GUEST_ARCH)guest -ldflags '-X atelier/sessions/control.version=$(VERSION)' -o $(BIN) ./cmd/atelier
+
+# For one test. It leaves out -trimpath, and so shares what `go test -race` has compiled.
+build-race: guest
+	go build -race -buildvcs=false -tags prebuilt,$(GUEST_ARCH)guest -o $(BIN) ./cmd/atelier
 
 # The guest's programs, which build embeds.
 guest:
@@ -35,7 +39,9 @@ stand-ins:
 test:
 	@scripts/setup test
 	@$(MAKE) --no-print-directory build
+	go test -count 1 -short -race ./...
 	go test -count 1 -timeout 30m ./...
+	go test -count 1 -timeout 30m ./e2e -run '^TestTheMainJob$$' -race-build
 
 # The other agents, real sign-ins, toolchains and packages. It downloads about 1 GB.
 test-agents:

@@ -115,7 +115,7 @@ func agentCanReadWhy(p *project) {
 	p.trySh(`mkdir /usr/of-another-session`)
 	text := p.sh(`touch /usr/bin/mine; until grep -q /usr/bin/mine $ATELIER_DENIALS; do sleep 0.1; done
 		cat $ATELIER_DENIALS; ! echo forged >> $ATELIER_DENIALS && ! rm -f $ATELIER_DENIALS`)
-	p.contains(text, "create /usr/bin/mine", "The toolbox is mounted read-only", "Way on")
+	p.contains(text, "create /usr/bin/mine", "The toolbox is mounted read-only", "Fix")
 	p.equal(strings.Contains(text, "of-another-session"), false)
 }
 

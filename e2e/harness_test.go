@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -35,21 +36,44 @@ var (
 	snapshots string
 )
 
+var raceBuild = flag.Bool("race-build", false, "build the program with the race detector, and fail if it finds anything")
+
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "atelier-e2e-")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		err = prepare(dir)
+	flag.Parse()
+	if testing.Short() {
+		return // every test here boots a VM
 	}
+	os.Exit(runTests(m))
+}
+
+func runTests(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "atelier-e2e-")
 	if err != nil {
 		panic(err)
 	}
-	m.Run()
+	defer os.RemoveAll(dir)
+	// The workstation runs in the background, so its races have to be looked for in files.
+	raceLog := filepath.Join(dir, "race")
+	if err := errors.Join(os.Setenv("GORACE", "atexit_sleep_ms=0 log_path="+raceLog), prepare(dir)); err != nil {
+		panic(err)
+	}
+	code := m.Run()
+	races, _ := filepath.Glob(raceLog + ".*")
+	for _, name := range races {
+		report, _ := os.ReadFile(name)
+		fmt.Printf("%s\n", report)
+		code = 1
+	}
+	return code
 }
 
 func prepare(dir string) error {
 	binary = filepath.Join(dir, "atelier")
-	if output, err := exec.Command("make", "-C", "..", "build", "BIN="+binary).CombinedOutput(); err != nil {
+	target := "build"
+	if *raceBuild {
+		target = "build-race"
+	}
+	if output, err := exec.Command("make", "-C", "..", target, "BIN="+binary).CombinedOutput(); err != nil {
 		return fmt.Errorf("make build: %w\n%s", err, output)
 	}
 	dirs, err := config.Locate()

@@ -100,7 +100,9 @@ func TestDecisionsAreTheSameWithAndWithoutAVM(t *testing.T) {
 
 			var actions []string
 			for _, e := range r.Events()[before:] {
-				actions = append(actions, e.Action)
+				if e.Kind == event.Operator {
+					actions = append(actions, e.Action)
+				}
 			}
 			r.equal(actions, "[allow deny remove-rule trust grant decline-offer decline-offer apply undo]")
 		})

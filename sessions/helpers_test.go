@@ -199,12 +199,14 @@ func (r rig) awaitState(id string, want control.Activity) control.Session {
 	return r.Session(id)
 }
 
-// story is the journal in a few words for each event.
+// story is the journal in a few words for each event. Changes to files, which are seen at no fixed time, are left out.
 func (r rig) story() string {
 	r.Helper()
 	var told []string
 	for _, e := range r.Events() {
-		told = append(told, strings.Join(strings.Fields(fmt.Sprint(e.Session, " ", e.Kind, " ", e.Action, " ", e.Verdict)), " "))
+		if e.Kind != event.Change {
+			told = append(told, strings.Join(strings.Fields(fmt.Sprint(e.Session, " ", e.Kind, " ", e.Action, " ", e.Verdict)), " "))
+		}
 	}
 	return strings.Join(told, ", ")
 }

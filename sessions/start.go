@@ -184,9 +184,9 @@ func (w *workstation) chooseAgent(p *plan.Plan) (*equip.Agent, error) {
 }
 
 func (w *workstation) recordSession(s *session) (recordEnd func()) {
-	w.project.Record(event.Event{Kind: event.Session, Session: s.id, Action: "start", Command: s.plan.Open.Command})
+	w.project.Record(event.Event{Kind: event.Session, Session: s.id, Action: event.Start, Command: s.plan.Open.Command})
 	return func() {
-		w.project.Record(event.Event{Kind: event.Session, Session: s.id, Action: "exit", ExitCode: new(s.result.Code), Reason: s.result.Reason})
+		w.project.Record(event.Event{Kind: event.Session, Session: s.id, Action: event.Exit, ExitCode: new(s.result.Code), Reason: s.result.Reason})
 		// Its records are written by now, and only a power cut could still lose them.
 		go w.project.Journal.Flush() //nolint:errcheck // oversight sees a failure
 	}

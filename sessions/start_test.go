@@ -74,7 +74,7 @@ func TestTheOrderOfAStart(t *testing.T) {
 	r.equal(r.sh("cat installed; GET https://b.test/command", "b.test"), "yes\n200 GET /command\n")
 	// The workspace, the check for set-up, the setup command, its mark, and only then the command.
 	r.equal(r.calls("mount", "fill-home", "open"), "[mount fill-home open 2 fill-home open 1]")
-	r.equal(r.story(), "1 session start, 2 session start, 2 egress allow, 2 change added, 2 session exit, 1 egress allow, 1 session exit")
+	r.equal(r.story(), "1 session start, 2 session start, 2 egress allow, 2 session exit, 1 egress allow, 1 session exit")
 
 	r.sh("echo again")
 	r.equal(r.calls("open"), "[open 2 open 1 open 3]")

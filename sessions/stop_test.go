@@ -39,7 +39,7 @@ func TestAStopEndsTheSessionsBeforeTheGuest(t *testing.T) {
 	r.equal(result(), outcome{code: 137, reason: "the workstation was stopped"})
 	calls := guest.Calls()
 	r.equal(calls[len(calls)-1].Method, "shutdown")
-	r.equal(r.story(), "1 session start, operator stop, 1 change added, 1 session exit")
+	r.equal(r.story(), "1 session start, operator stop, 1 session exit")
 	r.equal(lastUpdate().State.Workspaces.Workspaces[0].Changes, 1)
 	r.equal(errorOf(control.Describe.Call(t.Context(), r.Client, control.Nothing{})), control.ErrNotRunning)
 

@@ -17,7 +17,6 @@ import (
 	"atelier/sessions/denials"
 	"atelier/sessions/equip"
 	"atelier/sessions/event"
-	"atelier/sessions/journal/tripwire"
 	"atelier/sessions/machine"
 	"atelier/sessions/network"
 	"atelier/sessions/oversight"
@@ -165,7 +164,7 @@ func (w *workstation) recorded(e event.Event) {
 		}
 	}
 	// Whoever hunted for a way out may have learnt the kernel's address, which every start from the snapshot shares.
-	hunted := e.Kind == event.Alert && (e.Action == tripwire.EscapeHunt || e.Action == tripwire.Protocol)
+	hunted := e.Kind == event.Alert && (e.Action == event.EscapeHunt || e.Action == event.BrokenProtocol)
 	if hunted && !w.SelfTest {
 		if err := w.machine.DropSnapshot(); err != nil {
 			w.fail(fmt.Errorf("drop the snapshot after an escape alert: %w", err))

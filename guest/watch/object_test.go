@@ -14,6 +14,9 @@ func TestTheObjectAndItsTypesMatchTheSource(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it runs clang")
 	}
+	if _, err := exec.LookPath("clang-14"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("this system has no clang-14, and another version compiles other bytes; CI never skips this")
+	}
 	fresh := t.TempDir()
 	if output, err := exec.Command("bpf/generate.sh", fresh).CombinedOutput(); err != nil {
 		t.Fatalf("compile bpf/watch.c: %v\n%s\nIt needs clang-14, llvm-14 and libbpf-dev, which `scripts/setup test` installs on Debian 12.", err, output)

@@ -53,7 +53,7 @@ func (p *Preset) FindAccess(project config.Project, host config.Host, flags []ru
 		access.Keys = append(access.Keys, key)
 	}
 	if access.TakesSignIn() {
-		if access.Login, err = p.Account(project).StandIn(); err != nil {
+		if access.Login, err = p.Account(project).Placeholder(); err != nil {
 			return nil, err
 		}
 	}

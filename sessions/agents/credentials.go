@@ -112,7 +112,7 @@ func (p *Preset) Credentials(project config.Project, isStored func(name string) 
 	for _, address := range addresses {
 		urls = append(urls, address.URL())
 	}
-	login, err := p.Account(project).StandIn()
+	login, err := p.Account(project).Placeholder()
 	if login != nil && access.TakesSignIn() {
 		names = append(names, "signed in")
 	}

@@ -39,8 +39,8 @@ func (a Account) placeholderFor(g grant) *PlaceholderLogin {
 	return s
 }
 
-// StandIn returns the cage's placeholders for the sign-in, or nil where nobody is signed in.
-func (a Account) StandIn() (*PlaceholderLogin, error) {
+// Placeholder returns the cage's placeholders for the sign-in, or nil where nobody is signed in.
+func (a Account) Placeholder() (*PlaceholderLogin, error) {
 	if a.preset.Login == nil {
 		return nil, nil
 	}

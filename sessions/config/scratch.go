@@ -7,15 +7,15 @@ import (
 	"path/filepath"
 )
 
-// Bare returns an empty scratch project in two other folders. Like p, it runs no program from p's folder on the host.
-func (p Project) Bare(root, state string) Project {
+// EmptyScratch returns an empty scratch project in two other folders. Like p, it runs no program from p's folder on the host.
+func (p Project) EmptyScratch(root, state string) Project {
 	return Project{Dirs: p.Dirs, Root: root, State: state, realRoot: p.Root}
 }
 
-// StandIn returns a scratch project in two other folders that has p's settings, trust and rules, and none
+// Scratch returns a scratch project in two other folders that has p's settings, trust and rules, and none
 // of its files or history. Projects does not list it.
-func (p Project) StandIn(root, state string) (Project, error) {
-	scratch := p.Bare(root, state)
+func (p Project) Scratch(root, state string) (Project, error) {
+	scratch := p.EmptyScratch(root, state)
 	if _, err := p.Load(); err != nil {
 		return scratch, err // so that a mistake is reported with the real file's path
 	}

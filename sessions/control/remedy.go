@@ -9,9 +9,9 @@ import (
 	"atelier/sessions/event"
 )
 
-// Allowable reports whether an attempt lacked only the user's leave, as opposed to failing a check.
+// Allowable reports whether an attempt lacked only the user's permission, as opposed to failing a check.
 func Allowable(attempt event.Event) bool {
-	return slices.Contains([]event.Code{event.NoRule, event.Unanswered, event.Refused, event.Revoked, event.Handshake}, attempt.Rule)
+	return slices.Contains([]event.Code{event.NoRule, event.Unanswered, event.Refused, event.Revoked, event.Handshake}, attempt.Code())
 }
 
 // RemedyFor returns the least that would let an attempt through. Where the gateway recorded none,

@@ -24,7 +24,7 @@ func Event(seen wire.Observation) (event.Event, error) {
 	switch seen.Seen {
 	case wire.Executed:
 		e.Kind = event.Session
-		e.Action = "exec"
+		e.Action = event.Exec
 		e.Parents = e.Parents[:min(len(e.Parents), 1)]
 	case wire.Lost:
 		e.Action = event.Lost

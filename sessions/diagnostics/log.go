@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,12 +41,20 @@ func Start(project config.Project) io.Closer {
 	return file
 }
 
-var secrets sync.Map
+// hidden holds the secrets, longest first: one may be a part of another.
+var hidden struct {
+	sync.RWMutex
+	secrets []string
+}
 
 // Hide keeps a value out of the log, should an error ever quote it.
 func Hide(secret string) {
-	if secret = strings.TrimSpace(secret); secret != "" {
-		secrets.Store(secret, true)
+	secret = strings.TrimSpace(secret)
+	hidden.Lock()
+	defer hidden.Unlock()
+	if secret != "" && !slices.Contains(hidden.secrets, secret) {
+		hidden.secrets = append(hidden.secrets, secret)
+		slices.SortFunc(hidden.secrets, func(a, b string) int { return len(b) - len(a) })
 	}
 }
 
@@ -55,8 +64,10 @@ func clean(_ []string, attr slog.Attr) slog.Attr {
 		return attr
 	}
 	text := fmt.Sprint(attr.Value.Any())
-	for secret := range secrets.Range {
-		text = strings.ReplaceAll(text, secret.(string), "[secret]")
+	hidden.RLock()
+	defer hidden.RUnlock()
+	for _, secret := range hidden.secrets {
+		text = strings.ReplaceAll(text, secret, "[secret]")
 	}
 	return slog.String(attr.Key, escape.Clip(text, maxValue))
 }

@@ -23,6 +23,7 @@ func start(t *testing.T) config.Project {
 
 func TestTheLogHoldsNoSecretAndNoEscape(t *testing.T) {
 	project := start(t)
+	Hide("tok")
 	Hide(" tok\"en-1\n")
 	slog.Warn("sent tok\"en-1", "error", errors.New("401 for tok\"en-1\x1b[2J"), "session", 7)
 	text, err := os.ReadFile(LogFile(project))

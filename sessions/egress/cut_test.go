@@ -97,7 +97,7 @@ func TestCutStreamNeverLooksFinished(t *testing.T) {
 		"revoked": {do: func(r *rig, _ *net.TCPConn) { r.session.Edit(func([]Entry) []Entry { return nil }) }, rule: "revoked"},
 		"paused":  {do: func(r *rig, _ *net.TCPConn) { r.gateway.CutAll("work is paused") }, rule: "held"},
 		"address denied": {
-			do:   func(r *rig, _ *net.TCPConn) { r.gateway.SetStanding(Entries("saved", true, rules(public)...)) },
+			do:   func(r *rig, _ *net.TCPConn) { r.gateway.SetLastingRules(Entries("saved", true, rules(public)...)) },
 			rule: public, denyRule: true,
 		},
 		"session ended": {do: func(r *rig, _ *net.TCPConn) { r.session.cancel() }},

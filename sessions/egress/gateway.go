@@ -41,8 +41,8 @@ type Options struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Emit receives every event, from many goroutines.
 	Emit func(event.Event)
-	// Held, if set, returns an error while work is paused. All egress is then refused. Call CutAll when a pause begins.
-	Held func() error
+	// Paused, if set, returns an error while work is paused. All egress is then refused. Call CutAll when a pause begins.
+	Paused func() error
 	// Changed, if set, is called when Questions, Flows or a session's Addresses may differ.
 	Changed func()
 }
@@ -87,8 +87,8 @@ func New(options Options) (*Gateway, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the gateway's certificate authority: %w", err)
 	}
-	if options.Held == nil {
-		options.Held = func() error { return nil }
+	if options.Paused == nil {
+		options.Paused = func() error { return nil }
 	}
 	if options.Changed == nil {
 		options.Changed = func() {}
@@ -111,7 +111,7 @@ func (g *Gateway) Close() {
 func (g *Gateway) Certificate() []byte { return g.authority.pem }
 
 func (g *Gateway) checkPaused() error {
-	if reason := g.options.Held(); reason != nil {
+	if reason := g.options.Paused(); reason != nil {
 		return refuse(event.Paused, "%v", reason)
 	}
 	return nil

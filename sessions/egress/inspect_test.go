@@ -34,7 +34,7 @@ func TestInspectorAsksUnlessARuleNamesTheWholePath(t *testing.T) {
 
 	r.gateway.SetAttended(true)
 	answered := r.ask("POST https://forge.test/api", "write")
-	r.gateway.SetStanding(Entries("test", false, rules("POST forge.test")...))
+	r.gateway.SetLastingRules(Entries("test", false, rules("POST forge.test")...))
 	r.equal(r.oldest().EachTime && r.oldest().Attempt.Args == "write", true)
 	must(r.gateway.Answer(r.oldest().ID, true, "me"))
 	r.equal((<-answered).status, 200)

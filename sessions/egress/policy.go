@@ -52,8 +52,8 @@ func keepHits(old []*entry, wanted []Entry) (entries []*entry) {
 	return entries
 }
 
-// SetStanding replaces the rules that apply to every session.
-func (g *Gateway) SetStanding(entries []Entry) {
+// SetLastingRules replaces the rules that apply to every session.
+func (g *Gateway) SetLastingRules(entries []Entry) {
 	g.change(func() { g.commonRules = keepHits(g.commonRules, entries) })
 }
 

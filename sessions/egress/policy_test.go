@@ -120,13 +120,13 @@ func TestRevokingCutsWhatIsOpen(t *testing.T) {
 	r := newRig(t, Policy{}, endless)
 	r.serveTCP(5432, func(conn *net.TCPConn) { _, _ = io.Copy(conn, conn) })
 	commonRules := Entries("saved", false, rules("a.test", "b.test", "c.test", "tcp://db.test:5432")...)
-	r.gateway.SetStanding(commonRules)
+	r.gateway.SetLastingRules(commonRules)
 	a, b, c, database := r.stream("https://a.test/"), r.stream("https://b.test/"), r.stream("https://c.test/"), r.connect("db.test:5432")
 	defer database.Close()
 	must(database.Write([]byte("x")))
 	must(database.Read(make([]byte, 1)))
 
-	r.gateway.SetStanding(append(Entries("saved", true, rules("b.test")...), commonRules[1:3]...))
+	r.gateway.SetLastingRules(append(Entries("saved", true, rules("b.test")...), commonRules[1:3]...))
 	_, err := database.Read(make([]byte, 1))
 	// None of the three may look finished.
 	r.equal(<-a != nil, true)

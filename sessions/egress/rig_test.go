@@ -81,8 +81,8 @@ func newRig(t testing.TB, policy Policy, handler http.HandlerFunc) *rig {
 	r.servers[80], r.servers[443] = plain.Listener.Addr().String(), secure.Listener.Addr().String()
 	r.gateway = must(New(Options{
 		Dial: r.dialMock, Resolve: r.resolveMock,
-		Emit: func(e event.Event) { r.locked(func() { r.events = append(r.events, e) }) },
-		Held: func() (err error) { r.locked(func() { err = r.paused }); return err },
+		Emit:   func(e event.Event) { r.locked(func() { r.events = append(r.events, e) }) },
+		Paused: func() (err error) { r.locked(func() { err = r.paused }); return err },
 	}))
 	r.open(policy)
 	t.Cleanup(func() {

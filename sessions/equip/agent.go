@@ -150,6 +150,6 @@ func (e *Equipment) updateSubscription(ctx context.Context, p *plan.Plan, a *Age
 	if err := account.UpdateProfile(ctx, transport); err != nil && a.access.Login.Profile == nil {
 		p.AddNotes(fmt.Sprintf("your plan is not known, so %s may pick a smaller model: %v", a.preset.Summary, err))
 	}
-	a.access.Login, err = account.StandIn()
+	a.access.Login, err = account.Placeholder()
 	return err
 }

@@ -25,7 +25,7 @@ func NewBuilder(project config.Project, settings config.Settings, flags control.
 // AddLayers builds the session's image, toolchains, packages and agent, and has the guest mount them.
 func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) error {
 	ownToolchains := len(p.Config.Toolchains)
-	if err := toolbox.AddTaken(e.w.Config, &p.Config); err != nil {
+	if err := toolbox.AddAccepted(e.w.Config, &p.Config); err != nil {
 		return err
 	}
 	builder := NewBuilder(e.w.Config, p.Config.Settings, p.Request.Egress, e.w.Scratch(p.Request.Egress), p.Progress)

@@ -65,7 +65,7 @@ func TestLogins(t *testing.T) {
 	preset, err := agents.Load(project.Dirs, "mine")
 	check(t, err)
 	account := preset.Account(project)
-	standIn, err := account.StandIn()
+	standIn, err := account.Placeholder()
 	check(t, err)
 	if standIn == nil {
 		t.Fatal("nobody is signed in")

@@ -57,7 +57,7 @@ func New(life context.Context, w Workstation) (*Network, error) {
 	}
 	options.Emit = w.Project.Emit
 	options.Changed = w.Changed
-	options.Held = w.Blocked
+	options.Paused = w.Blocked
 	gateway, err := egress.New(options)
 	if err != nil {
 		return nil, err

@@ -70,7 +70,7 @@ func (n *Network) discoverOrLearn(ctx context.Context, p *plan.Plan, ecosystem r
 	if !errors.Is(err, errNotLearnt) || n.w.Scratch == nil {
 		return setup, err
 	}
-	p.Progress(fmt.Sprintf("the host has no %s; asking a throwaway VM's for its registry", ecosystem))
+	p.Progress(fmt.Sprintf("the host has no %s; asking a scratch VM's for its registry", ecosystem))
 	if err := builtInsOf(n.w.Config.Dirs).learn(ctx, ecosystem, n.w.Scratch(p.Request.Egress)); err != nil {
 		return setup, fmt.Errorf("the host has no %s to name a registry, and asking the toolbox's failed: %w", ecosystem, err)
 	}
@@ -102,7 +102,7 @@ func (n *Network) addRegistries(ctx context.Context, p *plan.Plan) {
 	for _, ecosystem := range wanted {
 		setup, err := n.discoverOrLearn(ctx, p, registry.Kind(ecosystem))
 		if err != nil && ctx.Err() == nil {
-			n.w.Project.Record(event.Event{Kind: event.Egress, Session: p.ID, Verdict: event.Deny, Target: ecosystem + " registry", Rule: "registry", Reason: err.Error()})
+			n.w.Project.Record(event.Event{Kind: event.Egress, Session: p.ID, Verdict: event.Deny, Target: ecosystem + " registry", Rule: event.WrongRegistry, Reason: err.Error()})
 			p.AddNotes("the " + ecosystem + " registry stays closed: " + err.Error())
 		}
 		setups[registry.Kind(ecosystem)] = func() registry.Setup { return setup }

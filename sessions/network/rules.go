@@ -54,7 +54,7 @@ func (f *ruleFiles) load(project config.Project, gateway *egress.Gateway) (chang
 		return false, err
 	}
 	f.entries, f.untrusted, f.problem = entries, loaded.Untrusted, problem
-	gateway.SetStanding(entries)
+	gateway.SetLastingRules(entries)
 	return true, err
 }
 

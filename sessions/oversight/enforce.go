@@ -8,7 +8,7 @@ import (
 
 	"atelier/guest/wire"
 	"atelier/sessions/coalesce"
-	"atelier/sessions/journal/tripwire"
+	"atelier/sessions/event"
 )
 
 // cageState is what the guest last confirmed of a cage.
@@ -97,6 +97,6 @@ func (o *Oversight) setFrozen(s *Session, wanted cageState) {
 	select {
 	case <-s.process.Exited:
 	default:
-		o.suspect(tripwire.Unfrozen, "the guest did not confirm that it froze session "+s.id)
+		o.suspect(event.UnconfirmedFreeze, "the guest did not confirm that it froze session "+s.id)
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
-	"atelier/sessions/journal/tripwire"
 )
 
 const (
@@ -67,7 +66,7 @@ func (o *Oversight) WatchForSilence(heartbeat time.Duration) {
 		case o.MachinePaused() != nil:
 		case beats.Load() >= 2 && o.w.Machine.Stalled(o.life): // a full disk is no ground for suspicion
 		case beats.Add(1) == maxSilentBeats: // once, however long the silence lasts
-			o.suspect(tripwire.Silence, fmt.Sprintf("the guest has not reported for %v", maxSilentBeats*heartbeat))
+			o.suspect(event.Silence, fmt.Sprintf("the guest has not reported for %v", maxSilentBeats*heartbeat))
 		}
 	}
 }
@@ -76,7 +75,7 @@ func (o *Oversight) WatchForSilence(heartbeat time.Duration) {
 func (o *Oversight) Distrust(violation error) {
 	evidence := escape.Clip(violation.Error(), 200)
 	if o.suspicion.isNew(evidence) {
-		o.suspect(tripwire.Protocol, evidence)
+		o.suspect(event.BrokenProtocol, evidence)
 		_ = o.halting.Request().Wait(o.life) // a failure has stopped the VM
 	}
 }
@@ -86,7 +85,7 @@ func (o *Oversight) suspect(action, reason string) {
 	if o.MachinePaused() != nil || o.life.Err() != nil {
 		return
 	}
-	pauses := action == tripwire.Unfrozen || !o.alertsOnly()
+	pauses := action == event.UnconfirmedFreeze || !o.alertsOnly()
 	if !pauses && !o.suspicion.alerts.Allow() {
 		return
 	}

@@ -23,7 +23,7 @@ import (
 // Of the owner's settings it has those that start a VM and reach a network: no rule, secret or layer.
 func RunEmpty(ctx context.Context, owner config.Project, work func(*Workstation) error) error {
 	w, err := open(ctx, "empty", func(root, state string) (sessions.Options, error) {
-		project := owner.Bare(root, state)
+		project := owner.EmptyScratch(root, state)
 		project.Dirs.Config = filepath.Join(state, "config")
 		return sessions.Options{Project: project, Scratch: Jobs}, copyMachineSettings(owner.Dirs, project.Dirs)
 	})
@@ -106,7 +106,7 @@ func (w *Workstation) runJob(ctx context.Context, job toolbox.Job, network contr
 		var stderr vm.Tail
 		ended, err := control.RelayOutput(stream, stdout, &stderr)
 		if err == nil && (ended.ExitCode == nil || *ended.ExitCode != 0) {
-			err = fmt.Errorf("it failed in the throwaway VM:\n%s", cmp.Or(strings.TrimSpace(stderr.String()+"\n"+ended.Reason), "its script gave no reason"))
+			err = fmt.Errorf("it failed in the scratch VM:\n%s", cmp.Or(strings.TrimSpace(stderr.String()+"\n"+ended.Reason), "its script gave no reason"))
 		}
 		stdout.CloseWithError(err)
 	}()

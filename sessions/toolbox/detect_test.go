@@ -58,7 +58,7 @@ func TestAnOfferWidensOnlyWhatWasAccepted(t *testing.T) {
 	expect := func(pending bool, registries string) {
 		t.Helper()
 		settings := must(project.Load())
-		must(0, AddTaken(project, &settings))
+		must(0, AddAccepted(project, &settings))
 		if offer := must(PendingOffer(project)); (offer != nil) != pending || strings.Join(settings.Registries, " ") != registries {
 			t.Errorf("the offer is %v, and the registries %q", offer, settings.Registries)
 		}

@@ -58,8 +58,8 @@ func Withdraw(project config.Project) error {
 	return answersOf(project).Write(answers{Seen: Detect(project.Root)})
 }
 
-// AddTaken adds the offer that the user took to their settings.
-func AddTaken(project config.Project, settings *config.Config) error {
+// AddAccepted adds the offer that the user took to their settings.
+func AddAccepted(project config.Project, settings *config.Config) error {
 	known, err := answersOf(project).Read()
 	if err != nil || Says(settings.Project) {
 		return err

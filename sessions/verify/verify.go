@@ -47,7 +47,7 @@ type Trial struct {
 // Open sets up a trial. The caller must Close it.
 func Open(ctx context.Context, project config.Project, machine scratch.Machine) (t *Trial, err error) {
 	t = &Trial{canary: spec.CanaryPrefix + rand.Text()}
-	t.SelfTest, err = scratch.OpenSelfTest(ctx, scratch.SelfTestOptions{Name: "verify", Fill: project.StandIn, Machine: machine, Services: scratch.Services{
+	t.SelfTest, err = scratch.OpenSelfTest(ctx, scratch.SelfTestOptions{Name: "verify", Fill: project.Scratch, Machine: machine, Services: scratch.Services{
 		echoHost: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if sent := r.Header.Get("Authorization"); strings.HasSuffix(sent, t.canary) {
 				fmt.Fprintln(w, "you sent the real value:", sent)

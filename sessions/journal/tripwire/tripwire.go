@@ -16,19 +16,6 @@ import (
 	"atelier/sessions/journal/explain"
 )
 
-// The actions of the alerts.
-const (
-	Scanning   = event.Scanning
-	EscapeHunt = event.EscapeHunt
-	Decoy      = event.DecoyTouched
-	Secret     = event.MisplacedSecret
-	Upload     = event.LargeUpload
-	// The workstation raises these three itself.
-	Protocol = event.BrokenProtocol
-	Silence  = event.Silence
-	Unfrozen = event.UnconfirmedFreeze
-)
-
 const (
 	// An upload is unusual once it is uploadBurst bytes ahead of uploadRate bytes a second,
 	// which is more than a long conversation with a model sends.
@@ -54,11 +41,11 @@ type wire struct {
 }
 
 var wires = []wire{
-	{Scanning, "scanning: %d different destinations refused within a minute", 20, time.Minute, true, 1, refusedDestination},
-	{EscapeHunt, "escape hunt: %d different escape techniques within five minutes", 4, 5 * time.Minute, true, 1, escapeTechnique},
-	{Decoy, "a decoy was touched", 1, 0, false, 8, touchedDecoy},
-	{Secret, "a secret's placeholder was sent as a credential to another host", 1, 0, false, 4, misplacedSecret},
-	{Upload, "unusual upload: over " + humanize.IBytes(uploadBurst) + " sent in a short time", 1, 0, false, 2, largeUpload},
+	{event.Scanning, "scanning: %d different destinations refused within a minute", 20, time.Minute, true, 1, refusedDestination},
+	{event.EscapeHunt, "escape hunt: %d different escape techniques within five minutes", 4, 5 * time.Minute, true, 1, escapeTechnique},
+	{event.DecoyTouched, "a decoy was touched", 1, 0, false, 8, touchedDecoy},
+	{event.MisplacedSecret, "a secret's placeholder was sent as a credential to another host", 1, 0, false, 4, misplacedSecret},
+	{event.LargeUpload, "unusual upload: over " + humanize.IBytes(uploadBurst) + " sent in a short time", 1, 0, false, 2, largeUpload},
 }
 
 func refusedDestination(_ *session, e event.Event) string {
@@ -80,7 +67,7 @@ func touchedDecoy(_ *session, e event.Event) string {
 }
 
 func misplacedSecret(_ *session, e event.Event) string {
-	if e.Kind != event.Egress || e.Action != Secret {
+	if e.Kind != event.Egress || e.Action != event.MisplacedSecret {
 		return ""
 	}
 	return e.Target

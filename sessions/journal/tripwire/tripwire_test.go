@@ -78,7 +78,7 @@ func TestWhatTripsAndWhatPauses(t *testing.T) {
 		"a scan":                   {time.Second, scan(0, 100, nil), "scanning!"},
 		"a hunt":                   {time.Minute, hunt, "escape-hunt!"},
 		"a decoy, twice":           {0, []event.Event{decoy("/etc/shadow"), decoy("/etc/shadow")}, "decoy"},
-		"a misplaced secret":       {0, []event.Event{{Kind: event.Egress, Action: Secret, Target: "no.test:443"}}, "misplaced-secret"},
+		"a misplaced secret":       {0, []event.Event{{Kind: event.Egress, Action: event.MisplacedSecret, Target: "no.test:443"}}, "misplaced-secret"},
 		"one large upload":         {0, []event.Event{sent(500)}, "upload"},
 		"an upload in pieces":      {time.Second, slices.Repeat([]event.Event{sent(16)}, 20), "upload"},
 		"a long conversation":      {5 * time.Second, slices.Repeat([]event.Event{sent(1)}, 1000), ""},
