@@ -20,12 +20,12 @@ import (
 type action struct {
 	review.Record `cbor:"record"`
 	By            string `cbor:"by"`
-	// Steps and Moves change the project. Rewrites, Standings and Sides change the workspace.
-	Steps     []step                 `cbor:"steps"`
-	Moves     []refMove              `cbor:"moves"`
-	Rewrites  []rewrite              `cbor:"rewrites"`
-	Standings map[string][2]Standing `cbor:"standings"`
-	Sides     map[string][2]side     `cbor:"sides"`
+	// Steps and Moves change the project. Rewrites, Heads and Sides change the workspace.
+	Steps    []step                  `cbor:"steps"`
+	Moves    []refMove               `cbor:"moves"`
+	Rewrites []rewrite               `cbor:"rewrites"`
+	Heads    map[string][2]HeadState `cbor:"standings"`
+	Sides    map[string][2]side      `cbor:"sides"`
 	// Checkouts says what the cage was on, by folder.
 	Checkouts map[string]checkout `cbor:"checkouts"`
 	// Space, Branch and Throwaway describe the workspace, in case it has to be made again.
@@ -93,13 +93,13 @@ func (s *space) newAction(name, by string) *action {
 		checkouts[folder] = checkout{l.On, l.Apart}
 	}
 	return &action{
-		Record: review.Record{Workspace: s.Name, Action: name}, By: by, Standings: map[string][2]Standing{}, Sides: map[string][2]side{},
+		Record: review.Record{Workspace: s.Name, Action: name}, By: by, Heads: map[string][2]HeadState{}, Sides: map[string][2]side{},
 		Space: s.ID, Branch: s.Branch, Throwaway: s.Throwaway, Checkouts: checkouts,
 	}
 }
 
-// account brings the state in line with what an action did to the project.
-func (p *Project) account(ctx context.Context, a *action, whole bool) {
+// noteApplied brings the state in line with what an action did to the project.
+func (p *Project) noteApplied(ctx context.Context, a *action, whole bool) {
 	s := cmp.Or(p.spaceOf(a), &space{})
 	if s.p == nil {
 		s.adopt(p) // it has been removed
@@ -108,7 +108,7 @@ func (p *Project) account(ctx context.Context, a *action, whole bool) {
 		delete(s.Shown.Files, st.Path)
 		delete(s.Conflicts, st.Path)
 		if st.Ignored {
-			s.Given[st.Path] = st.Base[1]
+			s.AppliedIgnored[st.Path] = st.Base[1]
 			continue
 		}
 		if p.put(s.Base, st.Path, st.Base[1]); !p.leftOut(st.Path) {
@@ -117,13 +117,13 @@ func (p *Project) account(ctx context.Context, a *action, whole bool) {
 	}
 	for _, m := range a.Moves {
 		if l := s.Links[m.Folder]; l != nil {
-			s.accountMove(l, m, a.Undoes != 0)
+			s.noteMoved(l, m, a.Undoes != 0)
 		}
 	}
-	p.enter(ctx, a, whole)
+	p.addToHistory(ctx, a, whole)
 }
 
-func (s *space) accountMove(l *link, m refMove, undoing bool) {
+func (s *space) noteMoved(l *link, m refMove, undoing bool) {
 	if m.Shared != [2]string{} {
 		delete(s.Shown.Heads, m.Folder)
 		l.Shared, l.Applied = m.Shared[1], m.Applied[1]

@@ -34,7 +34,7 @@ func (p *Project) Apply(ctx context.Context, choice review.Choice) (outcome revi
 // conclude passes the effects of a decision on to the workspace, and drops a throwaway one that it has emptied.
 func (s *space) conclude(ctx context.Context, outcome *review.Outcome) {
 	s.passOn(ctx, outcome)
-	drop := s.dropIfSpent(ctx)
+	drop := s.dropIfEmpty(ctx)
 	outcome.After.Gone = s.p.state.Spaces[s.Name] != s
 	// A plain undo is for the decision, which brings the workspace back as well.
 	if actions := s.p.state.Actions; drop != 0 && outcome.ID != 0 && len(actions) > 1 {
@@ -120,7 +120,7 @@ func halves(change review.Change) []review.Change {
 
 func (s *space) planFiles(ctx context.Context, j *judge, choice review.Choice, a *action, outcome *review.Outcome) error {
 	var allowed []review.Change
-	ground := s.p.newGround()
+	destinations := s.p.newDestinationCheck()
 	for _, change := range choice.Files {
 		v := j.of(change)
 		change.Held, change.Refused, change.Conflict = v.Reason, cmp.Or(v.refused, change.Refused), ""
@@ -130,11 +130,11 @@ func (s *space) planFiles(ctx context.Context, j *judge, choice review.Choice, a
 		}
 		allowed = append(allowed, change)
 		if name := change.Source(); change.From != "" || !change.New.Exists() {
-			ground.leaving[name] = true
+			destinations.leaving[name] = true
 		}
 	}
 	for _, change := range allowed {
-		steps, obstacle, err := s.planChange(ctx, ground, change, choice.OnConflict)
+		steps, obstacle, err := s.planChange(ctx, destinations, change, choice.OnConflict)
 		if err != nil {
 			return fmt.Errorf("%s: %w", change.Path, err)
 		}
@@ -156,10 +156,10 @@ func (s *space) planFiles(ctx context.Context, j *judge, choice review.Choice, a
 }
 
 // planChange returns the steps that make a change. The project's edits to a renamed file go with it.
-func (s *space) planChange(ctx context.Context, ground *ground, change review.Change, resolution review.Resolution) (steps []step, obstacle string, err error) {
+func (s *space) planChange(ctx context.Context, destinations *destinationCheck, change review.Change, resolution review.Resolution) (steps []step, obstacle string, err error) {
 	parts, followed := halves(change), false
 	if change.From != "" && s.p.hostAt(change.From).Stored == "" && !s.p.leftOut(change.From) {
-		if host, _ := ground.inspect(change.From, false); host.Exists() && host.Entry != change.Old {
+		if host, _ := destinations.inspect(change.From, false); host.Exists() && host.Entry != change.Old {
 			if parts[1].New, obstacle, err = s.p.resolveMerge(ctx, change, host.Entry, resolution); err != nil || obstacle != "" {
 				return nil, obstacle, err
 			}
@@ -167,7 +167,7 @@ func (s *space) planChange(ctx context.Context, ground *ground, change review.Ch
 		}
 	}
 	for _, part := range parts {
-		st, obstacle, err := s.planFile(ctx, ground, part, resolution)
+		st, obstacle, err := s.planFile(ctx, destinations, part, resolution)
 		if err != nil || obstacle != "" {
 			return nil, obstacle, err
 		}
@@ -195,9 +195,9 @@ func (p *Project) resolveMerge(ctx context.Context, change review.Change, host c
 	return result, obstacle, err
 }
 
-func (s *space) planFile(ctx context.Context, ground *ground, change review.Change, resolution review.Resolution) (_ step, obstacle string, err error) {
+func (s *space) planFile(ctx context.Context, destinations *destinationCheck, change review.Change, resolution review.Resolution) (_ step, obstacle string, err error) {
 	name := change.Path
-	host, obstacle := ground.inspect(name, change.New.Exists())
+	host, obstacle := destinations.inspect(name, change.New.Exists())
 	if obstacle != "" {
 		return step{}, obstacle, nil
 	}
@@ -217,7 +217,7 @@ func (s *space) planFile(ctx context.Context, ground *ground, change review.Chan
 	// The project's edits may have reached the base since the change was shown.
 	switch base := s.base(name); {
 	case change.Ignored:
-		st.Base = [2]content.Entry{s.Given[name], change.New}
+		st.Base = [2]content.Entry{s.AppliedIgnored[name], change.New}
 	case base == change.Old:
 		st.Base = [2]content.Entry{base, change.New}
 	case base == host.Entry && s.p.hostAt(name).Stored == "":

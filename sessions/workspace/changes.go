@@ -18,20 +18,20 @@ import (
 func (s *space) changes() []review.Change {
 	var changes []review.Change
 	for _, name := range s.changed() {
-		if s.Troubles[name] == "" {
+		if s.Unreadable[name] == "" {
 			changes = append(changes, review.Change{Path: name, Old: s.base(name), New: s.work(name)})
 		}
 	}
 	changes = s.pairRenames(changes)
-	for name, trouble := range s.unmirrored() {
-		changes = append(changes, review.Change{Path: name, Old: s.base(name), New: s.base(name), Refused: trouble})
+	for name, unreadable := range s.unmirrored() {
+		changes = append(changes, review.Change{Path: name, Old: s.base(name), New: s.base(name), Refused: unreadable})
 	}
 	return sorted(changes)
 }
 
 // unmirrored says, by path, why the host has no copy of some of the work.
 func (s *space) unmirrored() map[string]string {
-	reasons := maps.Clone(s.Troubles)
+	reasons := maps.Clone(s.Unreadable)
 	maps.Copy(reasons, s.Nested)
 	for folder, l := range s.Links {
 		for ref, reason := range l.Unread {
@@ -101,18 +101,18 @@ func (p *Project) Review(ctx context.Context, request review.Request) (r review.
 func headKey(folder, ref string) string { return strings.TrimSuffix(folder+"\x00"+ref, "\x00") }
 
 // heads lists the histories that have commits which the project lacks.
-func (s *space) heads() map[string]Standing {
-	heads := map[string]Standing{}
+func (s *space) heads() map[string]HeadState {
+	heads := map[string]HeadState{}
 	for folder, l := range s.Links {
 		unapplied := s.unapplied(folder)
 		if s.p.host.repos[folder] == nil {
 			continue
 		}
 		if unapplied.commits > 0 || unapplied.err != nil && l.Head != l.Shared {
-			heads[folder] = l.Standing
+			heads[folder] = l.HeadState
 		}
 		for ref, id := range unapplied.refs {
-			heads[headKey(folder, ref)] = Standing{Head: id}
+			heads[headKey(folder, ref)] = HeadState{Head: id}
 		}
 	}
 	return heads
@@ -120,11 +120,11 @@ func (s *space) heads() map[string]Standing {
 
 // narrowHeads keeps the side refs of a name, where a branch outranks a tag. With none, the name is
 // for the commits of what the cage is on.
-func (s *space) narrowHeads(heads map[string]Standing, name string) map[string]Standing {
+func (s *space) narrowHeads(heads map[string]HeadState, name string) map[string]HeadState {
 	// A ref on the way to HEAD has no commits of its own to list, and can be named all the same.
 	for folder, l := range s.Links {
 		for ref, id := range l.Side.Refs {
-			heads[headKey(folder, ref)] = Standing{Head: id}
+			heads[headKey(folder, ref)] = HeadState{Head: id}
 		}
 	}
 	if name == "stash" {
@@ -132,15 +132,15 @@ func (s *space) narrowHeads(heads map[string]Standing, name string) map[string]S
 	}
 	for _, wanted := range []string{"refs/heads/" + name, "refs/tags/" + name, "refs/" + name, name + "/HEAD", name, ""} {
 		named := maps.Clone(heads)
-		maps.DeleteFunc(named, func(key string, _ Standing) bool { _, ref, _ := strings.Cut(key, "\x00"); return ref != wanted })
+		maps.DeleteFunc(named, func(key string, _ HeadState) bool { _, ref, _ := strings.Cut(key, "\x00"); return ref != wanted })
 		if len(named) > 0 {
 			return named
 		}
 	}
-	return map[string]Standing{}
+	return map[string]HeadState{}
 }
 
-func (s *space) annotate(ctx context.Context, r *review.Review, heads map[string]Standing) error {
+func (s *space) annotate(ctx context.Context, r *review.Review, heads map[string]HeadState) error {
 	j, err := s.newJudge(ctx)
 	if err != nil {
 		return err

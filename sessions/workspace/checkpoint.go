@@ -42,7 +42,7 @@ func (s *space) checkpoint(reason string) error {
 		a.Rewrites = append(a.Rewrites, rewrite{Path: name, From: s.work(name), Base: s.base(name)})
 	}
 	for folder, l := range s.Links {
-		a.Standings[folder], a.Sides[folder] = [2]Standing{l.Standing}, [2]side{l.Side}
+		a.Heads[folder], a.Sides[folder] = [2]HeadState{l.HeadState}, [2]side{l.Side}
 		unapplied := s.unapplied(folder)
 		a.Commits += unapplied.commits
 		for ref := range unapplied.refs {
@@ -66,7 +66,7 @@ func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome r
 	if err != nil {
 		return outcome, err
 	}
-	if err := s.whole("rolled back"); err != nil {
+	if err := s.requireCompared("rolled back"); err != nil {
 		return outcome, err
 	}
 	record, found := latest(slices.DeleteFunc(slices.Clone(s.Checkpoints), func(r review.Record) bool { return target.ID == 0 && r.Action != beforeBurst }), review.Target{ID: target.ID})
@@ -91,23 +91,23 @@ func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome r
 			a.Rewrites = append(a.Rewrites, rewrite{name, s.work(name), to, s.base(name)})
 		}
 	}
-	for folder, standings := range point.Standings {
+	for folder, heads := range point.Heads {
 		l := s.Links[folder]
 		if l == nil {
 			continue
 		}
-		to := standings[0]
+		to := heads[0]
 		if !point.fits(folder, l) {
-			to = Standing{l.Shared, l.Shared}
+			to = HeadState{l.Shared, l.Shared}
 		}
 		if now := s.unapplied(folder).commits; l.Head != to.Head && (now > 0 || to.Head != to.Shared) {
-			a.Standings[folder], a.Commits = [2]Standing{l.Standing, to}, a.Commits+max(0, now-point.Commits)
+			a.Heads[folder], a.Commits = [2]HeadState{l.HeadState, to}, a.Commits+max(0, now-point.Commits)
 		}
 		if sides, kept := point.Sides[folder]; kept {
 			then := sides[0].clone()
 			// The branch that the cage has left since keeps the commits that it had.
-			if on := point.Checkouts[folder].On; l.Side.Refs[on] != "" && standings[0].Head != "" {
-				then.Refs[on] = standings[0].Head
+			if on := point.Checkouts[folder].On; l.Side.Refs[on] != "" && heads[0].Head != "" {
+				then.Refs[on] = heads[0].Head
 			}
 			if delete(then.Refs, l.On); !then.equal(l.Side) {
 				a.Sides[folder] = [2]side{l.Side.clone(), then}
@@ -124,7 +124,7 @@ func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome r
 		return outcome, err
 	}
 	for _, name := range yielding {
-		s.owe(name, content.Entry{}, content.Entry{})
+		s.queuePush(name, content.Entry{}, content.Entry{})
 	}
 	s.Shown = shown{Files: map[string]review.Change{}}
 	// With its base of that time, a file takes the project's later edits again, and never reverts them.

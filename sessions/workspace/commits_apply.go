@@ -74,7 +74,7 @@ func (o *proposal) moveCurrent(ctx context.Context, m *refMove) error {
 	if l.Head != o.Head && !host.private.Reaches(ctx, l.Head, o.Head) && host.private.Reaches(ctx, l.Head, o.tip) {
 		shared = o.tip
 	}
-	after := run{[]footing{o.on}, m.To, remember(remember(l.Applied.Heads, o.Head), shared)}
+	after := run{[]basePoint{o.on}, m.To, remember(remember(l.Applied.Heads, o.Head), shared)}
 	if earlier := l.Applied.Before; l.Applied.After == host.Head {
 		if i := slices.Index(earlier, o.on); i >= 0 {
 			earlier = earlier[:i]

@@ -104,15 +104,15 @@ func (s *space) takeRefs(ctx context.Context, folder string, repo *guestRepo, at
 	}
 	if moved {
 		// Any move that the guest is owed was worked out for the head that it has left.
-		l.Standing, l.Owed, l.Made, l.Former = Standing{repo.head, was.Shared}, nil, repo.head, remember(l.Former, was.Head)
+		l.HeadState, l.InGuest, l.Made, l.Former = HeadState{repo.head, was.Shared}, nil, repo.head, remember(l.Former, was.Head)
 	}
 	if failures[repo.head] == nil && l.On != repo.on {
 		l.On = repo.on
 		s.p.saveSoon()
 	}
-	owed := l.Side
-	l.Side, l.OwedSide = now, nil
-	l.oweSide(now.after(wasSide, owed, l.On))
+	pending := l.Side
+	l.Side, l.SideInGuest = now, nil
+	l.queueSide(now.after(wasSide, pending, l.On))
 	return s.rescue(ctx, folder, repo)
 }
 
@@ -139,7 +139,7 @@ func (s *space) rescue(ctx context.Context, folder string, repo *guestRepo) erro
 			s.noteEdits(1)
 		}
 	}
-	l.oweSide(rescued)
+	l.queueSide(rescued)
 	s.p.saveSoon()
 	return nil
 }

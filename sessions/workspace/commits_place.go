@@ -20,8 +20,8 @@ func (b blocked) Error() string { return string(b) }
 // placeOnBranch works out the commits that the project's current branch would get.
 func (o *proposal) placeOnBranch(ctx context.Context) (err error) {
 	host, repo := o.host, o.host.private
-	o.on, o.tip = footing{host.Head, host.view}, host.view
-	if o.own, err = o.link.own(ctx, host, Standing{o.Head, o.Shared}); err != nil || len(o.own) == 0 {
+	o.on, o.tip = basePoint{host.Head, host.view}, host.view
+	if o.own, err = o.link.own(ctx, host, HeadState{o.Head, o.Shared}); err != nil || len(o.own) == 0 {
 		return err
 	}
 	commits := o.own
@@ -89,7 +89,7 @@ func (o *proposal) onShared(ctx context.Context) ([]git.Commit, error) {
 		}
 	}
 	squashed.Parents, squashed.Message = []string{o.Shared}, cmp.Or(strings.Join(messages, "\n"), squashed.Message)
-	later, err1 := o.link.own(ctx, o.host, Standing{o.Head, squashed.ID})
+	later, err1 := o.link.own(ctx, o.host, HeadState{o.Head, squashed.ID})
 	bottom, err2 := repo.Store(ctx, squashed)
 	if err := cmp.Or(err1, err2); err != nil {
 		return nil, err
@@ -98,12 +98,12 @@ func (o *proposal) onShared(ctx context.Context) ([]git.Commit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.link.own(ctx, o.host, Standing{head, o.Shared})
+	return o.link.own(ctx, o.host, HeadState{head, o.Shared})
 }
 
 // replaceApplied lets an amend or a rebase replace commits that only this workspace put on the
 // branch, and that no other ref has.
-func (o *proposal) replaceApplied(ctx context.Context) (footing, bool) {
+func (o *proposal) replaceApplied(ctx context.Context) (basePoint, bool) {
 	host, applied := o.host, o.link.Applied
 	for _, on := range slices.Backward(applied.Before) {
 		if applied.After != host.Head || !host.private.Reaches(ctx, o.Head, on.View) {
@@ -120,7 +120,7 @@ func (o *proposal) replaceApplied(ctx context.Context) (footing, bool) {
 		refs, err := host.repo.RefsWith(ctx, dropped[0].ID)
 		return on, err == nil && !slices.ContainsFunc(refs, func(ref string) bool { return ref != host.Branch }) && o.buildsOnWithdrawn(ctx) == ""
 	}
-	return footing{}, false
+	return basePoint{}, false
 }
 
 // placeApart works out the commits that a ref of their own would bring.
@@ -130,13 +130,13 @@ func (o *proposal) placeApart(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	o.on, o.tip = footing{host.Head, host.view}, peeled[o.Head]
+	o.on, o.tip = basePoint{host.Head, host.view}, peeled[o.Head]
 	// A branch that landed as a copy goes on from that copy.
 	arrived := append(slices.Collect(maps.Values(host.refs)), host.view)
 	earlier := o.link.Taken[cmp.Or(o.Ref, o.link.On)]
 	continues := earlier.Tip != earlier.To && repo.Reaches(ctx, o.tip, earlier.Tip) && host.repo.Has(ctx, earlier.To)
 	if continues {
-		o.on, arrived = footing{earlier.To, earlier.Tip}, append(arrived, earlier.Tip)
+		o.on, arrived = basePoint{earlier.To, earlier.Tip}, append(arrived, earlier.Tip)
 	}
 	if o.tip == "" {
 		return blocked("it names no commit")
@@ -168,7 +168,7 @@ func (o *proposal) placeApart(ctx context.Context) (err error) {
 }
 
 // graft turns the cage's commits up to head into the project's.
-func (o *proposal) graft(ctx context.Context, head string, on footing) (string, error) {
+func (o *proposal) graft(ctx context.Context, head string, on basePoint) (string, error) {
 	if o.host.repo.Prefix == "" && on.Head == on.View {
 		return head, nil
 	}

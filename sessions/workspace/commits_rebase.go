@@ -12,24 +12,24 @@ import (
 	"atelier/sessions/workspace/git"
 )
 
-type caughtUp struct {
-	Standing
+type rebaseInput struct {
+	HeadState
 	on   string
 	host *hostRepo
 }
 
-// catchUp puts the agent's commits, where it has any, on top of the project's. The guest gets the
+// rebaseAll puts the agent's commits, where it has any, on top of the project's. The guest gets the
 // result at the next push.
-func (s *space) catchUp(ctx context.Context) (problem error) {
+func (s *space) rebaseAll(ctx context.Context) (problem error) {
 	for folder, l := range s.Links {
 		host := s.p.host.repos[folder]
-		if host == nil || host.Busy != "" || l.Busy || l.damaged || l.Unread[l.On] != "" || l.caughtUp == (caughtUp{l.Standing, l.On, host}) {
+		if host == nil || host.Busy != "" || l.Busy || l.damaged || l.Unread[l.On] != "" || l.rebaseInput == (rebaseInput{l.HeadState, l.On, host}) {
 			continue
 		}
 		if err := s.rebase(ctx, folder); err != nil {
 			problem = err
 		} else {
-			l.caughtUp = caughtUp{l.Standing, l.On, host}
+			l.rebaseInput = rebaseInput{l.HeadState, l.On, host}
 		}
 		s.p.saveSoon()
 	}
@@ -63,7 +63,7 @@ func (s *space) rebase(ctx context.Context, folder string) error {
 		clear(l.Withheld)
 		return nil
 	}
-	own, err := l.own(ctx, host, l.Standing)
+	own, err := l.own(ctx, host, l.HeadState)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (l *link) moveTo(ctx context.Context, host *hostRepo, head string) error {
 			return err
 		}
 	}
-	l.owe(Standing{head, host.view})
+	l.queueMove(HeadState{head, host.view})
 	clear(l.Withheld)
 	return nil
 }
@@ -154,7 +154,7 @@ func (s *space) withhold(ctx context.Context, folder string) error {
 			if err != nil {
 				return err
 			} else if s.p.isVersion(host, was[0].New, own.New) {
-				s.owe(name, was[0].New, change.Old)
+				s.queuePush(name, was[0].New, change.Old)
 			}
 			continue
 		}
@@ -162,7 +162,7 @@ func (s *space) withhold(ctx context.Context, folder string) error {
 		if err != nil {
 			return err
 		} else if clean {
-			s.owe(name, earlier, change.Old)
+			s.queuePush(name, earlier, change.Old)
 		}
 	}
 	return nil

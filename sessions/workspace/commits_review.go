@@ -26,7 +26,7 @@ type proposal struct {
 	// own lists the commits as the agent made them, and landing as they would be applied, up to tip.
 	own, landing []git.Commit
 	tip          string
-	on           footing
+	on           basePoint
 	// edits lists all that either does, and landingPaths the paths that landing and tip touch.
 	edits        []git.Edit
 	landingPaths []string

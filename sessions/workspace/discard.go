@@ -30,7 +30,7 @@ func (p *Project) Discard(ctx context.Context, choice review.Choice) (outcome re
 	if choice.Remove {
 		a.Action, err = "remove", s.checkRemoval(a, choice, outcome.Waiting)
 	} else {
-		err = cmp.Or(s.whole("discarded"), s.checkIdle(a, "discarded"))
+		err = cmp.Or(s.requireCompared("discarded"), s.checkIdle(a, "discarded"))
 	}
 	if err != nil {
 		return outcome, err
@@ -40,7 +40,7 @@ func (p *Project) Discard(ctx context.Context, choice review.Choice) (outcome re
 	}
 	if outcome.Record = a.Record; choice.Remove {
 		err = s.remove(ctx, a.ID)
-		if i := slices.IndexFunc(p.state.Removed, func(r *removal) bool { return r.Action == a.ID }); i >= 0 && p.state.Removed[i].Shelf == "" {
+		if i := slices.IndexFunc(p.state.Removed, func(r *removal) bool { return r.Action == a.ID }); i >= 0 && p.state.Removed[i].DiskName == "" {
 			outcome.Told = []string{"its ignored files and its home were too large to keep for an undo"}
 		}
 		return outcome, err
@@ -52,7 +52,7 @@ func (p *Project) Discard(ctx context.Context, choice review.Choice) (outcome re
 
 // checkIdle refuses, as git does, to move a branch in the middle of a rebase or the like.
 func (s *space) checkIdle(a *action, verb string) error {
-	for _, folder := range union(maps.Keys(a.Standings), maps.Keys(a.Sides)) {
+	for _, folder := range union(maps.Keys(a.Heads), maps.Keys(a.Sides)) {
 		if s.Links[folder].Busy {
 			return fmt.Errorf("nothing was %s, as git has a rebase or merge under way in workspace %s; finish or abort that in a session, or remove the workspace", verb, s.Name)
 		}
@@ -67,7 +67,7 @@ func (s *space) checkRemoval(a *action, choice review.Choice, waiting []review.C
 	if choice.Force {
 		return nil
 	}
-	if err := s.doubt(); err != nil {
+	if err := s.uncertainty(); err != nil {
 		return fmt.Errorf("nothing was removed, as workspace %s may have work that is not listed: %w; --force removes it all the same", s.Name, err)
 	}
 	if now := s.summary(); len(waiting) > 0 || now.Changes != len(choice.Files) || now.Commits != a.Commits || now.Refs != a.Refs {
@@ -101,7 +101,7 @@ func (s *space) planDiscard(a *action, choice review.Choice) (waiting []review.C
 	for _, history := range choice.Histories {
 		if l := s.Links[history.Folder]; l != nil && l.Head == history.Head {
 			a.Commits += s.unapplied(history.Folder).commits
-			a.Standings[history.Folder] = [2]Standing{l.Standing, {l.Shared, l.Shared}}
+			a.Heads[history.Folder] = [2]HeadState{l.HeadState, {l.Shared, l.Shared}}
 		}
 	}
 	for _, history := range choice.Others {
@@ -111,12 +111,12 @@ func (s *space) planDiscard(a *action, choice review.Choice) (waiting []review.C
 		}
 	}
 	// Another branch at the same commits is listed with them, so it goes with them.
-	for folder, standings := range a.Standings {
+	for folder, heads := range a.Heads {
 		l, host := s.Links[folder], s.p.host.repos[folder]
 		if host == nil {
 			continue
 		}
-		own, _ := l.own(s.p.life, host, standings[0]) // or else it is listed next
+		own, _ := l.own(s.p.life, host, heads[0]) // or else it is listed next
 		for ref, id := range l.Side.Refs {
 			if slices.ContainsFunc(own, func(commit git.Commit) bool { return commit.ID == id }) && id != l.Refs[ref] {
 				a.dropSide(l, review.History{Folder: folder, Ref: ref, Head: id})
@@ -145,7 +145,7 @@ func (a *action) dropSide(l *link, history review.History) bool {
 
 // rewrite carries out an action that changes only the workspace.
 func (s *space) rewrite(ctx context.Context, a *action) error {
-	if len(a.Rewrites)+len(a.Standings)+len(a.Sides) == 0 && a.Action != "remove" && a.Action != "drop" {
+	if len(a.Rewrites)+len(a.Heads)+len(a.Sides) == 0 && a.Action != "remove" && a.Action != "drop" {
 		return nil
 	}
 	p := s.p
@@ -161,19 +161,19 @@ func (s *space) rewrite(ctx context.Context, a *action) error {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
 	for _, r := range a.Rewrites {
-		s.owe(r.Path, r.To, s.base(r.Path))
+		s.queuePush(r.Path, r.To, s.base(r.Path))
 		delete(s.Shown.Files, r.Path)
 		if folder := p.index.owner(r.Path); s.Links[folder] != nil && a.Action != "remove" {
 			s.Links[folder].Unstaged[strings.TrimPrefix(r.Path[len(folder):], "/")] = true
 		}
 	}
-	for folder, standings := range a.Standings {
-		s.Links[folder].owe(standings[1])
+	for folder, heads := range a.Heads {
+		s.Links[folder].queueMove(heads[1])
 		delete(s.Shown.Heads, folder)
 	}
 	for folder, sides := range a.Sides {
-		s.Links[folder].oweSide(sides[1])
+		s.Links[folder].queueSide(sides[1])
 	}
-	p.enter(ctx, a, true)
+	p.addToHistory(ctx, a, true)
 	return p.save()
 }

@@ -66,7 +66,7 @@ func (s *space) sendExtras(repo *guestRepo, before, now map[string]string) error
 	if maps.Equal(before, now) {
 		return nil
 	}
-	there, found, err := s.guest.slurp(repo.dir+"/config", repo.dir+"/"+shallowFile)
+	there, found, err := s.guest.readSmall(repo.dir+"/config", repo.dir+"/"+shallowFile)
 	if err != nil {
 		return err
 	}

@@ -62,8 +62,8 @@ func (p *Project) storedID(name string) string {
 	return version.ID
 }
 
-// readForCage stores the version of a file that workspaces get.
-func (p *Project) readForCage(ctx context.Context, f foundPath) (hostFile, error) {
+// readForWorkspace stores the version of a file that workspaces get.
+func (p *Project) readForWorkspace(ctx context.Context, f foundPath) (hostFile, error) {
 	id, old := p.storedID(f.name), p.hostAt(f.name)
 	if id == "" || !f.Mode.IsRegular() {
 		file, err := p.readFile(f)

@@ -115,7 +115,7 @@ func (s *space) step() {
 	}
 	s.sync(s.p.life)
 	s.applyLive(s.p.life)
-	unfinished := !s.online() || s.problem != nil || len(s.again)+len(s.Owed) > 0 || s.live.waiting
+	unfinished := !s.online() || s.problem != nil || len(s.again)+len(s.Unpushed) > 0 || s.live.waiting
 	for _, l := range s.Links {
 		unfinished = unfinished || l.retry
 	}

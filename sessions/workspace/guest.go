@@ -80,10 +80,6 @@ func (g *guest) exchange(count int, send, receive func(i int) error) error {
 	return g.lost
 }
 
-func broken(format string, args ...any) error {
-	return &rpc.ProtocolError{Detail: fmt.Sprintf(format, args...)}
-}
-
 // ask sends requests that are answered by entries. It returns those, and each request's Done.
 func (g *guest) ask(requests ...wire.Record) (entries, dones []wire.Record, err error) {
 	size := 0
@@ -98,7 +94,7 @@ func (g *guest) ask(requests ...wire.Record) (entries, dones []wire.Record, err 
 				dones = append(dones, record)
 				return nil
 			case record.Op != wire.Entry || record.Path != "" && !guard.WellFormed(record.Path):
-				return broken("the path %.100q", record.Path)
+				return rpc.Violation("the path %.100q", record.Path)
 			case len(entries) > MaxFiles || size > 256*MaxFiles:
 				return errTooMany
 			}
@@ -145,8 +141,8 @@ type fetched struct {
 	content.Entry
 	version fileVersion
 	// below says that the workspace's own layer has no part in it, and trouble why it cannot be read.
-	below   bool
-	trouble string
+	below      bool
+	unreadable string
 }
 
 // read passes each file's content to keep, while all of them come to less than budget.
@@ -165,15 +161,15 @@ func (g *guest) read(requests []wire.Record, budget int64, keep func(i int, kind
 		case err != nil:
 			return err
 		case head.Op == wire.Done:
-			file.trouble = fmt.Sprintf("it cannot be read: %.200s", head.Data)
+			file.unreadable = fmt.Sprintf("it cannot be read: %.200s", head.Data)
 			return nil
 		case head.Op != wire.Entry:
-			return broken("content with no entry")
+			return rpc.Violation("content with no entry")
 		case head.Type == wire.NoFile || head.Type == wire.Folder:
 		case head.Size > cmp.Or(requests[i].Size, MaxFileSize):
-			file.trouble = "it is over the limit of 2 GiB for a file"
+			file.unreadable = "it is over the limit of 2 GiB for a file"
 		case head.Size > budget:
-			file.trouble = "the workspace's changes are larger than its disk"
+			file.unreadable = "the workspace's changes are larger than its disk"
 		default:
 			budget -= head.Size
 			if file.Entry, err = keep(i, content.Kind(head.Type), io.LimitReader(body, head.Size)); err != nil {
@@ -181,11 +177,11 @@ func (g *guest) read(requests []wire.Record, budget int64, keep func(i int, kind
 			}
 		}
 		if extra, err := io.Copy(io.Discard, io.LimitReader(body, head.Size+1)); err != nil || extra > head.Size {
-			return cmp.Or(err, broken("more content than was announced"))
+			return cmp.Or(err, rpc.Violation("more content than was announced"))
 		}
 		file.version, file.below = fileVersion{head.Version, head.Time}, head.Flags&wire.Below != 0
 		if len(body.Last.Data) > 0 {
-			file.trouble = fmt.Sprintf("it cannot be read: %.200s", body.Last.Data)
+			file.unreadable = fmt.Sprintf("it cannot be read: %.200s", body.Last.Data)
 		}
 		return nil
 	})
@@ -207,8 +203,8 @@ func (s *space) fetch(requests []wire.Record) ([]fetched, error) {
 // maxGitFile bounds an index, or a list of refs.
 const maxGitFile = 256 << 20
 
-// slurp reads small files into memory.
-func (g *guest) slurp(names ...string) (data [][]byte, files []fetched, err error) {
+// readSmall reads small files into memory.
+func (g *guest) readSmall(names ...string) (data [][]byte, files []fetched, err error) {
 	data = make([][]byte, len(names))
 	files, err = g.read(requests(wire.Read, names), maxGitFile, func(i int, kind content.Kind, body io.Reader) (_ content.Entry, err error) {
 		data[i], err = io.ReadAll(body)
@@ -250,7 +246,7 @@ func (g *guest) deliver(files ...delivery) (refusals []error, err error) {
 	}, func(i int) error {
 		switch done, err := g.records.Read(); {
 		case err != nil || done.Op != wire.Done:
-			return cmp.Or(err, broken("no answer to a file"))
+			return cmp.Or(err, rpc.Violation("no answer to a file"))
 		case done.Flags&wire.Stale != 0:
 			refusals[i] = errStale
 		case len(done.Data) > 0:

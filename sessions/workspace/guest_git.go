@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/lazy"
 	"atelier/sessions/workspace/content"
@@ -68,13 +69,13 @@ func (g *guest) readRepository(dir string) (*guestRepo, error) {
 	// Git packs a ref before it removes its file, so packed-refs is read last.
 	slices.Sort(stale)
 	slices.Reverse(stale)
-	data, files, err := g.slurp(stale...)
+	data, files, err := g.readSmall(stale...)
 	if err != nil {
 		return nil, err
 	}
 	for i, file := range files {
-		if file.trouble != "" {
-			return nil, fmt.Errorf("%s: %s", stale[i], file.trouble)
+		if file.unreadable != "" {
+			return nil, fmt.Errorf("%s: %s", stale[i], file.unreadable)
 		} else if file.Exists() {
 			r.files[stale[i][len(dir)+1:]] = gitFile{file.Entry, data[i], file.version.ID}
 		}
@@ -99,7 +100,7 @@ func (g *guest) listRepository(r *guestRepo) error {
 		for _, entry := range entries {
 			name, inside := strings.CutPrefix(entry.Path, r.dir+"/")
 			if !inside {
-				return broken("an entry of a folder that was not asked for")
+				return rpc.Violation("an entry of a folder that was not asked for")
 			}
 			r.entries[name] = entry
 			if entry.Type == wire.Folder && !listed[name] && (under(name, "refs") || parent(name) == "worktrees") {

@@ -18,8 +18,8 @@ const (
 	sampleSize = 3
 )
 
-// enter puts a finished action in the history and the journal.
-func (p *Project) enter(ctx context.Context, a *action, whole bool) {
+// addToHistory puts a finished action in the history and the journal.
+func (p *Project) addToHistory(ctx context.Context, a *action, whole bool) {
 	var changes []review.Change
 	for _, st := range a.Steps {
 		if changes = append(changes, review.Change{Path: st.Path, Old: st.From, New: st.To}); !st.Half {

@@ -186,7 +186,7 @@ func (p *Project) writeImage(ctx context.Context, name string, files []foundPath
 		into.Names[i], into.Files[i].Stamp = f.name, f.settled()
 		sources[i] = diskFile(f, p.hostPath(f.name))
 		if into.Files[i].Stored = p.storedID(f.name); into.Files[i].Stored != "" && f.Mode.IsRegular() {
-			file, err := p.readForCage(ctx, f)
+			file, err := p.readForWorkspace(ctx, f)
 			if err != nil {
 				return nil, err
 			}
@@ -209,7 +209,7 @@ func (p *Project) writeImage(ctx context.Context, name string, files []foundPath
 			good = append(good, files[i])
 		}
 	}
-	return good, errors.Join(err, gitMovedUnder(others))
+	return good, errors.Join(err, checkUnchanged(others))
 }
 
 func diskFile(f foundPath, source string) *disk.File {

@@ -14,14 +14,14 @@ import (
 // link ties a repository in a workspace to its twin in the project. Commits are named as the cage
 // sees them.
 type link struct {
-	Standing `cbor:"standing"`
+	HeadState `cbor:"standing"`
 	// On is the ref that the cage is on: a branch, or HEAD. Busy is set during a rebase or the like.
 	On   string `cbor:"on"`
 	Busy bool   `cbor:"busy"`
 	Side side   `cbor:"side"`
-	// Owed and OwedSide are what the guest still has, while it has not been moved to Head and Side.
-	Owed     *Standing `cbor:"owed"`
-	OwedSide *side     `cbor:"owed-side"`
+	// InGuest and SideInGuest are what the guest still has, while it has not been moved to Head and Side.
+	InGuest     *HeadState `cbor:"owed"`
+	SideInGuest *side      `cbor:"owed-side"`
 	// Unstaged holds discarded paths, which are still to be put back in the guest's index as HEAD has them.
 	Unstaged set `cbor:"unstaged"`
 	// Lost is set while the guest has a new copy of the repository, which lacks the agent's work.
@@ -58,14 +58,14 @@ type link struct {
 	damaged bool
 	// locked is set if git was at work at the last look.
 	locked bool
-	// caughtUp is what catchUp last saw.
-	caughtUp caughtUp
-	counted  counted
-	failed   map[string]failure
+	// rebaseInput is what rebaseAll last saw.
+	rebaseInput rebaseInput
+	counted     counted
+	failed      map[string]failure
 }
 
-// Standing is the workspace's HEAD, and the last commit whose content both sides had.
-type Standing struct {
+// HeadState is the workspace's HEAD, and the last commit whose content both sides had.
+type HeadState struct {
 	Head   string `cbor:"head"`
 	Shared string `cbor:"shared"`
 }
@@ -111,13 +111,13 @@ func shortName(ref string) string {
 // run is a series of applies that the agent may still rewrite: where the project stood before
 // each, and where the last one left it.
 type run struct {
-	Before []footing `cbor:"before"`
-	After  string    `cbor:"after"`
+	Before []basePoint `cbor:"before"`
+	After  string      `cbor:"after"`
 	// Heads holds the last heads that were applied, as the agent had them.
 	Heads []string `cbor:"heads"`
 }
 
-type footing struct {
+type basePoint struct {
 	Head string `cbor:"head"`
 	View string `cbor:"view"`
 }
@@ -157,31 +157,31 @@ func (l *link) adopt() *link {
 func (s *space) linkTo(folder string, seed seeded) {
 	l := s.Links[folder]
 	if l == nil {
-		l = (&link{Standing: Standing{seed.View, seed.View}, On: cmp.Or(seed.Branch, "HEAD")}).adopt()
+		l = (&link{HeadState: HeadState{seed.View, seed.View}, On: cmp.Or(seed.Branch, "HEAD")}).adopt()
 		s.Links[folder] = l
 	} else {
 		l.Lost = true
 	}
-	l.Branch, l.View, l.Refs, l.Extras, l.Owed, l.OwedSide = seed.Branch, seed.View, seed.Refs, nil, nil, nil
+	l.Branch, l.View, l.Refs, l.Extras, l.InGuest, l.SideInGuest = seed.Branch, seed.View, seed.Refs, nil, nil, nil
 }
 
-func (l *link) owe(to Standing) {
-	if l.Owed == nil && to.Head != l.Head {
-		l.Owed = new(l.Standing)
+func (l *link) queueMove(to HeadState) {
+	if l.InGuest == nil && to.Head != l.Head {
+		l.InGuest = new(l.HeadState)
 	}
-	l.Standing = to
+	l.HeadState = to
 }
 
-func (l *link) oweSide(to side) {
-	if l.OwedSide == nil && !to.equal(l.Side) {
-		l.OwedSide = new(l.Side)
+func (l *link) queueSide(to side) {
+	if l.SideInGuest == nil && !to.equal(l.Side) {
+		l.SideInGuest = new(l.Side)
 	}
 	l.Side = to.clone()
 }
 
 // guestHas returns the standing and the side work that the guest was last known to have.
-func (l *link) guestHas() (Standing, side) {
-	return *cmp.Or(l.Owed, &l.Standing), *cmp.Or(l.OwedSide, &l.Side)
+func (l *link) guestHas() (HeadState, side) {
+	return *cmp.Or(l.InGuest, &l.HeadState), *cmp.Or(l.SideInGuest, &l.Side)
 }
 
 // withdrawn returns those of Withdrawn that the user keeps on no branch.
@@ -197,7 +197,7 @@ func (l *link) withdrawn(ctx context.Context, host *hostRepo) ([]string, error) 
 }
 
 // own lists the agent's commits up to a head, parents first.
-func (l *link) own(ctx context.Context, host *hostRepo, at Standing) ([]git.Commit, error) {
+func (l *link) own(ctx context.Context, host *hostRepo, at HeadState) ([]git.Commit, error) {
 	if at.Head == at.Shared {
 		return nil, nil
 	}
@@ -222,7 +222,7 @@ func (l *link) arrived(host *hostRepo) []string {
 // counted is the git work that the project lacks, and what it was worked out from.
 type counted struct {
 	host    *hostRepo
-	at      Standing
+	at      HeadState
 	side    side
 	applied int
 
@@ -235,11 +235,11 @@ type counted struct {
 // unapplied counts the git work in a folder's repository that the project lacks.
 func (s *space) unapplied(folder string) counted {
 	l, host, ctx := s.Links[folder], s.p.host.repos[folder], s.p.life
-	if c := l.counted; host == nil || c.host == host && c.at == l.Standing && c.side.equal(l.Side) && c.applied == s.p.state.LastID && c.err == nil {
+	if c := l.counted; host == nil || c.host == host && c.at == l.HeadState && c.side.equal(l.Side) && c.applied == s.p.state.LastID && c.err == nil {
 		return c
 	}
-	c := counted{host: host, at: l.Standing, side: l.Side.clone(), applied: s.p.state.LastID, refs: l.Side.named()}
-	own, err1 := l.own(ctx, host, l.Standing)
+	c := counted{host: host, at: l.HeadState, side: l.Side.clone(), applied: s.p.state.LastID, refs: l.Side.named()}
+	own, err1 := l.own(ctx, host, l.HeadState)
 	elsewhere := slices.Concat(l.arrived(host), l.Withdrawn, l.Applied.Heads, []string{l.Head, l.Shared})
 	beyond, err2 := host.private.Beyond(ctx, slices.Collect(maps.Values(c.refs)), elsewhere)
 	peeled, err3 := host.private.Peel(ctx, slices.Collect(maps.Values(c.refs))...)

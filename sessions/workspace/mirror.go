@@ -61,17 +61,17 @@ func (s *space) take(found map[string]fetched) {
 		_, mirrored := s.Work[name]
 		mirrored = mirrored || s.Versions[name].Changed > 0
 		isBack := file.version.Changed > 0 && file.version.Changed == s.Gone[name]
-		delete(s.Troubles, name)
+		delete(s.Unreadable, name)
 		notNewer := file.version.Changed <= cmp.Or(s.Versions[name].Changed, s.Seen)
 		s.noteVersion(name, file)
 		seen = max(seen, file.version.Changed)
 		switch {
-		case file.trouble != "":
-			s.Troubles[name] = file.trouble
+		case file.unreadable != "":
+			s.Unreadable[name] = file.unreadable
 		case file.Entry == old:
 		case s.Recover && (isBack || mirrored && (notNewer || file.Size == 0)):
 			lost = append(lost, name)
-			s.Owed[name] = debt{Guest: file.Entry, Base: s.base(name)}
+			s.Unpushed[name] = pendingPush{Guest: file.Entry, Base: s.base(name)}
 		default:
 			edits = append(edits, review.Change{Path: name, Old: old, New: file.Entry})
 		}
@@ -97,7 +97,7 @@ func (s *space) noteVersion(name string, file fetched) {
 		s.Gone[name] = last
 	}
 	switch {
-	case file.trouble != "":
+	case file.unreadable != "":
 		delete(s.Versions, name)
 	case !file.below && file.Exists():
 		s.Versions[name] = file.version

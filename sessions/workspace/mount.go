@@ -93,7 +93,7 @@ func (s *space) provision(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	files, err := p.drift()
+	files, err := p.changesSinceImage()
 	if err != nil {
 		return err
 	}
@@ -115,11 +115,11 @@ func (s *space) provision(ctx context.Context) error {
 			return err
 		}
 	}
-	clear(s.Owed)
+	clear(s.Unpushed)
 	clear(s.Versions)
 	for _, name := range union(maps.Keys(s.Work), maps.Keys(p.state.Host)) {
 		if there := p.hostAt(name).Entry; there != s.work(name) {
-			s.Owed[name] = debt{Guest: there, Base: s.base(name)}
+			s.Unpushed[name] = pendingPush{Guest: there, Base: s.base(name)}
 		} else {
 			s.Versions[name] = fileVersion{ID: fromBelow}
 		}
@@ -131,8 +131,8 @@ func (s *space) provision(ctx context.Context) error {
 	return nil
 }
 
-// drift lists what differs between the image and the project.
-func (p *Project) drift() (files []*disk.File, err error) {
+// changesSinceImage lists what differs between the image and the project.
+func (p *Project) changesSinceImage() (files []*disk.File, err error) {
 	var gone []*disk.File
 	for _, name := range sortedKeys(p.state.Host) {
 		switch host := p.state.Host[name]; {
@@ -170,7 +170,7 @@ func (p *Project) vanishedFolders(name string) (count int64) {
 }
 
 func (s *space) sendLayer(ctx context.Context, name string, files []*disk.File) error {
-	if err := errors.Join(disk.Write(name, files, nil), gitMovedUnder(files)); err != nil {
+	if err := errors.Join(disk.Write(name, files, nil), checkUnchanged(files)); err != nil {
 		return err
 	}
 	layer, err := os.Open(name)

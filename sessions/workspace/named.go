@@ -58,11 +58,11 @@ func (s *space) ignoredFiles(roots []string) (changes []review.Change, err error
 	reads := requests(wire.Read, sortedKeys(names))
 	files, err := s.fetch(reads)
 	for i, file := range files {
-		change := review.Change{Path: reads[i].Path, New: file.Entry, Refused: file.trouble, Ignored: true}
-		if host, _ := s.p.look(change.Path); host.Entry == file.Entry && file.trouble == "" {
+		change := review.Change{Path: reads[i].Path, New: file.Entry, Refused: file.unreadable, Ignored: true}
+		if host, _ := s.p.look(change.Path); host.Entry == file.Entry && file.unreadable == "" {
 			continue
 		} else if host.Exists() {
-			change.Old = s.Given[change.Path]
+			change.Old = s.AppliedIgnored[change.Path]
 		}
 		changes = append(changes, change)
 	}

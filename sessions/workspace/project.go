@@ -128,7 +128,7 @@ func Open(ctx context.Context, folder, dir string, options Options) (_ *Project,
 	p := &Project{options: options, lock: flock.New(filepath.Join(dir, "lock"))}
 	p.life, p.end = context.WithCancel(context.WithoutCancel(ctx))
 	p.crashPoint = func() error { return nil }
-	p.forgetLooks()
+	p.clearCaches()
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if _, err := p.lock.TryLockContext(waiting, 20*time.Millisecond); err != nil {

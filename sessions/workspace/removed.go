@@ -15,11 +15,11 @@ import (
 
 // A removed workspace can be brought back for keptRemoved. Its changes and commits come from the
 // host's copy. Its ignored files and its home are only on the VM's disk, where the latest
-// maxShelved may take up one part in shelfShare.
+// maxKeptOnDisk may take up one part in keptDiskFraction.
 const (
-	keptRemoved = 7 * 24 * time.Hour
-	maxShelved  = 64
-	shelfShare  = 8
+	keptRemoved      = 7 * 24 * time.Hour
+	maxKeptOnDisk    = 64
+	keptDiskFraction = 8
 )
 
 // removal is a workspace that was removed or dropped.
@@ -29,23 +29,23 @@ type removal struct {
 	Name   string    `cbor:"name"`
 	Action int       `cbor:"action"`
 	Time   time.Time `cbor:"time"`
-	// Shelf is its name on the VM's disk, if it is there. Size is known once that is no longer Name.
-	Shelf string `cbor:"shelf"`
-	Size  int64  `cbor:"size"`
+	// DiskName is its name on the VM's disk, if it is there. Size is known once that is no longer Name.
+	DiskName string `cbor:"shelf"`
+	Size     int64  `cbor:"size"`
 	// Throwaway ones give way to those that were removed by hand.
 	Throwaway bool `cbor:"throwaway"`
 }
 
 func (r *removal) fileName() string { return "removed-" + strconv.Itoa(r.Action) }
 
-// dropIfSpent removes a throwaway workspace that has nothing left to review. It returns the action
+// dropIfEmpty removes a throwaway workspace that has nothing left to review. It returns the action
 // that undoes that, unless nothing was ever written there.
-func (s *space) dropIfSpent(ctx context.Context) (action int) {
+func (s *space) dropIfEmpty(ctx context.Context) (action int) {
 	if !s.Throwaway || len(s.sessions) > 0 {
 		return 0
 	}
 	s.compareIfUsed(ctx)
-	if cmp.Or(s.doubt(), s.problem, s.p.host.problem) != nil || s.summary().Unapplied() != "" {
+	if cmp.Or(s.uncertainty(), s.problem, s.p.host.problem) != nil || s.summary().Unapplied() != "" {
 		return 0
 	}
 	a := s.newAction("drop", "")
@@ -61,11 +61,11 @@ func (s *space) dropIfSpent(ctx context.Context) (action int) {
 // remove takes a workspace out of the project. With no action to undo that, it goes for good.
 func (s *space) remove(ctx context.Context, action int) error {
 	p := s.p
-	r := &removal{Space: s.ID, Name: s.Name, Action: action, Time: time.Now(), Shelf: cmp.Or(s.Shelf, s.Name), Throwaway: s.Throwaway}
+	r := &removal{Space: s.ID, Name: s.Name, Action: action, Time: time.Now(), DiskName: cmp.Or(s.DiskName, s.Name), Throwaway: s.Throwaway}
 	s.disconnect()
 	s.Recover, s.Open = s.Recover || s.Open && s.incomplete != nil, false
 	if action == 0 {
-		p.state.Dropped = append(p.state.Dropped, r.Shelf)
+		p.state.Dropped = append(p.state.Dropped, r.DiskName)
 	} else if err := stored.Write(p.file(r.fileName()), s); err != nil {
 		return fmt.Errorf("the workspace was not removed: %w", err)
 	} else {
@@ -85,25 +85,25 @@ func (p *Project) tidyDisk(ctx context.Context) error {
 	if err := p.clearDropped(ctx); err != nil {
 		return err
 	}
-	move := func(shelf *string, to, after string) (size int64, err error) {
-		if size, err = wire.MoveWorkspace.Call(ctx, p.options.Dial, wire.MoveRequest{From: *shelf, To: to}); err != nil {
+	move := func(diskName *string, to, after string) (size int64, err error) {
+		if size, err = wire.MoveWorkspace.Call(ctx, p.options.Dial, wire.MoveRequest{From: *diskName, To: to}); err != nil {
 			return 0, err
 		}
-		*shelf = after
+		*diskName = after
 		return size, p.save()
 	}
 	for _, r := range p.state.Removed {
 		// No workspace's name starts with a dot.
-		if shelf := "." + r.fileName(); r.Shelf != "" && r.Shelf != shelf {
-			size, err := move(&r.Shelf, shelf, shelf)
+		if diskName := "." + r.fileName(); r.DiskName != "" && r.DiskName != diskName {
+			size, err := move(&r.DiskName, diskName, diskName)
 			if r.Size = size; err != nil {
 				return err
 			}
 		}
 	}
 	for _, s := range p.state.Spaces {
-		if s.Shelf != "" {
-			if _, err := move(&s.Shelf, s.Name, ""); err != nil {
+		if s.DiskName != "" {
+			if _, err := move(&s.DiskName, s.Name, ""); err != nil {
 				return err
 			}
 		}
@@ -114,7 +114,7 @@ func (p *Project) tidyDisk(ctx context.Context) error {
 
 // expireRemoved gives up what is past the limits. A disk that is nearly full keeps nothing.
 func (p *Project) expireRemoved() {
-	room, count := p.options.Cap/shelfShare, 0
+	room, count := p.options.Cap/keptDiskFraction, 0
 	if p.state.Used > p.options.Cap/10*9 {
 		room = 0
 	}
@@ -122,9 +122,9 @@ func (p *Project) expireRemoved() {
 	for _, throwaway := range []bool{false, true} {
 		for _, r := range slices.Backward(p.state.Removed) {
 			switch {
-			case r.Shelf == "" || r.Throwaway != throwaway:
-			case r.Size > room || count == maxShelved || expired(r):
-				p.state.Dropped, r.Shelf = append(p.state.Dropped, r.Shelf), ""
+			case r.DiskName == "" || r.Throwaway != throwaway:
+			case r.Size > room || count == maxKeptOnDisk || expired(r):
+				p.state.Dropped, r.DiskName = append(p.state.Dropped, r.DiskName), ""
 			default:
 				room, count = room-r.Size, count+1
 			}
@@ -174,11 +174,11 @@ func (p *Project) revive(done *action) (s *space, whole bool, err error) {
 	if s, err = p.readRemoved(r); err != nil {
 		return nil, false, err
 	}
-	s.Name, s.Shelf = name, r.Shelf
+	s.Name, s.DiskName = name, r.DiskName
 	for i := range s.Checkpoints {
 		s.Checkpoints[i].Workspace = name
 	}
-	if r.Shelf == "" {
+	if r.DiskName == "" {
 		s.Made, s.Recover, s.Unsurveyed = false, false, false
 		s.tell("its ignored files and its home were too large to keep, and are not back")
 	}

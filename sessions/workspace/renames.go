@@ -19,17 +19,17 @@ func (s *space) mergeRenames(ctx context.Context, behind []string) (merges versi
 	merges, sources = versions{}, map[string]string{}
 	inTheWay, hostAt := s.obstacles(), func(name string) content.Entry { return s.p.hostAt(name).Entry }
 	// The project's new file may come after its old one has gone, and so has made a conflict.
-	hasClashed := func(name string) bool {
-		return s.isNewClash(name) || s.Conflicts[name] == s.three(name) && !s.withheld(name)
+	overlaps := func(name string) bool {
+		return s.isNewOverlap(name) || s.Conflicts[name] == s.three(name) && !s.withheld(name)
 	}
 	for _, side := range []struct {
 		renamer, editor func(string) content.Entry
 		changed         func() []string
-		clashes         func(string) bool
-	}{{s.work, hostAt, s.changed, s.isNewClash}, {hostAt, s.work, func() []string { return behind }, hasClashed}} {
+		overlaps        func(string) bool
+	}{{s.work, hostAt, s.changed, s.isNewOverlap}, {hostAt, s.work, func() []string { return behind }, overlaps}} {
 		removed, added := versions{}, versions{}
 		for _, name := range behind {
-			if side.clashes(name) && s.base(name).Exists() && !side.renamer(name).Exists() {
+			if side.overlaps(name) && s.base(name).Exists() && !side.renamer(name).Exists() {
 				removed[name] = s.base(name)
 			}
 		}

@@ -39,20 +39,20 @@ func (s *space) damageTo(repo *guestRepo) (string, error) {
 // All in it that is whole and newer stays.
 func (s *space) repair(ctx context.Context, folder string, repo *guestRepo, damage string) error {
 	l, host := s.Links[folder], s.p.host.repos[folder]
-	debris, lostObjects, err := s.debrisIn(repo)
+	leftovers, lostObjects, err := s.crashLeftovers(repo)
 	if err != nil {
 		return err
 	}
-	want, err := s.salvage(ctx, folder, repo, lostObjects || damage != "")
+	want, err := s.refsToRestore(ctx, folder, repo, lostObjects || damage != "")
 	if err != nil {
 		return err
 	}
 	if len(repo.entries) == 0 {
 		// A file of that name would be in the way.
-		debris = append(debris, deliverBytes(repo.dir, content.Entry{}, nil))
-		debris[len(debris)-1].request.Type, debris[len(debris)-1].request.Flags = wire.NoFile, wire.Force
+		leftovers = append(leftovers, deliverBytes(repo.dir, content.Entry{}, nil))
+		leftovers[len(leftovers)-1].request.Type, leftovers[len(leftovers)-1].request.Flags = wire.NoFile, wire.Force
 	}
-	if err := s.guest.deliverAll(debris); err != nil {
+	if err := s.guest.deliverAll(leftovers); err != nil {
 		return err
 	}
 	var have []string
@@ -82,8 +82,8 @@ func (s *space) repair(ctx context.Context, folder string, repo *guestRepo, dama
 	return nil
 }
 
-// debrisIn returns the removal of what a crash leaves behind: locks, and objects with no content.
-func (s *space) debrisIn(repo *guestRepo) (removals []delivery, lostObjects bool, err error) {
+// crashLeftovers returns the removal of what a crash leaves behind: locks, and objects with no content.
+func (s *space) crashLeftovers(repo *guestRepo) (removals []delivery, lostObjects bool, err error) {
 	if !s.Recover {
 		return nil, false, nil
 	}
@@ -110,8 +110,8 @@ func (r *guestRepo) unlock() (removals []delivery) {
 	return removals
 }
 
-// salvage works out the refs that a repository is to have: the mirror's, or its own where those are newer.
-func (s *space) salvage(ctx context.Context, folder string, repo *guestRepo, damaged bool) (*guestRepo, error) {
+// refsToRestore works out the refs that a repository is to have: the mirror's, or its own where those are newer.
+func (s *space) refsToRestore(ctx context.Context, folder string, repo *guestRepo, damaged bool) (*guestRepo, error) {
 	l, host := s.Links[folder], s.p.host.repos[folder]
 	was, wasSide := l.guestHas()
 	want := &guestRepo{refs: map[string]string{}, on: cmp.Or(l.On, repo.on, l.Branch, "HEAD"), stashes: wasSide.Stashes}
@@ -180,7 +180,7 @@ func (s *space) rewriteRepository(ctx context.Context, host *hostRepo, repo, wan
 		return nil, err
 	}
 	files = append(files, refs...)
-	index, _, err := s.guest.slurp(repo.dir + "/index")
+	index, _, err := s.guest.readSmall(repo.dir + "/index")
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,7 @@ func (p *Project) scan(ctx context.Context, roots []string) (changed bool, err e
 	})
 	read := make([]hostFile, len(stale))
 	err = inParallel(len(stale), func(i int) (err error) {
-		read[i], err = p.readForCage(ctx, stale[i])
+		read[i], err = p.readForWorkspace(ctx, stale[i])
 		if _, ours := errors.AsType[unreadable](err); ours {
 			read[i], err = p.hostAt(stale[i].name), nil
 		}

@@ -119,7 +119,7 @@ func seedFiles(top string, seed *git.Seed, earlier, now map[string]content.Hash)
 	return changed, nil
 }
 
-func gitMovedUnder(files []*disk.File) error {
+func checkUnchanged(files []*disk.File) error {
 	if i := slices.IndexFunc(files, func(file *disk.File) bool { return file.Failed }); i >= 0 {
 		return fmt.Errorf("%s changed while it was being copied; try again", files[i].Path)
 	}

@@ -11,8 +11,8 @@ import (
 type shown struct {
 	Files map[string]review.Change `cbor:"files"`
 	// Heads and Paths hold each history, by its headKey, and all that it touched.
-	Heads map[string]Standing `cbor:"heads"`
-	Paths map[string][]string `cbor:"paths"`
+	Heads map[string]HeadState `cbor:"heads"`
+	Paths map[string][]string  `cbor:"paths"`
 	// Made tells the agent's newer commits from the same ones rebased.
 	Made map[string]string `cbor:"made"`
 	// Whole is set if it was everything, and not all of it has been decided on since.
@@ -36,7 +36,7 @@ func (s *space) show(r review.Review, paths []string, narrowed bool) {
 	}
 	for _, history := range slices.Concat(r.Histories, r.Others) {
 		key := headKey(history.Folder, history.Ref)
-		seen.Heads[key], seen.Paths[key], seen.Made[key] = Standing{history.Head, history.Shared}, history.Paths, s.made(key, history.Head)
+		seen.Heads[key], seen.Paths[key], seen.Made[key] = HeadState{history.Head, history.Shared}, history.Paths, s.made(key, history.Head)
 	}
 	s.p.saveSoon()
 }
@@ -49,7 +49,7 @@ func (s *space) made(key, head string) string {
 }
 
 // asShown puts what the user saw in the place of what is newer.
-func (s *space) asShown(r *review.Review, heads map[string]Standing, request review.Request, narrowed bool) {
+func (s *space) asShown(r *review.Review, heads map[string]HeadState, request review.Request, narrowed bool) {
 	var changes []review.Change
 	seen, current := set{}, set{}
 	for _, change := range r.Files {

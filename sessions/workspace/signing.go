@@ -14,7 +14,7 @@ import (
 )
 
 // sign sees to the signatures of a move's new commits, where the user signs. The keys are the client's,
-// so it first adds a request to the outcome. Given the client's answer, it moves to the signed commits.
+// so it first adds a request to the outcome. AppliedIgnored the client's answer, it moves to the signed commits.
 func (o *proposal) sign(ctx context.Context, settings git.Settings, m *refMove, signed map[string]string, outcome *review.Outcome) error {
 	host := o.host
 	have := append(slices.Collect(maps.Values(host.tips)), host.Head)
@@ -97,8 +97,8 @@ func (s *space) adoptSigned(ctx context.Context, moves []refMove, signed map[str
 		if err != nil {
 			return err
 		}
-		l.oweSide(now)
-		l.owe(Standing{head, cmp.Or(twins[l.Shared], l.Shared)})
+		l.queueSide(now)
+		l.queueMove(HeadState{head, cmp.Or(twins[l.Shared], l.Shared)})
 	}
 	return nil
 }

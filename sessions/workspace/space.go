@@ -30,8 +30,8 @@ type space struct {
 	// Made is set once it is on the VM's disk, and Open while the VM may be writing to it.
 	Made bool `cbor:"made"`
 	Open bool `cbor:"open"`
-	// Shelf is its name on that disk, if it was removed and has not been moved back yet.
-	Shelf string `cbor:"shelf"`
+	// DiskName is its name on that disk, if it was removed and has not been moved back yet.
+	DiskName string `cbor:"shelf"`
 	// Rescan asks for a look at all of it, and Recover says that the VM may have lost its last writes.
 	Rescan  bool `cbor:"rescan"`
 	Recover bool `cbor:"recover"`
@@ -47,21 +47,21 @@ type space struct {
 	// Gone holds the guest's time of the last version of each file that has gone since the mount, as a
 	// crash can bring that back.
 	Gone map[string]int64 `cbor:"gone"`
-	// Owed holds the paths whose Work the guest has not been given yet.
-	Owed map[string]debt `cbor:"owed"`
+	// Unpushed holds the paths whose Work the guest has not been given yet.
+	Unpushed map[string]pendingPush `cbor:"owed"`
 	// Conflicts holds the three versions of each path that could not be merged.
 	Conflicts map[string][3]content.Entry `cbor:"conflicts"`
-	// Troubles says why files could not be mirrored, and Nested why repositories and worktrees are not.
-	Troubles map[string]string `cbor:"troubles"`
-	Nested   map[string]string `cbor:"nested"`
+	// Unreadable says why files could not be mirrored, and Nested why repositories and worktrees are not.
+	Unreadable map[string]string `cbor:"troubles"`
+	Nested     map[string]string `cbor:"nested"`
 	// Rules holds the ignore files that the agent wrote, by folder, and Skipped the ignored folders.
 	Rules   versions `cbor:"ignore-files"`
 	Skipped set      `cbor:"skipped"`
-	// Given holds the ignored files that were applied by name.
-	Given       versions         `cbor:"given"`
-	Links       map[string]*link `cbor:"repositories"`
-	Shown       shown            `cbor:"shown"`
-	Checkpoints []review.Record  `cbor:"checkpoints"`
+	// AppliedIgnored holds the ignored files that were applied by name.
+	AppliedIgnored versions         `cbor:"given"`
+	Links          map[string]*link `cbor:"repositories"`
+	Shown          shown            `cbor:"shown"`
+	Checkpoints    []review.Record  `cbor:"checkpoints"`
 	// Written is set once anything, ignored or not, is in its own layer.
 	Written bool `cbor:"written"`
 	// Notes say what Atelier did to it unasked, until the user has been told.
@@ -82,7 +82,7 @@ type space struct {
 	// again holds paths to read at the next look, and stuck those that the guest would not take.
 	again, stuck set
 	// flowed and counted are the revisions at the last flow, and when count was taken.
-	flowed, counted, count int
+	mergedAt, counted, count int
 	// onScreen is the latest review, whose content has to be kept.
 	onScreen []review.Change
 	// edits counts what the agents have done, and flushed how much of it is safe from a crash.
@@ -93,8 +93,8 @@ type space struct {
 	retry          *time.Timer
 }
 
-// debt is what to fall back to if the agent turns out to have written a path first.
-type debt struct {
+// pendingPush is what to fall back to if the agent turns out to have written a path first.
+type pendingPush struct {
 	Guest content.Entry `cbor:"guest"`
 	Base  content.Entry `cbor:"base"`
 	// Undoes is the action that the file comes back from, which stays undoable if it cannot.
@@ -111,16 +111,16 @@ func ensure[M ~map[string]V, V any](m *M) {
 
 // adopt readies a space that is new or was just loaded.
 func (s *space) adopt(p *Project) {
-	s.p, s.again, s.stuck, s.flowed, s.counted = p, set{}, set{}, -1, -1
-	for _, m := range []*versions{&s.Base, &s.Work, &s.Rules, &s.Given} {
+	s.p, s.again, s.stuck, s.mergedAt, s.counted = p, set{}, set{}, -1, -1
+	for _, m := range []*versions{&s.Base, &s.Work, &s.Rules, &s.AppliedIgnored} {
 		ensure(m)
 	}
 	ensure(&s.Versions)
 	ensure(&s.Gone)
 	ensure(&s.Nested)
-	ensure(&s.Owed)
+	ensure(&s.Unpushed)
 	ensure(&s.Conflicts)
-	ensure(&s.Troubles)
+	ensure(&s.Unreadable)
 	ensure(&s.Skipped)
 	ensure(&s.Links)
 	ensure(&s.Shown.Files)
@@ -149,10 +149,10 @@ func (p *Project) put(tree versions, name string, entry content.Entry) {
 func (s *space) base(name string) content.Entry { return s.p.at(s.Base, name) }
 func (s *space) work(name string) content.Entry { return s.p.at(s.Work, name) }
 
-// owe changes the workspace's version of a path, and its base. The guest gets it at the next push.
-func (s *space) owe(name string, work, base content.Entry) {
-	if _, owed := s.Owed[name]; !owed && work != s.work(name) {
-		s.Owed[name] = debt{Guest: s.work(name), Base: s.base(name)}
+// queuePush changes the workspace's version of a path, and its base. The guest gets it at the next push.
+func (s *space) queuePush(name string, work, base content.Entry) {
+	if _, pending := s.Unpushed[name]; !pending && work != s.work(name) {
+		s.Unpushed[name] = pendingPush{Guest: s.work(name), Base: s.base(name)}
 	}
 	s.p.put(s.Work, name, work)
 	s.p.put(s.Base, name, base)

@@ -43,9 +43,9 @@ type state struct {
 	Used int64 `cbor:"disk-used"`
 	// Untidy is how much has been stored since.
 	Untidy int64 `cbor:"untidy"`
-	// Staging is the action whose files are being prepared, and Pending the one being written.
-	Staging int `cbor:"staging"`
-	Pending int `cbor:"pending"`
+	// Preparing is the action whose files are being prepared, and Pending the one being written.
+	Preparing int `cbor:"staging"`
+	Pending   int `cbor:"pending"`
 }
 
 func (p *Project) load() error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/workspace/content"
 )
@@ -79,7 +80,7 @@ func (v *survey) descend(level []wire.Record) ([]wire.Record, error) {
 			lists = append(lists, wire.Record{Op: wire.List, Path: name, Flags: v.listed[name]})
 		}
 	}
-	if max(len(v.entries), len(v.Skipped)+len(v.Troubles)+len(v.Rules)) > 2*MaxFiles {
+	if max(len(v.entries), len(v.Skipped)+len(v.Unreadable)+len(v.Rules)) > 2*MaxFiles {
 		return nil, errTooMany
 	}
 	next, dones, err := v.guest.ask(lists...)
@@ -96,7 +97,7 @@ func (v *survey) descend(level []wire.Record) ([]wire.Record, error) {
 	}
 	// Each level is then deeper than the last, so the guest cannot keep this going.
 	if slices.ContainsFunc(next, func(entry wire.Record) bool { return entry.Path == "" || !asked[parent(entry.Path)] }) {
-		return nil, broken("an entry of a folder that was not asked for")
+		return nil, rpc.Violation("an entry of a folder that was not asked for")
 	}
 	return next, nil
 }
@@ -195,7 +196,7 @@ func (v *survey) find(name string) whereabouts {
 
 // candidates yields each path at which the workspace may differ from the mirror, some more than once.
 func (v *survey) candidates(yield func(string) bool) {
-	all := []iter.Seq[string]{maps.Keys(v.entries), maps.Keys(v.Work), maps.Keys(v.Base), maps.Keys(v.Versions), maps.Keys(v.Troubles)}
+	all := []iter.Seq[string]{maps.Keys(v.entries), maps.Keys(v.Work), maps.Keys(v.Base), maps.Keys(v.Versions), maps.Keys(v.Unreadable)}
 	for name, entry := range v.entries {
 		hidesImage := entry.kind != wire.Folder || v.listed[name] != 0
 		if hidesImage && (name == "" || v.listed[parent(name)] == 0) {
@@ -218,12 +219,12 @@ func (v *survey) read() (map[string]fetched, error) {
 	for name := range v.candidates {
 		switch v.find(name) {
 		case gone:
-			if v.work(name).Exists() || v.Troubles[name] != "" || v.Versions[name].ID != 0 {
+			if v.work(name).Exists() || v.Unreadable[name] != "" || v.Versions[name].ID != 0 {
 				found[name] = fetched{}
 			}
 		case inLayer:
 			if entry := v.entries[name]; entry.kind == tooDeep {
-				found[name] = fetched{trouble: fmt.Sprintf("it is nested more than %d folders deep", MaxDepth)}
+				found[name] = fetched{unreadable: fmt.Sprintf("it is nested more than %d folders deep", MaxDepth)}
 			} else if entry.version == 0 || entry.version != v.Versions[name].ID {
 				toRead[name] = true
 			}

@@ -71,8 +71,8 @@ var errUnsurveyed = errors.New("an earlier Atelier did not look at all of it, an
 // unknown reports whether no clean stop's comparison stands for the workspace.
 func (s *space) unknown() bool { return s.Recover || s.Unsurveyed }
 
-// doubt says why the workspace may have work that its summary does not count.
-func (s *space) doubt() error {
+// uncertainty says why the workspace may have work that its summary does not count.
+func (s *space) uncertainty() error {
 	err := s.incomplete
 	for folder := range s.Links {
 		err = cmp.Or(err, s.unapplied(folder).err)
@@ -80,8 +80,8 @@ func (s *space) doubt() error {
 	return err
 }
 
-// whole fails if the workspace may have moved on from the mirror.
-func (s *space) whole(verb string) error {
+// requireCompared fails if the workspace may have moved on from the mirror.
+func (s *space) requireCompared(verb string) error {
 	if s.incomplete != nil && !errors.Is(s.incomplete, errUnsurveyed) {
 		return fmt.Errorf("nothing was %s, as workspace %s may have work that is not listed: %w", verb, s.Name, s.incomplete)
 	}
@@ -107,16 +107,16 @@ func (s *space) exchange(ctx context.Context, all bool) (compared bool) {
 		pull(all || s.unknown())
 	}
 	s.followBranch(ctx)
-	flowing := s.paused() == "" && !s.p.host.switching && s.p.host.problem == nil
+	syncing := s.paused() == "" && !s.p.host.switching && s.p.host.problem == nil
 	// Where the guest may be ahead of the mirror, a merge could be of the wrong versions.
-	if flowing && !s.Recover && s.flowed != s.p.revision {
+	if syncing && !s.Recover && s.mergedAt != s.p.revision {
 		if !compared && s.uncompared && s.online() && s.needsMerge() {
 			pull(true)
 		}
-		problems = append(problems, s.catchUp(ctx), s.flow(ctx))
+		problems = append(problems, s.rebaseAll(ctx), s.mergeHostEdits(ctx))
 	}
 	if s.online() {
-		problems = append(problems, s.push(), s.pushCommits(ctx, flowing))
+		problems = append(problems, s.push(), s.pushCommits(ctx, syncing))
 	}
 	s.problem = cmp.Or(problems...)
 	if s.guest != nil && s.guest.lost != nil {

@@ -28,7 +28,7 @@ func (p *Project) tidy() {
 	for entry := range wanted {
 		hashes[entry.Hash] = true
 	}
-	p.forgetLooks()
+	p.clearCaches()
 	p.state.Untidy = 0
 	p.state.Stored, _ = p.store.Prune(hashes) // what stays is tried again next time
 	p.state.Tidied, p.unsaved = p.state.LastID, true
@@ -40,8 +40,8 @@ func (p *Project) tidy() {
 	}
 }
 
-// forgetLooks empties what is remembered only to spare a second look.
-func (p *Project) forgetLooks() {
+// clearCaches empties what is remembered only to spare a second look.
+func (p *Project) clearCaches() {
 	p.parsed, p.similar = map[content.Hash]guard.Rules{}, map[[2]content.Hash]bool{}
 	p.blobs, p.looksSecret = map[string]content.Entry{}, map[git.Edit]bool{}
 }
@@ -68,15 +68,15 @@ func (p *Project) wanted() (entries map[content.Entry]bool, files set, err error
 	}
 	for _, s := range spaces {
 		records = append(records, s.Checkpoints...)
-		for _, tree := range []versions{s.Base, s.Work, s.Rules, s.Given} {
+		for _, tree := range []versions{s.Base, s.Work, s.Rules, s.AppliedIgnored} {
 			for _, entry := range tree {
 				want(entry)
 			}
 		}
-		for _, owed := range s.Owed {
-			want(owed.Guest, owed.Base)
-			if owed.Undoes != 0 {
-				records = append(records, review.Record{ID: owed.Undoes})
+		for _, pending := range s.Unpushed {
+			want(pending.Guest, pending.Base)
+			if pending.Undoes != 0 {
+				records = append(records, review.Record{ID: pending.Undoes})
 			}
 		}
 		for _, change := range s.Shown.Files {

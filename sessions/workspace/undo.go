@@ -90,12 +90,12 @@ func (p *Project) planUndo(ctx context.Context, done, a *action) error {
 		return errors.New("nothing was undone: " + s.paused())
 	}
 	var edited []string
-	ground := p.newGround()
+	destinations := p.newDestinationCheck()
 	for _, st := range done.Steps {
-		ground.leaving[st.Path] = !st.From.Exists()
+		destinations.leaving[st.Path] = !st.From.Exists()
 	}
 	for _, st := range done.Steps {
-		host, obstacle := ground.inspect(st.Path, st.From.Exists())
+		host, obstacle := destinations.inspect(st.Path, st.From.Exists())
 		back := step{Path: st.Path, From: st.To, To: st.From, FromMode: st.ToMode, ToMode: st.FromMode, Base: [2]content.Entry{st.Base[1], st.Base[0]}, Ignored: st.Ignored, Half: st.Half}
 		switch {
 		case obstacle == "" && (host.Entry == st.To || host.Entry == st.From):
@@ -152,13 +152,13 @@ func (p *Project) reverse(ctx context.Context, m refMove) (refMove, error) {
 func (s *space) restore(done *action) {
 	for _, st := range done.Steps {
 		if !st.Ignored {
-			s.owe(st.Path, st.Base[1], st.Base[0])
+			s.queuePush(st.Path, st.Base[1], st.Base[0])
 		}
 	}
 	for _, m := range done.Moves {
 		l := s.linkOf(m.Folder)
 		if m.Shared != [2]string{} {
-			l.Standing = Standing{m.Shared[1], m.Shared[0]}
+			l.HeadState = HeadState{m.Shared[1], m.Shared[0]}
 		} else if m.Ref == git.Stash {
 			l.Side.Stashes = []string{m.To}
 		} else {
@@ -172,7 +172,7 @@ func (s *space) linkOf(folder string) *link {
 	if s.Links[folder] == nil {
 		l := (&link{}).adopt()
 		if host := s.p.host.repos[folder]; host != nil {
-			l.Standing = Standing{host.view, host.view}
+			l.HeadState = HeadState{host.view, host.view}
 		}
 		s.Links[folder] = l
 	}
@@ -186,11 +186,11 @@ func (s *space) undoRewrite(ctx context.Context, done, a *action) error {
 			edited = append(edited, r.Path)
 		}
 	}
-	for folder, standings := range done.Standings {
+	for folder, heads := range done.Heads {
 		if l := s.linkOf(folder); !done.fits(folder, l) && s.Made {
 			return fmt.Errorf("nothing was undone, as those commits were on %s; check that out in the workspace first", shortName(done.Checkouts[folder].On))
 		}
-		if s.Links[folder].Head != standings[1].Head && s.unapplied(folder).commits > 0 {
+		if s.Links[folder].Head != heads[1].Head && s.unapplied(folder).commits > 0 {
 			edited = append(edited, "the commits")
 		}
 	}
@@ -203,24 +203,24 @@ func (s *space) undoRewrite(ctx context.Context, done, a *action) error {
 		return err
 	}
 	for _, name := range yielding {
-		s.owe(name, content.Entry{}, content.Entry{})
+		s.queuePush(name, content.Entry{}, content.Entry{})
 	}
 	for _, r := range done.Rewrites {
-		s.owe(r.Path, r.From, r.Base)
-		if owed, is := s.Owed[r.Path]; is && r.From.Exists() {
-			owed.Undoes = done.ID
-			s.Owed[r.Path] = owed
+		s.queuePush(r.Path, r.From, r.Base)
+		if pending, is := s.Unpushed[r.Path]; is && r.From.Exists() {
+			pending.Undoes = done.ID
+			s.Unpushed[r.Path] = pending
 		}
 	}
-	for folder, standings := range done.Standings {
-		s.Links[folder].owe(standings[0])
+	for folder, heads := range done.Heads {
+		s.Links[folder].queueMove(heads[0])
 	}
 	for folder, sides := range done.Sides {
 		l := s.linkOf(folder)
-		l.oweSide(l.Side.after(sides[1], sides[0], l.On))
+		l.queueSide(l.Side.after(sides[1], sides[0], l.On))
 	}
 	a.Rewrites, a.Commits, a.Refs = done.Rewrites, done.Commits, done.Refs
-	s.p.enter(ctx, a, true)
+	s.p.addToHistory(ctx, a, true)
 	return nil
 }
 

@@ -96,7 +96,7 @@ func (p *Project) Leave(ctx context.Context, name, session string) review.Summar
 		s.problem = cmp.Or(s.problem, p.save())
 	}
 	summary := s.summary()
-	s.dropIfSpent(ctx)
+	s.dropIfEmpty(ctx)
 	return summary
 }
 

@@ -15,8 +15,8 @@ import (
 	"atelier/sessions/workspace/git"
 )
 
-// stagingPrefix starts the name of the folder in which an apply prepares its files.
-const stagingPrefix = ".atelier-apply-"
+// applyPrefix starts the name of the folder in which an apply prepares its files.
+const applyPrefix = ".atelier-apply-"
 
 type foundPath struct {
 	name string
@@ -75,7 +75,7 @@ func (p *Project) passedOver(f foundPath) bool {
 		return base == ".git" || content.KindOf(f.Mode) == content.Absent
 	}
 	path := p.hostPath(f.name)
-	return base == ".git" || strings.HasPrefix(f.name, stagingPrefix) || path == p.dir || slices.Contains(p.options.Private, path)
+	return base == ".git" || strings.HasPrefix(f.name, applyPrefix) || path == p.dir || slices.Contains(p.options.Private, path)
 }
 
 func (l *listing) add(f foundPath) error {

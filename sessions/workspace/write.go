@@ -31,16 +31,16 @@ func modeFor(kind content.Kind, mode fs.FileMode) fs.FileMode {
 
 func (p *Project) recordFile(id int) string { return p.file("record-" + strconv.Itoa(id)) }
 
-func stagingFolder(id int) string { return stagingPrefix + strconv.Itoa(id) }
+func applyFolder(id int) string { return applyPrefix + strconv.Itoa(id) }
 
-func staged(id, step int) string { return stagingFolder(id) + "/" + strconv.Itoa(step) }
+func preparedFile(id, step int) string { return applyFolder(id) + "/" + strconv.Itoa(step) }
 
 // perform carries out an action that changes the project.
 func (p *Project) perform(ctx context.Context, a *action, outcome *review.Outcome) error {
 	ctx = context.WithoutCancel(ctx)
 	p.state.LastID++
 	a.ID, a.Time = p.state.LastID, time.Now()
-	err := p.stage(a)
+	err := p.prepareFiles(a)
 	if err == nil {
 		err = stored.Write(p.recordFile(a.ID), a)
 	}
@@ -53,20 +53,20 @@ func (p *Project) perform(ctx context.Context, a *action, outcome *review.Outcom
 	}
 	if err != nil {
 		p.state.Pending = 0
-		_, _ = p.root.RemoveAll(stagingFolder(a.ID)), os.Remove(p.recordFile(a.ID))
+		_, _ = p.root.RemoveAll(applyFolder(a.ID)), os.Remove(p.recordFile(a.ID))
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
 	return p.finish(ctx, a, outcome)
 }
 
-func (p *Project) stage(a *action) error {
+func (p *Project) prepareFiles(a *action) error {
 	// The folder may have been replaced, by a new clone for one.
 	root, err := os.OpenRoot(p.folder)
 	if err != nil {
 		return err
 	}
-	_, p.root, p.state.Staging = p.root.Close(), root, a.ID
-	if err := cmp.Or(p.save(), p.root.RemoveAll(stagingFolder(a.ID)), p.root.Mkdir(stagingFolder(a.ID), 0o700)); err != nil {
+	_, p.root, p.state.Preparing = p.root.Close(), root, a.ID
+	if err := cmp.Or(p.save(), p.root.RemoveAll(applyFolder(a.ID)), p.root.Mkdir(applyFolder(a.ID), 0o700)); err != nil {
 		return err
 	}
 	made, kept := make([]string, len(a.Steps)), make([]string, len(a.Steps))
@@ -81,7 +81,7 @@ func (p *Project) stage(a *action) error {
 		if !st.To.Exists() {
 			return nil
 		}
-		path := p.hostPath(staged(a.ID, i))
+		path := p.hostPath(preparedFile(a.ID, i))
 		if st.To.Kind != content.Link {
 			made[i] = path
 		}
@@ -109,8 +109,8 @@ func (p *Project) writeFile(path string, entry content.Entry, mode fs.FileMode) 
 // finishInterrupted sees to an action that a crash cut short.
 func (p *Project) finishInterrupted(ctx context.Context) error {
 	if p.state.Pending == 0 {
-		if p.state.Staging != 0 {
-			_ = p.root.RemoveAll(stagingFolder(p.state.Staging))
+		if p.state.Preparing != 0 {
+			_ = p.root.RemoveAll(applyFolder(p.state.Preparing))
 		}
 		return nil
 	}
@@ -126,10 +126,10 @@ func (p *Project) finish(ctx context.Context, a *action, outcome *review.Outcome
 	failures := make([]error, len(a.Steps))
 	// Removals make room for the rest, and links come last so that nothing passes through one.
 	for _, kinds := range [][]content.Kind{{content.Absent}, {content.File, content.Executable}, {content.Link}} {
-		ground := p.newGround()
+		destinations := p.newDestinationCheck()
 		for i, st := range a.Steps {
 			if slices.Contains(kinds, st.To.Kind) {
-				failures[i] = p.place(ground, st, staged(a.ID, i))
+				failures[i] = p.place(destinations, st, preparedFile(a.ID, i))
 			}
 		}
 	}
@@ -160,7 +160,7 @@ func (p *Project) finish(ctx context.Context, a *action, outcome *review.Outcome
 		return err != nil
 	})
 	whole = whole && len(a.Moves) == planned
-	p.account(ctx, a, whole)
+	p.noteApplied(ctx, a, whole)
 	outcome.Record, p.state.Pending = a.Record, 0
 	_ = p.crashPoint()
 	err := p.save()
@@ -168,7 +168,7 @@ func (p *Project) finish(ctx context.Context, a *action, outcome *review.Outcome
 		err = stored.Write(p.recordFile(a.ID), a)
 	}
 	if err == nil {
-		_, p.state.Staging = p.root.RemoveAll(stagingFolder(a.ID)), 0
+		_, p.state.Preparing = p.root.RemoveAll(applyFolder(a.ID)), 0
 	}
 	if planned > 0 {
 		err = cmp.Or(err, p.readRepos(ctx))
@@ -176,8 +176,8 @@ func (p *Project) finish(ctx context.Context, a *action, outcome *review.Outcome
 	return err
 }
 
-func (p *Project) place(ground *ground, st step, source string) error {
-	host, obstacle := ground.inspect(st.Path, st.To.Exists())
+func (p *Project) place(destinations *destinationCheck, st step, source string) error {
+	host, obstacle := destinations.inspect(st.Path, st.To.Exists())
 	switch {
 	case obstacle != "":
 		return errors.New(obstacle)
@@ -193,9 +193,9 @@ func (p *Project) place(ground *ground, st step, source string) error {
 		return p.root.Remove(st.Path)
 	}
 	if host.Stamp.Mode.IsDir() {
-		_ = ground.clear(st.Path) // if it stays, the rename fails
+		_ = destinations.clear(st.Path) // if it stays, the rename fails
 	}
-	if err := ground.makeFolder(parent(st.Path)); err != nil {
+	if err := destinations.makeFolder(parent(st.Path)); err != nil {
 		return err
 	}
 	return p.root.Rename(source, st.Path)

@@ -21,27 +21,27 @@ const latestRef = "refs/remotes/project/latest"
 var errBusy = errors.New("git is at work in the cage")
 
 // pushCommits gives the guest the project's new commits and refs, and the moves that it is owed.
-func (s *space) pushCommits(ctx context.Context, flowing bool) (problem error) {
+func (s *space) pushCommits(ctx context.Context, syncing bool) (problem error) {
 	for _, folder := range sortedKeys(s.p.host.repos) {
 		var err error
 		switch l := s.Links[folder]; {
 		case l != nil:
-			err = s.pushLink(ctx, folder, flowing && s.p.host.repos[folder].Busy == "")
+			err = s.pushLink(ctx, folder, syncing && s.p.host.repos[folder].Busy == "")
 			if l.retry = errors.Is(err, errBusy) || errors.Is(err, errStale); l.retry {
 				err = nil
 			}
-		case flowing:
-			err = s.plant(ctx, folder)
+		case syncing:
+			err = s.addRepository(ctx, folder)
 		}
 		problem = cmp.Or(problem, err)
 	}
 	return problem
 }
 
-func (s *space) pushLink(ctx context.Context, folder string, flowing bool) error {
+func (s *space) pushLink(ctx context.Context, folder string, syncing bool) error {
 	l, host := s.Links[folder], s.p.host.repos[folder]
-	news := flowing && (l.View != host.view || l.Branch != host.Branch || !maps.Equal(l.Refs, host.refs) || !maps.Equal(l.Extras, host.extras))
-	if !news && l.Owed == nil && l.OwedSide == nil && len(l.Unstaged) == 0 || l.damaged || l.Lost || l.Unread[l.On]+l.Unread["reftable"] != "" {
+	news := syncing && (l.View != host.view || l.Branch != host.Branch || !maps.Equal(l.Refs, host.refs) || !maps.Equal(l.Extras, host.extras))
+	if !news && l.InGuest == nil && l.SideInGuest == nil && len(l.Unstaged) == 0 || l.damaged || l.Lost || l.Unread[l.On]+l.Unread["reftable"] != "" {
 		return nil
 	}
 	s.p.saveSoon()
@@ -60,7 +60,7 @@ func (s *space) pushLink(ctx context.Context, folder string, flowing bool) error
 		return errStale
 	}
 	branch, refs, have := repo.on, map[string]string{}, repo.tips()
-	if flowing {
+	if syncing {
 		refs = l.newRefs(ctx, host, repo)
 		if branch == cmp.Or(l.Branch, "HEAD") && l.Shared == host.view && l.Side.Refs[host.Branch] == "" {
 			branch = cmp.Or(host.Branch, "HEAD")
@@ -91,8 +91,8 @@ func (s *space) pushLink(ctx context.Context, folder string, flowing bool) error
 		return err
 	}
 	// What a sparse checkout leaves out is marked in the index.
-	resparse := flowing && l.Extras[sparseFile] != host.extras[sparseFile]
-	if flowing {
+	resparse := syncing && l.Extras[sparseFile] != host.extras[sparseFile]
+	if syncing {
 		if err := s.sendExtras(repo, l.Extras, host.extras); err != nil {
 			return err
 		}
@@ -100,14 +100,14 @@ func (s *space) pushLink(ctx context.Context, folder string, flowing bool) error
 	if err := s.moveHead(ctx, host, repo, branch, l.Head, resparse, l.Unstaged); err != nil {
 		return err
 	}
-	if l.Owed != nil {
+	if l.InGuest != nil {
 		l.Former = remember(l.Former, was.Head)
 	}
 	clear(l.Unstaged)
 	if l.Followed == l.On {
 		l.Followed = branch
 	}
-	l.Owed, l.On = nil, branch
+	l.InGuest, l.On = nil, branch
 	files, err := repo.setRefsAndStashes(ctx, host.private, refs, stashes)
 	if err == nil {
 		err = s.guest.deliverAll(files)
@@ -115,7 +115,7 @@ func (s *space) pushLink(ctx context.Context, folder string, flowing bool) error
 	if err != nil {
 		return err
 	}
-	if l.OwedSide = nil; flowing {
+	if l.SideInGuest = nil; syncing {
 		maps.DeleteFunc(l.Side.Refs, func(name, _ string) bool { return refs[name] != "" && refs[name] == host.refs[name] })
 		l.Branch, l.View, l.Refs, l.Extras = host.Branch, host.view, host.refs, host.extras
 	}
@@ -183,7 +183,7 @@ func (s *space) sendObjects(ctx context.Context, host *hostRepo, dir string, tip
 func (s *space) moveHead(ctx context.Context, host *hostRepo, repo *guestRepo, branch, to string, resparse bool, unstaged set) error {
 	var steps []delivery
 	if to != repo.head || resparse || len(unstaged) > 0 {
-		data, files, err := s.guest.slurp(repo.dir + "/index")
+		data, files, err := s.guest.readSmall(repo.dir + "/index")
 		if err != nil {
 			return err
 		}
@@ -225,8 +225,8 @@ func (h *hostRepo) moveIndex(ctx context.Context, index []byte, from, to string,
 	return h.private.MoveIndex(ctx, index, from, to, skipped)
 }
 
-// plant gives the guest a repository that the project has gained, unless it has one there.
-func (s *space) plant(ctx context.Context, folder string) error {
+// addRepository gives the guest a repository that the project has gained, unless it has one there.
+func (s *space) addRepository(ctx context.Context, folder string) error {
 	host := s.p.host.repos[folder]
 	if folder == "" {
 		s.Branch = host.Branch

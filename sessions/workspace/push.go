@@ -22,7 +22,7 @@ func (s *space) behind() []string {
 	var names []string
 	for _, some := range []iter.Seq[string]{maps.Keys(s.p.state.Host), maps.Keys(s.Base)} {
 		for name := range some {
-			if s.p.hostAt(name).Entry != s.base(name) && !s.p.leftOut(name) && !s.stuck[name] && s.Troubles[name] == "" {
+			if s.p.hostAt(name).Entry != s.base(name) && !s.p.leftOut(name) && !s.stuck[name] && s.Unreadable[name] == "" {
 				names = append(names, name)
 			}
 		}
@@ -34,16 +34,16 @@ func (s *space) three(name string) [3]content.Entry {
 	return [3]content.Entry{s.base(name), s.p.hostAt(name).Entry, s.work(name)}
 }
 
-// isNewClash reports whether both sides have changed a path, in a way that has not been looked at.
-func (s *space) isNewClash(name string) bool {
+// isNewOverlap reports whether both sides have changed a path, in a way that has not been looked at.
+func (s *space) isNewOverlap(name string) bool {
 	three := s.three(name)
 	return three[2] != three[0] && three[2] != three[1] && s.Conflicts[name] != three && !s.withheld(name)
 }
 
-func (s *space) needsMerge() bool { return slices.ContainsFunc(s.behind(), s.isNewClash) }
+func (s *space) needsMerge() bool { return slices.ContainsFunc(s.behind(), s.isNewOverlap) }
 
-// flow gives the workspace the project's edits.
-func (s *space) flow(ctx context.Context) error {
+// mergeHostEdits gives the workspace the project's edits.
+func (s *space) mergeHostEdits(ctx context.Context) error {
 	names := s.behind()
 	merges, sources, err := s.mergeRenames(ctx, names)
 	if err != nil {
@@ -60,7 +60,7 @@ func (s *space) flow(ctx context.Context) error {
 		case work == base && !work.Exists():
 			added = append(added, name)
 		case work == base || work == host:
-			s.owe(name, host, host)
+			s.queuePush(name, host, host)
 		case s.Conflicts[name] == three:
 			conflicts[name] = three
 		default:
@@ -81,21 +81,21 @@ func (s *space) flow(ctx context.Context) error {
 		}
 	}
 	for name, merged := range merges {
-		s.owe(name, merged, s.p.hostAt(name).Entry)
+		s.queuePush(name, merged, s.p.hostAt(name).Entry)
 	}
 	for to, from := range sources {
-		if owed, is := s.Owed[to]; is {
-			owed.From = from
-			s.Owed[to] = owed
+		if pending, is := s.Unpushed[to]; is {
+			pending.From = from
+			s.Unpushed[to] = pending
 		}
 	}
 	inTheWay := s.obstacles()
 	for _, name := range added {
 		if host := s.p.hostAt(name).Entry; len(inTheWay(name)) == 0 {
-			s.owe(name, host, host)
+			s.queuePush(name, host, host)
 		}
 	}
-	s.flowed = s.p.revision
+	s.mergedAt = s.p.revision
 	return nil
 }
 
@@ -147,14 +147,14 @@ func (p *Project) merge(ctx context.Context, base, host, work content.Entry) (me
 // push gives the guest what it is owed. Removals go first, as a file may become a folder.
 func (s *space) push() error {
 	var removals, files []delivery
-	for _, name := range sortedKeys(s.Owed) {
+	for _, name := range sortedKeys(s.Unpushed) {
 		entry := s.work(name)
 		file := delivery{
 			request:  wire.Record{Path: name, Type: wire.FileType(entry.Kind), Time: time.Now().UnixNano(), Version: s.Versions[name].ID},
-			expected: s.Owed[name].Guest,
+			expected: s.Unpushed[name].Guest,
 			write:    func(w io.Writer) error { return s.p.store.Copy(w, entry) },
 		}
-		if host := s.p.hostAt(name); host.Entry == entry && s.Owed[name].Base != entry {
+		if host := s.p.hostAt(name); host.Entry == entry && s.Unpushed[name].Base != entry {
 			file.request.Time = host.Stamp.Modified
 		}
 		if covered(s.Skipped, name) {
@@ -177,13 +177,13 @@ func (s *space) push() error {
 	if slices.Contains(refusals[:len(removals)], nil) {
 		clear(s.stuck) // there may be room now
 	}
-	owed := s.Owed
-	s.Owed = map[string]debt{}
+	pending := s.Unpushed
+	s.Unpushed = map[string]pendingPush{}
 	for i, refusal := range refusals {
 		name := files[i].request.Path
 		s.noteVersion(name, fetched{Entry: s.work(name), version: files[i].version})
 		if refusal != nil {
-			s.fallBack(name, owed)
+			s.fallBack(name, pending)
 		}
 		if !errors.Is(refusal, errStale) {
 			err = cmp.Or(err, refusal)
@@ -194,13 +194,13 @@ func (s *space) push() error {
 }
 
 // fallBack puts a path that the guest would not take back as it was.
-func (s *space) fallBack(name string, owed map[string]debt) {
-	d := owed[name]
+func (s *space) fallBack(name string, pending map[string]pendingPush) {
+	d := pending[name]
 	s.keepUndoable(d.Undoes, name)
 	s.p.put(s.Work, name, d.Guest)
 	s.p.put(s.Base, name, d.Base)
 	s.again[name], s.stuck[name] = true, true
-	if source, moved := owed[d.From]; moved {
-		s.owe(d.From, source.Guest, source.Base)
+	if source, moved := pending[d.From]; moved {
+		s.queuePush(d.From, source.Guest, source.Base)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"slices"
 )
 
-// ground looks at the places in the project where files are about to be written.
-type ground struct {
+// destinationCheck looks at the places in the project where files are about to be written.
+type destinationCheck struct {
 	p *Project
 	// leaving holds the files that go first.
 	leaving set
@@ -24,12 +24,12 @@ type folderState struct {
 	obstacle string
 }
 
-func (p *Project) newGround() *ground {
-	return &ground{p, set{}, map[string]folderState{"": {exists: true}}, map[string]set{}}
+func (p *Project) newDestinationCheck() *destinationCheck {
+	return &destinationCheck{p, set{}, map[string]folderState{"": {exists: true}}, map[string]set{}}
 }
 
 // inspect returns the project's file at a path, or says why none can be written there.
-func (g *ground) inspect(name string, toWrite bool) (hostFile, string) {
+func (g *destinationCheck) inspect(name string, toWrite bool) (hostFile, string) {
 	if above := g.folder(parent(name)); !above.exists {
 		if !toWrite {
 			return hostFile{}, "" // there is nothing to remove
@@ -53,7 +53,7 @@ func (g *ground) inspect(name string, toWrite bool) (hostFile, string) {
 	return host, ""
 }
 
-func (g *ground) folder(name string) folderState {
+func (g *destinationCheck) folder(name string) folderState {
 	state, known := g.folders[name]
 	if known {
 		return state
@@ -75,7 +75,7 @@ func (g *ground) folder(name string) folderState {
 }
 
 // alias returns the spelling that the disk has for an existing path, if that is another.
-func (g *ground) alias(name string) string {
+func (g *destinationCheck) alias(name string) string {
 	folder := parent(name)
 	if g.names[folder][path.Base(name)] || g.p.hostAt(name).Exists() {
 		return ""
@@ -93,7 +93,7 @@ func (g *ground) alias(name string) string {
 	return ""
 }
 
-func (g *ground) list(folder string) set {
+func (g *destinationCheck) list(folder string) set {
 	entries, _ := os.ReadDir(g.p.hostPath(folder))
 	names := make(set, len(entries))
 	for _, entry := range entries {
@@ -104,7 +104,7 @@ func (g *ground) list(folder string) set {
 }
 
 // empties reports whether a folder holds nothing but what is leaving.
-func (g *ground) empties(folder string) bool {
+func (g *destinationCheck) empties(folder string) bool {
 	entries, err := os.ReadDir(g.p.hostPath(folder))
 	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		name := join(folder, entry.Name())
@@ -113,7 +113,7 @@ func (g *ground) empties(folder string) bool {
 }
 
 // clear removes a folder that holds only empty folders.
-func (g *ground) clear(folder string) (err error) {
+func (g *destinationCheck) clear(folder string) (err error) {
 	entries, _ := os.ReadDir(g.p.hostPath(folder))
 	for _, entry := range entries {
 		if entry.IsDir() {
@@ -124,7 +124,7 @@ func (g *ground) clear(folder string) (err error) {
 }
 
 // makeFolder makes a folder that inspect has found nothing against.
-func (g *ground) makeFolder(name string) error {
+func (g *destinationCheck) makeFolder(name string) error {
 	if g.folder(name).exists {
 		return nil
 	}
