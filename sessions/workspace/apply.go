@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"atelier/guest/wire"
 	"atelier/sessions/workspace/content"
 	"atelier/sessions/workspace/patch"
 	"atelier/sessions/workspace/review"
@@ -15,41 +16,89 @@ import (
 
 // Apply writes a choice of changes to the project. It judges them itself, whatever they say.
 func (p *Project) Apply(ctx context.Context, choice review.Choice) (outcome review.Outcome, err error) {
-	defer p.operate()()
+	c, err := p.begin(ctx)
+	if err != nil {
+		return outcome, err
+	}
+	defer c.end()
 	s, err := p.space(choice.Workspace)
 	if err != nil {
 		return outcome, err
 	}
-	if err := p.settle(ctx); err != nil {
-		return outcome, err
-	}
-	if outcome, err = s.apply(ctx, choice); err != nil || len(outcome.Unsigned) > 0 {
+	outcome, err = c.apply(s, choice)
+	if err != nil || len(outcome.Unsigned) > 0 {
 		return outcome, err
 	}
 	s.decided(choice, outcome)
-	s.conclude(ctx, &outcome)
+	c.conclude(s, &outcome)
 	return outcome, nil
 }
 
-// conclude passes the effects of a decision on to the workspace, and drops a throwaway one that it has emptied.
-func (s *space) conclude(ctx context.Context, outcome *review.Outcome) {
-	s.passOn(ctx, outcome)
-	drop := s.dropIfEmpty(ctx)
-	outcome.After.Gone = s.p.state.Spaces[s.Name] != s
-	// A plain undo is for the decision, which brings the workspace back as well.
-	if actions := s.p.state.Actions; drop != 0 && outcome.ID != 0 && len(actions) > 1 {
-		slices.Reverse(actions[len(actions)-2:])
-		s.p.saveSoon()
+// apply plans again whenever a plan needs LFS files from the guest, as the project may change while they come.
+func (c *call) apply(s *space, choice review.Choice) (review.Outcome, error) {
+	lease := c.p.store.Lease()
+	defer lease.Release()
+	asked := set{}
+	for {
+		if err := c.claimFor(s, "applied"); err != nil {
+			return review.Outcome{}, err
+		}
+		if err := c.p.settle(); err != nil {
+			return review.Outcome{}, err
+		}
+		outcome, err := s.apply(c.ctx, choice, asked)
+		missing, needsGuest := errors.AsType[lfsNeededError](err)
+		if !needsGuest {
+			return outcome, err
+		}
+		for _, name := range missing {
+			asked[name] = true
+		}
+		c.run(func(s *space) {
+			if s.online() {
+				_, _ = s.fetch(lease, requests(wire.Read, missing)) // the next plan shows a failure
+			}
+		}, s)
 	}
 }
 
-func (s *space) passOn(ctx context.Context, outcome *review.Outcome) {
-	s.p.saveSoon()
-	s.sync(ctx)
-	outcome.After, outcome.Told = s.summary(), s.p.takeNotes()
+// conclude passes the effects of a decision on to the workspace, and drops a throwaway one that it has emptied.
+func (c *call) conclude(s *space, outcome *review.Outcome) {
+	decision := outcome.ID
+	c.passOn(s, outcome, func(s *space) {
+		s.sync()
+		drop := s.dropIfEmpty()
+		s.p.undoFirst(decision, drop)
+	})
+	if s.isRemoved() {
+		outcome.After.Gone = true
+		c.awaitDisk()
+	}
 }
 
-func (s *space) apply(ctx context.Context, choice review.Choice) (outcome review.Outcome, err error) {
+// undoFirst makes a plain undo take back a decision, which brings its workspace back too, and not the drop that followed it.
+func (p *Project) undoFirst(decision, drop int) {
+	actions := p.state.Actions
+	i := slices.IndexFunc(actions, func(r review.Record) bool { return r.ID == decision })
+	j := slices.IndexFunc(actions, func(r review.Record) bool { return r.ID == drop })
+	if i >= 0 && j > i {
+		record := actions[j]
+		copy(actions[i+1:], actions[i:j])
+		actions[i] = record
+		p.saveSoon()
+	}
+}
+
+// passOn runs the job that gives the guest the effects of a decision, and completes the outcome.
+func (c *call) passOn(s *space, outcome *review.Outcome, job func(*space)) {
+	c.p.saveSoon()
+	c.run(job, s)
+	outcome.After = c.summary(s)
+	outcome.Told = c.p.takeNotes()
+}
+
+// apply makes no guest I/O. It obeys ctx until its first write. asked holds the LFS files that the guest has been asked for.
+func (s *space) apply(ctx context.Context, choice review.Choice, asked set) (outcome review.Outcome, err error) {
 	if paused := s.paused(); paused != "" && choice.Branch == "" {
 		return outcome, fmt.Errorf("nothing was applied: %s; go back, or move the work here with %s", paused, s.summary().Command("workspace carry"))
 	}
@@ -78,12 +127,16 @@ func (s *space) apply(ctx context.Context, choice review.Choice) (outcome review
 	}
 	for _, history := range choice.Histories {
 		var reason blocked
-		if err := s.planCommits(ctx, j, choice, history, a, &outcome); errors.As(err, &reason) {
+		if err := s.planCommits(ctx, j, choice, history, a, &outcome, asked); errors.As(err, &reason) {
 			outcome.Blocked = append(outcome.Blocked, string(reason))
 		} else if err != nil {
 			return outcome, err
 		}
 	}
+	if err := context.Cause(ctx); err != nil {
+		return review.Outcome{}, fmt.Errorf("nothing was applied: %w", err)
+	}
+	ctx = context.WithoutCancel(ctx)
 	if len(a.Steps)+len(a.Moves) == 0 || len(outcome.Unsigned) > 0 {
 		return outcome, nil
 	}

@@ -49,52 +49,93 @@ func sorted(changes []review.Change) []review.Change {
 	return changes
 }
 
-// Review returns all that the project lacks of a workspace.
+// Review returns all of a workspace's unapplied work. If the guest cannot be waited for, that is the
+// host's copy, and Incomplete says why.
 func (p *Project) Review(ctx context.Context, request review.Request) (r review.Review, err error) {
-	defer p.operate()()
-	for _, s := range p.state.Spaces {
-		if request.Workspace != "" && !strings.EqualFold(strings.TrimSpace(request.Workspace), s.Name) {
-			continue
-		}
-		if s.unknown() && !p.reachable() && !request.AsMirrored {
-			return review.Review{Summary: review.Summary{Name: request.Workspace}, NeedsVM: true}, nil
-		}
+	c, err := p.begin(ctx)
+	if err != nil {
+		return r, err
+	}
+	defer c.end()
+	spaces := p.candidates(request.Workspace)
+	if slices.ContainsFunc(spaces, (*space).unknown) && !p.reachable() && !request.AsMirrored {
+		return review.Review{Summary: review.Summary{Name: request.Workspace}, NeedsVM: true}, nil
+	}
+	_ = p.settle() // kept as the project's problem
+	c.run(func(s *space) {
 		// The project's rules and index decide what counts, and may have changed too.
 		s.uncompared = s.uncompared || s.online()
-	}
-	p.syncAll(ctx)
+		s.compareIfUsed()
+	}, spaces...)
 	s, err := p.space(request.Workspace)
 	if errors.Is(err, errNoWorkspace) {
 		return review.Review{Summary: review.Summary{Name: review.Main}}, nil
-	} else if err = cmp.Or(err, p.stillThere()); err != nil {
+	}
+	if err != nil {
 		return r, err
 	}
-	r.Summary, r.Files, r.Incomplete = s.summary(), s.changes(), textOf(s.incomplete)
-	heads, narrowed := s.heads(), len(request.Paths) > 0
-	if narrowed {
-		clear(heads)
-		if r.Files, r.NeedsVM, err = s.narrow(ctx, r.Files, request.Paths); err != nil || r.NeedsVM {
-			return r, err
+	if err := p.stillThere(); err != nil {
+		return r, err
+	}
+	lease := p.store.Lease()
+	defer lease.Release()
+	ignored, needsVM, err := c.fetchNamed(s, lease, request.Paths)
+	if err != nil || needsVM {
+		return review.Review{Summary: s.summary(), NeedsVM: needsVM}, err
+	}
+	// A mirror can be read without the turn, though it may be halfway through a sync.
+	incomplete := c.claim(s)
+	if err := c.cancelled(); err != nil {
+		return r, err
+	}
+	if errors.Is(incomplete, errRemoved) {
+		return review.Review{Summary: review.Summary{Name: s.Name}}, nil
+	}
+	r.Summary = c.summary(s)
+	r.Incomplete = textOf(cmp.Or(incomplete, s.incomplete, c.othersBehind(s)))
+	err = s.fillReview(c.ctx, &r, request, ignored)
+	return r, err
+}
+
+// othersBehind fails if a workspace that the call could not wait for might have been chosen instead of s.
+func (c *call) othersBehind(s *space) error {
+	for other, err := range c.behind {
+		if other != s {
+			return fmt.Errorf("workspace %s may have changes too: %w", other.Name, err)
 		}
+	}
+	return nil
+}
+
+func (s *space) fillReview(ctx context.Context, r *review.Review, request review.Request, ignored []review.Change) error {
+	r.Files = s.changes()
+	heads := s.heads()
+	narrowed := len(request.Paths) > 0 || request.Branch != ""
+	if len(request.Paths) > 0 {
+		clear(heads)
+		r.Files = slices.DeleteFunc(r.Files, func(change review.Change) bool { return !within(change, request.Paths) })
+		r.Files = sorted(append(r.Files, ignored...))
 	} else if request.Branch != "" {
-		r.Files, heads, narrowed = nil, s.narrowHeads(heads, request.Branch), true
+		r.Files = nil
+		heads = s.narrowHeads(heads, request.Branch)
 	}
 	if request.AsShown {
-		s.asShown(&r, heads, request, narrowed)
+		s.asShown(r, heads, request, narrowed)
 	}
 	if len(r.Files)+len(heads) > 0 {
-		if err := s.annotate(ctx, &r, heads); err != nil {
-			return r, err
+		if err := s.annotate(ctx, r, heads); err != nil {
+			return err
 		}
 	}
 	if request.AsShown {
-		s.limitToShown(&r)
+		s.limitToShown(r)
 	}
-	if s.onScreen = r.Files; request.Show {
-		s.show(r, request.Paths, narrowed)
+	s.onScreen = r.Files
+	if request.Show {
+		s.show(*r, request.Paths, narrowed)
 	}
-	r.Told = p.takeNotes()
-	return r, nil
+	r.Told = s.p.takeNotes()
+	return nil
 }
 
 // headKey names a history: by its folder, and for a side ref by that too.
@@ -201,12 +242,15 @@ func within(change review.Change, paths []string) bool {
 }
 
 // Patch writes changes in git's patch format.
-func (p *Project) Patch(_ context.Context, request review.PatchRequest) ([]byte, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (p *Project) Patch(ctx context.Context, request review.PatchRequest) ([]byte, error) {
+	c, err := p.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
 	const batch = 64
 	parts := make([][]byte, (len(request.Files)+batch-1)/batch)
-	err := inParallel(len(parts), func(i int) error {
+	err = inParallel(len(parts), func(i int) error {
 		out := patch.Writer{Store: p.store, Format: p.rules.Format, ForPeople: request.ForPeople}
 		if !request.ForPeople {
 			out.Prefix = p.rules.Prefix // git takes a patch's paths from the top of the repository

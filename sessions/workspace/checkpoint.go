@@ -60,9 +60,12 @@ func (s *space) checkpoint(reason string) error {
 // Rollback puts a workspace's changes back as they were at a checkpoint: by default the one before
 // the agent's last burst of work. The project is not touched.
 func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome review.Outcome, err error) {
-	defer p.operate()()
-	p.syncAll(ctx)
-	s, err := p.space(target.Workspace)
+	c, err := p.begin(ctx)
+	if err != nil {
+		return outcome, err
+	}
+	defer c.end()
+	s, err := c.syncAndClaim(target.Workspace, "rolled back")
 	if err != nil {
 		return outcome, err
 	}
@@ -120,7 +123,7 @@ func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome r
 	}
 	// Each file of the agent's is among those, so only the project's can be in the way.
 	yielding, _ := s.makeRoom(coming)
-	if err := s.rewrite(ctx, a); err != nil {
+	if err := s.rewrite(a); err != nil {
 		return outcome, err
 	}
 	for _, name := range yielding {
@@ -136,14 +139,18 @@ func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome r
 		}
 	}
 	outcome.Record = a.Record
-	s.conclude(ctx, &outcome)
+	c.conclude(s, &outcome)
 	return outcome, nil
 }
 
 // Past lists what can be undone, and a workspace's checkpoints.
 func (p *Project) Past(ctx context.Context, target review.Target) (past review.Past, err error) {
-	defer p.operate()()
-	p.syncAll(ctx)
+	c, err := p.begin(ctx)
+	if err != nil {
+		return past, err
+	}
+	defer c.end()
+	c.sync(p.candidates(target.Workspace)...)
 	for _, record := range slices.Backward(p.state.Actions) {
 		if record.Workspace == cmp.Or(target.Workspace, record.Workspace) {
 			past.Actions = append(past.Actions, record)

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"atelier/guest/wire"
 	"atelier/sessions/lazy"
 	"atelier/sessions/workspace/content"
 	"atelier/sessions/workspace/git"
@@ -19,7 +16,7 @@ import (
 )
 
 // planCommits adds the move of a ref to an action, or fails with the reason why the commits are blocked.
-func (s *space) planCommits(ctx context.Context, j *judge, choice review.Choice, history review.History, a *action, outcome *review.Outcome) error {
+func (s *space) planCommits(ctx context.Context, j *judge, choice review.Choice, history review.History, a *action, outcome *review.Outcome, asked set) error {
 	o, err := s.propose(ctx, j, history, choice.Branch != "")
 	if err != nil {
 		return blocked("they cannot be read: " + err.Error())
@@ -55,7 +52,7 @@ func (s *space) planCommits(ctx context.Context, j *judge, choice review.Choice,
 	if err != nil || len(outcome.Unsigned) > 0 || m.From == m.To {
 		return err
 	}
-	if err := s.export(ctx, o, m.To); err != nil {
+	if err := s.export(ctx, o, m.To, asked); err != nil {
 		return err
 	}
 	a.Moves = append(a.Moves, m)
@@ -148,48 +145,86 @@ func (o *proposal) moveApart(ctx context.Context, m *refMove, name string) (err 
 	return nil
 }
 
-var largePointer = lazy.Regexp(`^version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize `)
+var lfsPointer = lazy.Regexp(`^version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize `)
 
-// export copies the objects of head to the project, and the content of its LFS files. LFS names
-// content as the store does.
-func (s *space) export(ctx context.Context, o *proposal, head string) error {
+// lfsNeededError names the LFS files in the workspace that a plan needs and the host lacks.
+type lfsNeededError []string
+
+func (lfsNeededError) Error() string { return "LFS files have to be fetched from the VM first" }
+
+// export copies the objects of head to the project, and the content of its LFS files.
+func (s *space) export(ctx context.Context, o *proposal, head string, asked set) error {
 	host := o.host
-	if host.repo.UsesLFS() {
-		var ids []string
-		for _, edit := range o.edits {
-			ids = append(ids, edit.New.ID)
+	ids, err := o.missingLFS(ctx)
+	if err != nil {
+		return err
+	}
+	var needed lfsNeededError
+	for _, id := range ids {
+		name := join(o.Folder, ".git/"+lfsPath(id))
+		if s.online() && !asked[name] {
+			needed = append(needed, name)
 		}
-		blobs, err := host.private.Blobs(ctx, ids, 1024)
-		for _, blob := range blobs {
-			if match := largePointer().FindSubmatch(blob); match != nil && err == nil {
-				err = s.exportLarge(o, string(match[1]))
-			}
-		}
-		if err != nil {
+	}
+	if len(needed) > 0 {
+		return needed
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := s.p.exportLFS(host, id); err != nil {
 			return err
 		}
 	}
-	return host.private.Export(ctx, host.repo, []string{head}, append(slices.Collect(maps.Values(host.tips)), host.Head))
+	// A git that is killed would leave its temporary files in the user's repository.
+	return host.private.Export(context.WithoutCancel(ctx), host.repo, []string{head}, host.ownCommits())
 }
 
-func (s *space) exportLarge(o *proposal, id string) error {
-	target := filepath.Join(o.host.repo.Common, "lfs", "objects", id[:2], id[2:4], id)
-	if _, err := os.Stat(target); err == nil {
-		return nil
+func lfsPath(id string) string { return "lfs/objects/" + id[:2] + "/" + id[2:4] + "/" + id }
+
+// missingLFS lists the LFS files that the commits point to and the project lacks.
+func (o *proposal) missingLFS(ctx context.Context) ([]string, error) {
+	if !o.host.repo.UsesLFS() {
+		return nil, nil
 	}
+	var blobIDs []string
+	for _, edit := range o.edits {
+		blobIDs = append(blobIDs, edit.New.ID)
+	}
+	blobs, err := o.host.private.Blobs(ctx, blobIDs, 1024)
+	if err != nil {
+		return nil, err
+	}
+	missing := set{}
+	for _, blob := range blobs {
+		match := lfsPointer().FindSubmatch(blob)
+		if match == nil {
+			continue
+		}
+		id := string(match[1])
+		if _, err := os.Stat(filepath.Join(o.host.repo.Common, lfsPath(id))); err != nil {
+			missing[id] = true
+		}
+	}
+	return sortedKeys(missing), nil
+}
+
+// exportLFS copies a file from the content store, which names content as LFS does.
+func (p *Project) exportLFS(host *hostRepo, id string) error {
 	hash, _ := hex.DecodeString(id)
-	if s.online() {
-		name := join(o.Folder, ".git/lfs/objects/"+id[:2]+"/"+id[2:4]+"/"+id)
-		_, _ = s.fetch(requests(wire.Read, []string{name})) // a failure shows next
-	}
-	kept, err := os.Stat(s.p.store.Path(content.Hash(hash)))
+	kept, err := os.Stat(p.store.Path(content.Hash(hash)))
 	if err != nil {
 		return blocked("a commit has an LFS file whose content only the VM has; start a session and apply again")
 	}
 	entry := content.Entry{Kind: content.File, Hash: content.Hash(hash), Size: kept.Size()}
+	target := filepath.Join(host.repo.Common, lfsPath(id))
 	partial := target + ".partial"
-	_ = os.Remove(partial)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(target), 0o755), s.p.writeFile(partial, entry, 0)); err != nil {
+	_ = os.Remove(partial) // if one stays, the write fails
+	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+		return err
+	}
+	if err := p.writeFile(partial, entry, 0); err != nil {
 		return err
 	}
 	return os.Rename(partial, target)

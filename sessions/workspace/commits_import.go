@@ -33,8 +33,8 @@ type failure struct {
 
 // importCommits copies the guest's new objects to an inbox, and from there what tips reach, checked,
 // to the private repository. It returns the reason for each tip that it could not take.
-func (s *space) importCommits(ctx context.Context, folder string, tips []string) (failures map[string]error, err error) {
-	l, host, objects := s.Links[folder], s.p.host.repos[folder], join(folder, ".git/objects")
+func (s *space) importCommits(ctx context.Context, folder string, host *hostRepo, tips []string) (failures map[string]error, err error) {
+	l, objects := s.Links[folder], join(folder, ".git/objects")
 	failures = map[string]error{}
 	tips = slices.DeleteFunc(union(slices.Values(tips)), func(id string) bool {
 		failure := l.failed[id]

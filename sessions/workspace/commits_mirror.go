@@ -9,22 +9,25 @@ import (
 )
 
 // pullCommits mirrors the git work that the agent has done: in every repository, or else in those
-// that have had events.
-func (s *space) pullCommits(ctx context.Context, all bool) (problem error) {
+// that have had events. With urgent, it repairs one that a session is using.
+func (s *space) pullCommits(ctx context.Context, all, urgent bool) (problem error) {
 	for folder, l := range s.Links {
-		if s.p.host.repos[folder] == nil || !l.dirty && !all {
+		host := s.p.host.repos[folder]
+		if host == nil || !l.dirty && !all {
 			continue
 		}
-		err := s.pullLink(ctx, folder, all)
-		if l.dirty = err != nil; err != nil {
+		err := s.pullLink(ctx, folder, host, all, urgent)
+		l.dirty = err != nil
+		if err != nil {
 			problem = fmt.Errorf("the commits in %s were not taken: %w", cmp.Or(folder, "the workspace"), err)
 		}
 	}
 	return problem
 }
 
-func (s *space) pullLink(ctx context.Context, folder string, all bool) error {
+func (s *space) pullLink(ctx context.Context, folder string, host *hostRepo, all, urgent bool) error {
 	l, dir := s.Links[folder], join(folder, ".git")
+	idle := len(s.sessions) == 0
 	repo, err := s.guest.readRepository(dir)
 	if err != nil {
 		return err
@@ -38,12 +41,12 @@ func (s *space) pullLink(ctx context.Context, folder string, all bool) error {
 		return err
 	}
 	// An agent that removes its repository may be about to make a new one, so only a command hurries the repair.
-	idle := len(s.sessions) == 0
-	if l.damaged = damage != "" && !s.Recover && !l.Lost && !idle && (!all || s.unasked); l.damaged {
+	l.damaged = damage != "" && !s.Recover && !l.Lost && !idle && !urgent
+	if l.damaged {
 		return nil
 	}
 	if damage != "" || s.Recover || l.Lost {
-		if err := s.repair(ctx, folder, repo, damage); err != nil {
+		if err := s.repair(ctx, folder, host, repo, damage); err != nil {
 			return err
 		}
 		if repo, err = s.guest.readRepository(dir); err != nil {
@@ -55,13 +58,13 @@ func (s *space) pullLink(ctx context.Context, folder string, all bool) error {
 			return err
 		}
 	}
-	return s.takeRefs(ctx, folder, repo, idle || all && !repo.locked())
+	return s.takeRefs(ctx, folder, host, repo, idle || all && !repo.locked())
 }
 
 // takeRefs puts a repository's refs in the mirror. Unless it is at rest, nothing is taken out: it
 // may be halfway through its own removal.
-func (s *space) takeRefs(ctx context.Context, folder string, repo *guestRepo, atRest bool) error {
-	l, host := s.Links[folder], s.p.host.repos[folder]
+func (s *space) takeRefs(ctx context.Context, folder string, host *hostRepo, repo *guestRepo, atRest bool) error {
+	l := s.Links[folder]
 	was, wasSide := l.guestHas()
 	now := l.sideOf(repo)
 	wanted := now.named()
@@ -70,7 +73,7 @@ func (s *space) takeRefs(ctx context.Context, folder string, repo *guestRepo, at
 	}
 	before := wasSide.named()
 	maps.DeleteFunc(wanted, func(name, id string) bool { return before[name] == id && name != repo.on })
-	failures, err := s.importCommits(ctx, folder, slices.Collect(maps.Values(wanted)))
+	failures, err := s.importCommits(ctx, folder, host, slices.Collect(maps.Values(wanted)))
 	if err != nil {
 		return err
 	}
@@ -113,17 +116,17 @@ func (s *space) takeRefs(ctx context.Context, folder string, repo *guestRepo, at
 	pending := l.Side
 	l.Side, l.SideInGuest = now, nil
 	l.queueSide(now.after(wasSide, pending, l.On))
-	return s.rescue(ctx, folder, repo)
+	return s.rescue(ctx, folder, host, repo)
 }
 
 // rescue gives a branch to commits that the agent has left behind on a detached HEAD.
-func (s *space) rescue(ctx context.Context, folder string, repo *guestRepo) error {
-	l, host := s.Links[folder], s.p.host.repos[folder]
+func (s *space) rescue(ctx context.Context, folder string, host *hostRepo, repo *guestRepo) error {
+	l := s.Links[folder]
 	left := without(repo.left, l.Rescued)
 	if len(left) == 0 || l.Busy {
 		return nil
 	}
-	failures, err := s.importCommits(ctx, folder, left)
+	failures, err := s.importCommits(ctx, folder, host, left)
 	if err != nil {
 		return err
 	}

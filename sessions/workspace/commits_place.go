@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -132,7 +131,7 @@ func (o *proposal) placeApart(ctx context.Context) (err error) {
 	}
 	o.on, o.tip = basePoint{host.Head, host.view}, peeled[o.Head]
 	// A branch that landed as a copy goes on from that copy.
-	arrived := append(slices.Collect(maps.Values(host.refs)), host.view)
+	arrived := host.cageCommits()
 	earlier := o.link.Taken[cmp.Or(o.Ref, o.link.On)]
 	continues := earlier.Tip != earlier.To && repo.Reaches(ctx, o.tip, earlier.Tip) && host.repo.Has(ctx, earlier.To)
 	if continues {

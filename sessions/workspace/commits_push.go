@@ -21,25 +21,26 @@ const latestRef = "refs/remotes/project/latest"
 var errBusy = errors.New("git is at work in the cage")
 
 // pushCommits gives the guest the project's new commits and refs, and the moves that it is owed.
-func (s *space) pushCommits(ctx context.Context, syncing bool) (problem error) {
-	for _, folder := range sortedKeys(s.p.host.repos) {
+func (s *space) pushCommits(ctx context.Context, repos map[string]*hostRepo, syncing bool) (problem error) {
+	for _, folder := range sortedKeys(repos) {
 		var err error
 		switch l := s.Links[folder]; {
 		case l != nil:
-			err = s.pushLink(ctx, folder, syncing && s.p.host.repos[folder].Busy == "")
-			if l.retry = errors.Is(err, errBusy) || errors.Is(err, errStale); l.retry {
+			err = s.pushLink(ctx, folder, repos[folder], syncing && repos[folder].Busy == "")
+			l.retry = errors.Is(err, errBusy) || errors.Is(err, errStale)
+			if l.retry {
 				err = nil
 			}
 		case syncing:
-			err = s.addRepository(ctx, folder)
+			err = s.addRepository(ctx, folder, repos[folder])
 		}
 		problem = cmp.Or(problem, err)
 	}
 	return problem
 }
 
-func (s *space) pushLink(ctx context.Context, folder string, syncing bool) error {
-	l, host := s.Links[folder], s.p.host.repos[folder]
+func (s *space) pushLink(ctx context.Context, folder string, host *hostRepo, syncing bool) error {
+	l := s.Links[folder]
 	news := syncing && (l.View != host.view || l.Branch != host.Branch || !maps.Equal(l.Refs, host.refs) || !maps.Equal(l.Extras, host.extras))
 	if !news && l.InGuest == nil && l.SideInGuest == nil && len(l.Unstaged) == 0 || l.damaged || l.Lost || l.Unread[l.On]+l.Unread["reftable"] != "" {
 		return nil
@@ -170,13 +171,16 @@ func (s *space) sendObjects(ctx context.Context, host *hostRepo, dir string, tip
 	}
 	defer os.RemoveAll(scratch)
 	paths, err := host.private.Pack(ctx, scratch, tips, have)
+	if err != nil {
+		return err
+	}
 	var files []delivery
 	for _, path := range paths {
 		file := deliverFile(dir+"/objects/pack/"+filepath.Base(path), path)
 		file.request.Flags = wire.Force // one of that name may have been cut short
 		files = append(files, file)
 	}
-	return cmp.Or(err, s.guest.deliverAll(files))
+	return s.guest.deliverAll(files)
 }
 
 // moveHead does what git reset does to the index and the refs. The files have flowed already.
@@ -226,18 +230,22 @@ func (h *hostRepo) moveIndex(ctx context.Context, index []byte, from, to string,
 }
 
 // addRepository gives the guest a repository that the project has gained, unless it has one there.
-func (s *space) addRepository(ctx context.Context, folder string) error {
-	host := s.p.host.repos[folder]
+func (s *space) addRepository(ctx context.Context, folder string, host *hostRepo) error {
 	if folder == "" {
 		s.Branch = host.Branch
 	}
 	delete(s.Nested, folder)
 	delete(s.Nested, join(folder, ".git"))
-	if repo, err := s.guest.readRepository(join(folder, ".git")); err != nil {
+	repo, err := s.guest.readRepository(join(folder, ".git"))
+	if err != nil {
 		return err
-	} else if repo.on != "" {
+	}
+	if repo.on != "" {
 		s.Links[folder] = (&link{On: repo.on, dirty: true, retry: true}).adopt()
-		return s.pullCommits(ctx, false)
+		return s.pullCommits(ctx, false, false)
+	}
+	if s.p.index.repos[folder] == nil {
+		return nil // the project has lost it again
 	}
 	scratch, err := s.p.scratch()
 	if err != nil {

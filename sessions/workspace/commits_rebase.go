@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
-	"maps"
 	"slices"
 
 	"atelier/sessions/workspace/content"
@@ -87,7 +86,7 @@ func (s *space) followCheckout(ctx context.Context, folder string) error {
 	}
 	fork := host.view
 	if !repo.Reaches(ctx, l.Head, host.view) {
-		own, err := repo.Own(ctx, l.Head, slices.Concat(slices.Collect(maps.Values(host.refs)), l.Withdrawn, l.Applied.Heads, []string{host.view})...)
+		own, err := repo.Own(ctx, l.Head, slices.Concat(host.cageCommits(), l.Withdrawn, l.Applied.Heads)...)
 		if err != nil {
 			return err
 		}

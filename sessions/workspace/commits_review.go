@@ -220,7 +220,12 @@ func (s *space) addUnlike(ctx context.Context, o *proposal, files []review.Chang
 
 // ShowCommit returns what one of the agent's commits does to its parent.
 func (p *Project) ShowCommit(ctx context.Context, request review.CommitRequest) ([]review.Change, error) {
-	defer p.operate()()
+	c, err := p.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
+	ctx = c.ctx
 	host := p.host.repos[request.Folder]
 	if host == nil || !git.IsID(request.ID) {
 		return nil, fmt.Errorf("there is no commit %.64q", request.ID)

@@ -124,10 +124,10 @@ func TestSubmodulesAndNewRepositories(t *testing.T) {
 func TestACommitBetweenReadingTheHeadAndTheRefs(t *testing.T) {
 	r := newRig(t, someRepo)
 	head := r.user("git commit -q --allow-empty -m second; git rev-parse HEAD")
-	r.mu.Lock()
+	s, done := r.takeTurn()
 	r.host.repos[""].refs = map[string]string{"refs/heads/main": head}
-	r.state.Spaces[r.name].sync(r.ctx)
-	r.mu.Unlock()
+	s.sync()
+	done()
 	expect(t, "in the cage", r.agent(subjects), "second first")
 }
 

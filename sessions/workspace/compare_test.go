@@ -19,10 +19,10 @@ import (
 func (r *rig) unheard(script string) {
 	r.Helper()
 	r.summary()
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	s, done := r.takeTurn()
+	defer done()
 	sh(r, r.cage(r.name), script)
-	_, _, err := r.state.Spaces[r.name].guest.ask(wire.Record{Op: wire.Changed})
+	_, _, err := s.guest.ask(wire.Record{Op: wire.Changed})
 	check(r, err)
 }
 

@@ -17,9 +17,12 @@ import (
 
 // Discard drops a choice of changes from a workspace.
 func (p *Project) Discard(ctx context.Context, choice review.Choice) (outcome review.Outcome, err error) {
-	defer p.operate()()
-	p.syncAll(ctx)
-	s, err := p.space(choice.Workspace)
+	c, err := p.begin(ctx)
+	if err != nil {
+		return outcome, err
+	}
+	defer c.end()
+	s, err := c.syncAndClaim(choice.Workspace, "discarded")
 	if err != nil {
 		return outcome, err
 	}
@@ -28,25 +31,28 @@ func (p *Project) Discard(ctx context.Context, choice review.Choice) (outcome re
 		return outcome, err
 	}
 	if choice.Remove {
-		a.Action, err = "remove", s.checkRemoval(a, choice, outcome.Waiting)
+		a.Action = "remove"
+		err = s.checkRemoval(a, choice, outcome.Waiting)
 	} else {
 		err = cmp.Or(s.requireCompared("discarded"), s.checkIdle(a, "discarded"))
 	}
 	if err != nil {
 		return outcome, err
 	}
-	if err := s.rewrite(ctx, a); err != nil {
+	if err := s.rewrite(a); err != nil {
 		return outcome, err
 	}
-	if outcome.Record = a.Record; choice.Remove {
-		err = s.remove(ctx, a.ID)
+	outcome.Record = a.Record
+	if choice.Remove {
+		err = s.remove(a.ID)
+		c.awaitDisk()
 		if i := slices.IndexFunc(p.state.Removed, func(r *removal) bool { return r.Action == a.ID }); i >= 0 && p.state.Removed[i].DiskName == "" {
 			outcome.Told = []string{"its ignored files and its home were too large to keep for an undo"}
 		}
 		return outcome, err
 	}
 	s.decided(choice, outcome)
-	s.conclude(ctx, &outcome)
+	c.conclude(s, &outcome)
 	return outcome, nil
 }
 
@@ -144,7 +150,7 @@ func (a *action) dropSide(l *link, history review.History) bool {
 }
 
 // rewrite carries out an action that changes only the workspace.
-func (s *space) rewrite(ctx context.Context, a *action) error {
+func (s *space) rewrite(a *action) error {
 	if len(a.Rewrites)+len(a.Heads)+len(a.Sides) == 0 && a.Action != "remove" && a.Action != "drop" {
 		return nil
 	}
@@ -157,7 +163,10 @@ func (s *space) rewrite(ctx context.Context, a *action) error {
 			kept = append(kept, p.store.Path(r.From.Hash))
 		}
 	}
-	if err := cmp.Or(makeDurable(p.dir, kept), stored.Write(p.recordFile(a.ID), a)); err != nil {
+	if err := makeDurable(p.dir, kept); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	if err := stored.Write(p.recordFile(a.ID), a); err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
 	for _, r := range a.Rewrites {
@@ -174,6 +183,6 @@ func (s *space) rewrite(ctx context.Context, a *action) error {
 	for folder, sides := range a.Sides {
 		s.Links[folder].queueSide(sides[1])
 	}
-	p.addToHistory(ctx, a, true)
+	p.addToHistory(p.life, a, true)
 	return p.save()
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
 	"atelier/guest/cage"
@@ -35,11 +36,23 @@ func runTests(m *testing.M) int {
 	// A fuzzer's workers are handed descriptors, which a second start would lose.
 	isWorker := len(os.Args) > 1 && os.Args[1] == "-test.fuzzworker"
 	if _, decided := os.LookupEnv(overlayVariable); decided || isWorker || err != nil || apart(exec.Command("sh", "-c", probe, dir)) != nil {
-		return m.Run()
+		return runAndCheckLeaks(m)
 	}
 	again := exec.Command(os.Args[0], os.Args[1:]...)
 	again.Env, again.Stdout, again.Stderr = append(os.Environ(), overlayVariable+"=1"), os.Stdout, os.Stderr
 	if apart(again) != nil {
+		return 1
+	}
+	return 0
+}
+
+func runAndCheckLeaks(m *testing.M) int {
+	if code := m.Run(); code != 0 {
+		return code
+	}
+	// The fuzzing coordinator listens for signals for as long as the process lives.
+	if err := goleak.Find(goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1")); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
 	return 0

@@ -22,6 +22,12 @@ func TestMain(m *testing.M) {
 	os.Exit(runTests(m))
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs git many times")
+	}
+}
+
 // failer is what testing.T and rapid.T have in common.
 type failer interface {
 	Helper()

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"context"
 	"time"
 
 	"atelier/guest/rpc"
@@ -14,64 +13,63 @@ const (
 	retryTime = time.Second
 )
 
-// operate takes the lock. The function that it returns publishes the status and gives the lock up.
-func (p *Project) operate() (done func()) {
-	p.mu.Lock()
-	return func() {
-		defer p.mu.Unlock()
-		p.publish()
-	}
-}
-
 // Watch makes the project's edits known without a scan. Call it before Image.
-func (p *Project) Watch() { p.host.watcher = newWatcher(p.folder, p.file("lock")) }
+func (p *Project) Watch() {
+	p.background(func() { p.host.watcher = newWatcher(p.folder, p.file("lock")) })
+}
 
 // Follow carries the project's edits to the mounted workspaces until the project is closed.
 func (p *Project) Follow() {
-	var woken chan struct{}
-	if p.host.watcher != nil {
-		woken = p.host.watcher.woken
-	}
 	for first := true; ; first = false {
+		var woken <-chan struct{}
 		wait := time.Hour
-		worked := p.background(func() {
-			began := time.Now()
-			if first || !p.host.watcher.isBlind() || p.inUse() {
-				_ = p.refresh(p.life) // kept as the project's problem
-			}
-			// Most events are of ignored files, and must not wake the guest.
-			if p.followed != p.revision && !p.host.switching {
-				for _, s := range p.state.Spaces {
-					s.step()
-				}
-				p.followed = p.revision
-			}
-			if p.host.switching {
-				wait = 50 * time.Millisecond
-			} else if p.host.problem != nil || p.host.watcher.isBlind() {
-				wait = max(retryTime/4, 10*time.Since(began))
-			}
-		})
+		worked := p.background(func() { woken, wait = p.followOnce(first) })
 		if !first {
-			rest(worked / 4)
-		}
-		if p.host.watcher.isBlind() {
-			woken = nil
+			p.rest(worked / 4)
 		}
 		select {
 		case <-woken:
 			time.Sleep(gatherTime)
 		case <-time.After(wait):
-		case <-p.life.Done():
+		case <-p.connected.Done():
 			return
 		}
 	}
 }
 
-// rest follows long work, so that a burst of writes keeps most of the machine.
-func rest(worked time.Duration) {
-	if worked > 50*time.Millisecond {
-		time.Sleep(min(4*worked, 2*time.Second))
+// followOnce returns what to wait for before the next look: an event, or else some time.
+func (p *Project) followOnce(first bool) (woken <-chan struct{}, wait time.Duration) {
+	began := time.Now()
+	if first || !p.host.watcher.isBlind() || p.inUse() {
+		_ = p.refresh(p.life) // kept as the project's problem
+	}
+	// Most events are of ignored files, and must not wake the guest.
+	if p.followed != p.revision && !p.host.switching {
+		p.followed = p.revision
+		for _, s := range p.state.Spaces {
+			s.queueStep()
+		}
+	}
+	if !p.host.watcher.isBlind() {
+		woken = p.host.watcher.woken
+	}
+	switch {
+	case p.host.switching:
+		return woken, 50 * time.Millisecond
+	case p.host.problem != nil || woken == nil:
+		return woken, max(retryTime/4, 10*time.Since(began))
+	}
+	return woken, time.Hour
+}
+
+// rest pauses after long work, so that a burst of writes keeps most of the machine.
+func (p *Project) rest(worked time.Duration) {
+	if worked <= 50*time.Millisecond {
+		return
+	}
+	select {
+	case <-time.After(min(4*worked, 2*time.Second)):
+	case <-p.connected.Done():
 	}
 }
 
@@ -84,62 +82,105 @@ func (p *Project) inUse() bool {
 	return false
 }
 
-// background runs work unless the project is closed, and returns how long it held the lock.
+// background runs work under the lock unless the project is closed, and returns how long it took.
 func (p *Project) background(work func()) time.Duration {
-	defer p.operate()()
-	began := time.Now()
-	if p.life.Err() == nil {
-		work()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.isClosed() {
+		return 0
 	}
+	began := time.Now()
+	work()
+	p.publish()
 	return time.Since(began)
+}
+
+// start queues a job, which is skipped if the workspace is removed first.
+func (s *space) start(job func()) <-chan struct{} {
+	return s.queue.start(func() {
+		if s.isRemoved() {
+			return
+		}
+		job()
+		s.dropLostConnection()
+		if s.Open && s.guest == nil {
+			s.retrySoon()
+		}
+	})
 }
 
 // follow looks at the workspace whenever the guest says that it has changed.
 func (s *space) follow(signals *rpc.Conn) {
-	for {
+	for s.p.connected.Err() == nil {
 		if _, _, err := signals.ReadFrame(); err != nil {
 			return
 		}
 		time.Sleep(gatherTime)
-		rest(s.p.background(func() {
+		var worked time.Duration
+		s.p.mu.Lock()
+		done := s.start(func() {
+			began := time.Now()
 			s.step()
 			s.compareSoon(afterBurst)
-		}))
+			worked = time.Since(began)
+		})
+		s.p.mu.Unlock()
+		<-done
+		s.p.rest(worked)
 	}
+}
+
+// queueStep queues a step, unless one is waiting already.
+func (s *space) queueStep() {
+	if s.stepQueued || !s.Open {
+		return
+	}
+	s.stepQueued = true
+	s.start(func() {
+		s.stepQueued = false
+		s.step()
+	})
 }
 
 // step is a sync that nobody waits for. It comes back by itself to what it could not finish.
 func (s *space) step() {
-	if s.p.state.Spaces[s.Name] != s || !s.Open {
+	if !s.Open {
 		return
 	}
-	s.sync(s.p.life)
-	s.applyLive(s.p.life)
+	s.sync()
+	s.applyLive()
 	unfinished := !s.online() || s.problem != nil || len(s.again)+len(s.Unpushed) > 0 || s.live.waiting
 	for _, l := range s.Links {
 		unfinished = unfinished || l.retry
 	}
-	if unfinished && s.retry == nil {
-		s.retry = time.AfterFunc(retryTime, func() { s.p.background(func() { s.retry = nil; s.step() }) })
+	if unfinished {
+		s.retrySoon()
 	}
+}
+
+func (s *space) retrySoon() {
+	if s.retry != nil {
+		return
+	}
+	s.retry = time.AfterFunc(retryTime, func() {
+		s.p.background(func() {
+			s.retry = nil
+			s.queueStep()
+		})
+	})
 }
 
 // settle reads the project's edits, and waits a little for a checkout that is under way.
-func (p *Project) settle(ctx context.Context) error {
+func (p *Project) settle() error {
 	if p.image == nil {
 		return nil
 	}
-	for deadline := time.Now().Add(time.Second); ; time.Sleep(20 * time.Millisecond) {
-		if err := p.refresh(ctx); err != nil || !p.host.switching || time.Now().After(deadline) {
+	deadline := time.Now().Add(time.Second)
+	for {
+		err := p.refresh(p.life)
+		if err != nil || !p.host.switching || time.Now().After(deadline) {
 			return err
 		}
-	}
-}
-
-// syncAll makes all that either side has done known.
-func (p *Project) syncAll(ctx context.Context) {
-	_ = p.settle(ctx) // kept as the project's problem
-	for _, s := range p.state.Spaces {
-		s.compareIfUsed(ctx)
+		time.Sleep(20 * time.Millisecond)
 	}
 }

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"atelier/guest/rpc"
@@ -18,66 +16,87 @@ import (
 	"atelier/sessions/workspace/guard"
 )
 
-// A guest may be silent for silenceTime, and take exchangeTime over a batch of requests.
-const (
-	silenceTime  = time.Minute
-	exchangeTime = 20 * time.Minute
-)
-
-// guest is the connection to a mounted workspace.
+// guest is the connection to a mounted workspace. Only the workspace's jobs use it.
 type guest struct {
-	conn    *rpc.Conn
+	queue   *queue
 	records *wire.Records
 	close   context.CancelFunc
-	halted  func() bool
-	// alive is when the guest last took or gave anything.
-	alive atomic.Int64
 	// lost is the failure after which the connection is of no use.
 	lost error
 	// gitFiles holds the small files of git that have been read, so that only changed ones are read again.
 	gitFiles map[string]map[string]gitFile
 }
 
-// Read gives up on a guest that is silent, and at once on one that has been halted.
-func (g *guest) Read(p []byte) (int, error) {
-	for g.alive.Store(time.Now().UnixNano()); ; {
-		_ = g.conn.SetReadDeadline(time.Now().Add(time.Second))
-		n, err := g.conn.Read(p)
-		if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) || g.halted() || time.Since(time.Unix(0, g.alive.Load())) > silenceTime {
-			return n, err
-		}
-	}
+func newGuest(q *queue, conn io.ReadWriter, closeConn context.CancelFunc) *guest {
+	records := wire.NewRecords(meteredConn{conn, &q.meter})
+	return &guest{queue: q, records: records, close: closeConn, gitFiles: map[string]map[string]gitFile{}}
 }
 
-func (g *guest) Write(p []byte) (int, error) {
-	g.alive.Store(time.Now().UnixNano())
-	return g.conn.Write(p)
+// meteredConn counts the time that a read waits, and the bytes that go either way.
+type meteredConn struct {
+	conn  io.ReadWriter
+	meter *lagMeter
 }
 
-// exchange sends requests while it reads their answers, so a batch costs one round trip.
+func (c meteredConn) Read(p []byte) (int, error) {
+	defer c.meter.wait()()
+	n, err := c.conn.Read(p)
+	c.meter.moved(n)
+	return n, err
+}
+
+func (c meteredConn) Write(p []byte) (int, error) {
+	n, err := c.conn.Write(p)
+	c.meter.moved(n)
+	return n, err
+}
+
+// exchange sends requests while it reads their answers, so a batch costs one round trip. send and
+// receive run without Project.mu.
 func (g *guest) exchange(count int, send, receive func(i int) error) error {
 	if count == 0 || g.lost != nil {
 		return g.lost
 	}
-	defer time.AfterFunc(exchangeTime, g.close).Stop()
-	sent := make(chan error, 1)
-	go func() {
-		var err error
-		for i := 0; i < count && err == nil; i++ {
-			err = send(i)
+	limits := g.queue.p.limits
+	g.lost = g.queue.callGuest(limits.silence, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeoutCause(ctx, limits.transfer, errStalled)
+		defer cancel()
+		stop := context.AfterFunc(ctx, g.close)
+		sent := make(chan error, 1)
+		go func() { sent <- g.sendAll(count, send) }()
+		received := g.repeat(count, receive)
+		// A guest can answer requests that it has not read.
+		stopWaiting := g.queue.meter.wait()
+		err := errors.Join(<-sent, received)
+		stopWaiting()
+		if !stop() {
+			return context.Cause(ctx)
 		}
-		if sent <- cmp.Or(err, g.records.Flush()); err != nil {
+		return err
+	})
+	return g.lost
+}
+
+// repeat calls do for each request. A failure closes the connection, which ends the other direction too.
+func (g *guest) repeat(count int, do func(i int) error) error {
+	for i := range count {
+		if err := do(i); err != nil {
 			g.close()
+			return err
 		}
-	}()
-	for i := 0; i < count && g.lost == nil; i++ {
-		g.lost = receive(i)
 	}
-	if g.lost != nil {
+	return nil
+}
+
+func (g *guest) sendAll(count int, send func(i int) error) error {
+	if err := g.repeat(count, send); err != nil {
+		return err
+	}
+	err := g.records.Flush()
+	if err != nil {
 		g.close()
 	}
-	g.lost = errors.Join(<-sent, g.lost)
-	return g.lost
+	return err
 }
 
 // ask sends requests that are answered by entries. It returns those, and each request's Done.
@@ -86,7 +105,8 @@ func (g *guest) ask(requests ...wire.Record) (entries, dones []wire.Record, err 
 	err = g.exchange(len(requests), func(i int) error { g.records.Write(requests[i]); return nil }, func(int) error {
 		for {
 			record, err := g.records.Read()
-			switch size += len(record.Path); {
+			size += len(record.Path)
+			switch {
 			case err != nil:
 				return err
 			case record.Op == wire.Done:
@@ -187,8 +207,8 @@ func (g *guest) read(requests []wire.Record, budget int64, keep func(i int, kind
 	})
 }
 
-// fetch reads files into the content store.
-func (s *space) fetch(requests []wire.Record) ([]fetched, error) {
+// fetch reads files into the content store, where lease keeps them.
+func (s *space) fetch(lease *content.Lease, requests []wire.Record) ([]fetched, error) {
 	budget := s.p.options.Cap
 	if len(requests) > 0 {
 		for _, entry := range s.Work {
@@ -196,7 +216,7 @@ func (s *space) fetch(requests []wire.Record) ([]fetched, error) {
 		}
 	}
 	return s.guest.read(requests, budget, func(_ int, kind content.Kind, body io.Reader) (content.Entry, error) {
-		return s.p.store.Put(kind, body)
+		return lease.Put(kind, body)
 	})
 }
 
@@ -234,7 +254,8 @@ func (g *guest) deliver(files ...delivery) (refusals []error, err error) {
 	refusals = make([]error, len(files))
 	return refusals, g.exchange(len(files), func(i int) error {
 		request, expected := files[i].request, files[i].expected
-		if request.Op = wire.Put; expected.Exists() {
+		request.Op = wire.Put
+		if expected.Exists() {
 			request.Data = append([]byte{byte(expected.Kind)}, expected.Hash...)
 		}
 		g.records.Write(request)

@@ -4,7 +4,9 @@ package workspace
 
 import (
 	"bytes"
+	"context"
 	"io"
+	"net"
 	"testing"
 
 	"atelier/guest/wire"
@@ -13,16 +15,17 @@ import (
 
 // pullFrom has the workspace believe a guest that says only what is in script.
 func (r *rig) pullFrom(script []byte) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s := r.state.Spaces[r.name]
-	s.guest = &guest{close: func() {}, gitFiles: map[string]map[string]gitFile{}, records: wire.NewRecords(struct {
+	s, done := r.takeTurn()
+	defer done()
+	r.options.Dial = func(context.Context) (net.Conn, error) { return nil, net.ErrClosed }
+	defer func() { r.options.Dial = nil }()
+	s.guest = newGuest(s.queue, struct {
 		io.Reader
 		io.Writer
-	}{bytes.NewReader(script), io.Discard})}
+	}{bytes.NewReader(script), io.Discard}, func() {})
 	defer s.disconnect()
 	s.Rescan = false
-	_, err := s.pull(false)
+	_, err := s.pullFiles(false)
 	return err
 }
 

@@ -252,7 +252,7 @@ func TestManyPacksAreJoined(t *testing.T) {
 	r.stop()
 	for i := range 55 {
 		r.user(fmt.Sprintf("git branch -f other $(git commit-tree -m %d HEAD^{tree})", i))
-		check(t, r.settle(r.ctx))
+		r.background(func() { check(t, r.settle()) })
 	}
 	expect(t, "few packs", strings.Count(sh(t, r.top, "ls state/git/sha1/objects/pack"), ".pack") < 20, true)
 	r.user("git branch -D other; git commit -q --amend -m amended; git reflog expire --expire=now --all; git gc -q --prune=now")

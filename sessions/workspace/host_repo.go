@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"slices"
 	"sync"
 
 	"atelier/sessions/workspace/git"
@@ -21,6 +22,12 @@ type hostRepo struct {
 	// madeAt is the commit at which Branch was made, once that has been asked for.
 	madeAt *string
 }
+
+// cageCommits lists the commits of the project's refs and HEAD, as a cage sees them.
+func (h *hostRepo) cageCommits() []string { return append(slices.Collect(maps.Values(h.refs)), h.view) }
+
+// ownCommits lists the commits of the project's refs and HEAD, as the user's git sees them.
+func (h *hostRepo) ownCommits() []string { return append(slices.Collect(maps.Values(h.tips)), h.Head) }
 
 func (h *hostRepo) origin(ctx context.Context) string {
 	if h.madeAt == nil {

@@ -114,13 +114,16 @@ func (p *Project) openInImage(hash content.Hash) (io.ReadCloser, error) {
 
 // Image returns the path of the disk image that goes under every workspace, building it if need be.
 func (p *Project) Image(ctx context.Context) (string, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	c, err := p.begin(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer c.end()
 	// An overlay's lower layer must not change, so only a project with no workspace, not even a removed one, gets a new one.
-	if p.image != nil && (len(p.state.Spaces)+len(p.state.Removed) > 0 || p.refresh(ctx) == nil && len(p.state.Host) < 100+len(p.image.Names)/10) {
+	if p.image != nil && (len(p.state.Spaces)+len(p.state.Removed) > 0 || p.refresh(p.life) == nil && len(p.state.Host) < 100+len(p.image.Names)/10) {
 		return p.imagePath(), nil
 	}
-	if err := p.buildImage(ctx); err != nil {
+	if err := p.buildImage(c.ctx); err != nil {
 		return "", fmt.Errorf("copy the project: %w", err)
 	}
 	return p.imagePath(), nil
@@ -166,7 +169,10 @@ func (p *Project) buildImage(ctx context.Context) error {
 	}
 	p.state.Image, p.state.Host, p.state.Kept = id, map[string]hostFile{}, map[string][]string{}
 	p.host.scanned = true
-	if err := errors.Join(p.useImage(built), p.save()); err != nil {
+	if err := p.useImage(built); err != nil {
+		return err
+	}
+	if err := p.save(); err != nil {
 		return err
 	}
 	names, _ := fs.Glob(os.DirFS(p.dir), "base-*")
@@ -226,10 +232,12 @@ func diskFile(f foundPath, source string) *disk.File {
 	return file
 }
 
-// scratch makes a folder for files that do not outlive an operation.
+// scratch makes a folder for files that do not outlive an operation. The caller removes it.
 func (p *Project) scratch() (string, error) {
-	dir := p.file("scratch")
-	return dir, errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700))
+	if err := os.MkdirAll(p.file("scratch"), 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(p.file("scratch"), "")
 }
 
 // namesBelow lists the image's files, and those of others, that are at or below roots. It may repeat some.

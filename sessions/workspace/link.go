@@ -210,7 +210,7 @@ func (l *link) own(ctx context.Context, host *hostRepo, at HeadState) ([]git.Com
 
 // arrived lists commits that the project has, itself or as a copy that Atelier made.
 func (l *link) arrived(host *hostRepo) []string {
-	ids := append(slices.Collect(maps.Values(host.refs)), host.view)
+	ids := host.cageCommits()
 	for key, t := range l.Taken {
 		if t.Tip != t.To || !under(key, "refs/heads") && !under(key, "refs/tags") {
 			ids = append(ids, t.Tip)

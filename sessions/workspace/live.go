@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -35,36 +34,56 @@ type liveMode struct {
 	mixed set
 }
 
-func (l *liveMode) stop() { l.on, l.chosen = false, l.chosen || l.on }
+func (l *liveMode) stop() {
+	l.chosen = l.chosen || l.on
+	l.on = false
+}
 
 // SetLive turns live mode on or off, until the workstation stops.
 func (p *Project) SetLive(ctx context.Context, request review.LiveRequest) (review.Summary, error) {
-	defer p.operate()()
+	c, err := p.begin(ctx)
+	if err != nil {
+		return review.Summary{}, err
+	}
+	defer c.end()
 	s, err := p.space(request.Workspace)
 	if err != nil {
 		return review.Summary{}, err
 	}
-	s.live.on, s.live.chosen, s.live.done = request.On, true, -1
-	p.record(event.Event{Kind: event.Operator, Action: "live", By: request.By, Target: s.Name, Reason: map[bool]string{true: "on", false: "off"}[request.On]})
-	s.step()
-	return s.summary(), nil
+	s.live.on = request.On
+	s.live.chosen = true
+	s.live.done = -1
+	setting := "off"
+	if request.On {
+		setting = "on"
+	}
+	p.record(event.Event{Kind: event.Operator, Action: "live", By: request.By, Target: s.Name, Reason: setting})
+	c.run((*space).step, s)
+	return c.summary(s), nil
 }
 
-func (s *space) applyLive(ctx context.Context) {
+// mayApplyLive reports whether live mode is on, and nothing holds it up.
+func (s *space) mayApplyLive() bool {
+	frozen := s.p.options.Frozen != nil && s.p.options.Frozen()
+	return s.live.on && !frozen && !s.p.isClosed()
+}
+
+func (s *space) applyLive() {
 	l, p := &s.live, s.p
-	if l.waiting = l.on && l.done != s.edits; !l.waiting || p.options.Frozen != nil && p.options.Frozen() {
+	ctx := p.life
+	l.waiting = l.on && l.done != s.edits
+	if !l.waiting || !s.mayApplyLive() {
 		return
 	}
-	if p.refresh(ctx) != nil || p.host.switching || s.paused() != "" {
+	if p.refresh(ctx) != nil || !s.isSyncing() {
 		return
 	}
 	// An event can tell of a file that is gone again, or miss one.
-	if s.uncompared && !s.unasked {
-		s.unasked = true
-		s.compare(ctx)
-		s.unasked = false
+	if s.uncompared {
+		s.compare(inBackground)
 	}
-	if s.incomplete != nil {
+	// The user may have paused, or left the branch, during the comparison.
+	if s.incomplete != nil || !s.mayApplyLive() || !s.isSyncing() {
 		return
 	}
 	// The files of a checkout, or of an unfinished rebase or merge, are not for the project.
@@ -102,13 +121,15 @@ func (s *space) applyLive(ctx context.Context) {
 		}
 		return true
 	})
-	if l.withheld = withheld; !l.waiting {
+	l.withheld = withheld
+	if !l.waiting {
 		l.done = s.edits
 	}
 	if len(changes) > 0 {
-		_, err := s.apply(ctx, review.Choice{Files: changes, By: byLiveMode})
-		s.sync(ctx)
-		if s.problem = cmp.Or(err, s.problem); err != nil {
+		_, err := s.apply(ctx, review.Choice{Files: changes, By: byLiveMode}, nil)
+		s.sync()
+		if err != nil {
+			s.problem = err
 			l.done = -1
 		}
 	}

@@ -2,23 +2,24 @@ package workspace
 
 import (
 	"cmp"
+	"maps"
 
 	"atelier/guest/wire"
 	"atelier/sessions/event"
 	"atelier/sessions/workspace/review"
 )
 
-// pull mirrors the agent's writes: all of them, or else those that the guest has had events for.
+// pullFiles mirrors the agent's writes: all of them, or else those that the guest has had events for.
 // It reports whether it was all.
-func (s *space) pull(all bool) (_ bool, err error) {
+func (s *space) pullFiles(all bool) (bool, error) {
 	roots, dones, err := s.guest.ask(wire.Record{Op: wire.Changed})
 	if err != nil {
 		return false, err
 	}
 	s.p.state.Used = dones[0].Size
-	if all = all || s.Rescan; all {
+	all = all || s.Rescan
+	if all {
 		roots = []wire.Record{{Type: wire.Folder}}
-		clear(s.Nested)
 	} else if len(roots)+len(s.again) == 0 {
 		return false, nil
 	}
@@ -28,12 +29,30 @@ func (s *space) pull(all bool) (_ bool, err error) {
 			s.Versions[name] = fileVersion{Changed: version.Changed}
 		}
 	}
-	s.Rescan = true // until this look has succeeded
 	defer s.p.saveSoon()
-	found, err := s.survey(roots)
+	lease := s.p.store.Lease()
+	defer lease.Release()
+	nested := maps.Clone(s.Nested)
+	if all {
+		clear(s.Nested)
+	}
+	s.Rescan = false // a change of the project's rules during the survey sets it again
+	found, err := s.survey(lease, roots)
+	if err == nil && s.overflows(found) {
+		err = errTooMany
+	}
 	if err != nil {
+		s.Rescan = true
+		maps.Copy(s.Nested, nested)
 		return false, err
 	}
+	clear(s.again)
+	s.take(found)
+	return all, nil
+}
+
+// overflows reports whether what a survey found would make the mirror too large.
+func (s *space) overflows(found map[string]fetched) bool {
 	added := 0
 	for name, file := range found {
 		if _, listed := s.Work[name]; file.Exists() && !listed {
@@ -42,13 +61,7 @@ func (s *space) pull(all bool) (_ bool, err error) {
 			added--
 		}
 	}
-	if added > 0 && len(s.Work)+added > 2*MaxFiles {
-		return false, errTooMany
-	}
-	s.Rescan = false
-	clear(s.again)
-	s.take(found)
-	return all, nil
+	return added > 0 && len(s.Work)+added > 2*MaxFiles
 }
 
 // take puts what a survey found in the mirror.

@@ -18,7 +18,7 @@ import (
 )
 
 func (p *Project) reachable() bool {
-	return p.options.Dial != nil && p.life.Err() == nil && !p.halted()
+	return p.options.Dial != nil && p.connected.Err() == nil && !p.halted()
 }
 
 func (p *Project) halted() bool { return p.options.Halted != nil && p.options.Halted() }
@@ -26,43 +26,72 @@ func (p *Project) halted() bool { return p.options.Halted != nil && p.options.Ha
 func (s *space) online() bool { return s.guest != nil && s.p.reachable() }
 
 // mount connects to a workspace, first making it if the VM's disk lacks it.
-func (s *space) mount(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, exchangeTime)
-	defer cancel()
-	if err := s.p.tidyDisk(ctx); err != nil {
+func (s *space) mount() error {
+	if err := s.awaitDiskName(); err != nil {
 		return err
 	}
 	request := wire.MountRequest{Workspace: s.Name, Create: !s.Made}
 	if !s.Made {
 		// An earlier try may have left a part.
-		if _, err := wire.DropWorkspace.Call(ctx, s.p.options.Dial, s.Name); err != nil {
+		if err := s.queue.dropFromDisk(s.Name); err != nil {
 			return err
 		}
-		if err := s.provision(ctx); err != nil {
+		if err := s.provision(); err != nil {
 			return err
 		}
 	}
-	holdsKnown := s.knownFolders()
-	request.Unwatched = slices.DeleteFunc(sortedKeys(s.Skipped), holdsKnown)
+	request.Unwatched = slices.DeleteFunc(sortedKeys(s.Skipped), s.knownFolders())
 	request.Unwatched = request.Unwatched[:min(len(request.Unwatched), 5000)]
-	reply, conn, err := wire.Mount.Open(ctx, s.p.options.Dial, request)
+	var conn, signals *rpc.Conn
+	err := s.queue.callSilently(func(ctx context.Context) (err error) {
+		conn, signals, err = openMount(ctx, s.p.options.Dial, request)
+		return err
+	})
+	if errors.Is(err, errNotOnDisk) && s.Made {
+		s.tell("the VM's disk no longer had it, so it was made again from the host's copy, without its ignored files and its home")
+		s.Made = false
+		return s.mount()
+	}
 	if err != nil {
 		return err
 	}
-	if reply.Missing && s.Made {
-		s.tell("the VM's disk no longer had it, so it was made again from the host's copy, without its ignored files and its home")
-		_, s.Made = conn.Close(), false
-		return s.mount(ctx)
+	s.connect(conn, signals)
+	if err := s.p.save(); err != nil {
+		s.disconnect() // no cage may write to it until a crash would be noticed
+		return err
 	}
-	_, signals, err := wire.AwaitChanges.Open(ctx, s.p.options.Dial, s.Name)
+	return nil
+}
+
+var errNotOnDisk = errors.New("the VM's disk does not have it")
+
+// openMount returns a workspace's connection for files, and the one that signals its changes.
+func openMount(ctx context.Context, dial rpc.Dialer, request wire.MountRequest) (conn, signals *rpc.Conn, err error) {
+	reply, conn, err := wire.Mount.Open(ctx, dial, request)
 	if err != nil {
-		return errors.Join(err, conn.Close())
+		return nil, nil, err
 	}
-	life, end := context.WithCancel(s.p.life)
-	context.AfterFunc(life, func() { _, _ = conn.Close(), signals.Close() })
-	s.guest = &guest{conn: conn, close: end, halted: s.p.halted, gitFiles: map[string]map[string]gitFile{}}
-	s.guest.records = wire.NewRecords(s.guest)
-	s.Made, s.Open, s.problem = true, true, nil
+	if reply.Missing {
+		_ = conn.Close()
+		return nil, nil, errNotOnDisk
+	}
+	_, signals, err = wire.AwaitChanges.Open(ctx, dial, request.Workspace)
+	if err != nil {
+		_ = conn.Close()
+		return nil, nil, err
+	}
+	return conn, signals, nil
+}
+
+func (s *space) connect(conn, signals *rpc.Conn) {
+	life, end := context.WithCancel(s.p.connected)
+	context.AfterFunc(life, func() {
+		_ = conn.Close()
+		_ = signals.Close()
+	})
+	s.guest = newGuest(s.queue, conn, end)
+	s.Made, s.Open = true, true
+	s.problem = nil
 	if !s.Recover {
 		clear(s.Gone)
 	}
@@ -70,12 +99,19 @@ func (s *space) mount(ctx context.Context) error {
 	for _, l := range s.Links {
 		l.dirty = s.Rescan || l.Lost
 	}
-	go s.follow(signals)
-	if err := s.p.save(); err != nil {
-		s.disconnect() // no cage may write to it until a crash would be noticed
-		return err
+	s.p.running.Go(func() { s.follow(signals) })
+}
+
+// dropLostConnection forgets a connection that has failed, so that the next sync makes a new one.
+func (s *space) dropLostConnection() {
+	if s.guest == nil || s.guest.lost == nil {
+		return
 	}
-	return nil
+	if violation, is := errors.AsType[*rpc.ProtocolError](s.guest.lost); is && s.p.options.Broken != nil {
+		s.p.options.Broken(violation)
+	}
+	s.disconnect()
+	s.Rescan = true
 }
 
 func (s *space) disconnect() {
@@ -86,7 +122,7 @@ func (s *space) disconnect() {
 }
 
 // provision gives a new workspace the layer that turns the image into the project as it is now.
-func (s *space) provision(ctx context.Context) error {
+func (s *space) provision() error {
 	p := s.p
 	scratch, err := p.scratch()
 	if err != nil {
@@ -101,7 +137,7 @@ func (s *space) provision(ctx context.Context) error {
 	for _, file := range files {
 		sized = append(sized, foundPath{stamp: stamp{Length: file.Size}})
 	}
-	repos, gitFiles, err := p.seed(ctx, scratch, p.image.Repos, sized)
+	repos, gitFiles, err := p.seed(p.life, scratch, p.image.Repos, sized)
 	if err != nil {
 		return err
 	}
@@ -110,11 +146,7 @@ func (s *space) provision(ctx context.Context) error {
 			gitFiles = append(gitFiles, disk.Whiteout(join(folder, ".git")))
 		}
 	}
-	if files = append(files, gitFiles...); len(files) > 0 {
-		if err := s.sendLayer(ctx, filepath.Join(scratch, "layer"), files); err != nil {
-			return err
-		}
-	}
+	// The project may change while the layer is sent, so what the layer holds is noted first.
 	clear(s.Unpushed)
 	clear(s.Versions)
 	for _, name := range union(maps.Keys(s.Work), maps.Keys(p.state.Host)) {
@@ -122,6 +154,12 @@ func (s *space) provision(ctx context.Context) error {
 			s.Unpushed[name] = pendingPush{Guest: there, Base: s.base(name)}
 		} else {
 			s.Versions[name] = fileVersion{ID: fromBelow}
+		}
+	}
+	files = append(files, gitFiles...)
+	if len(files) > 0 {
+		if err := s.sendLayer(filepath.Join(scratch, "layer"), files); err != nil {
+			return err
 		}
 	}
 	for folder, seed := range repos {
@@ -150,9 +188,10 @@ func (p *Project) changesSinceImage() (files []*disk.File, err error) {
 			} else {
 				file.Source, err = p.store.Own(host.Entry)
 			}
-			if files = append(files, file); err != nil {
+			if err != nil {
 				return nil, err
 			}
+			files = append(files, file)
 		}
 	}
 	return append(files, gone...), nil
@@ -169,8 +208,11 @@ func (p *Project) vanishedFolders(name string) (count int64) {
 	return count
 }
 
-func (s *space) sendLayer(ctx context.Context, name string, files []*disk.File) error {
-	if err := errors.Join(disk.Write(name, files, nil), checkUnchanged(files)); err != nil {
+func (s *space) sendLayer(name string, files []*disk.File) error {
+	if err := disk.Write(name, files, nil); err != nil {
+		return err
+	}
+	if err := checkUnchanged(files); err != nil {
 		return err
 	}
 	layer, err := os.Open(name)
@@ -178,11 +220,14 @@ func (s *space) sendLayer(ctx context.Context, name string, files []*disk.File) 
 		return err
 	}
 	defer layer.Close()
-	_, conn, err := wire.AddLayer.Open(ctx, s.p.options.Dial, s.Name)
-	if err != nil {
+	workspace := s.Name
+	return s.queue.callSilently(func(ctx context.Context) error {
+		_, conn, err := wire.AddLayer.Open(ctx, s.p.options.Dial, workspace)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		_, err = rpc.Upload[rpc.Nothing](ctx, conn, meteredUpload{layer, &s.queue.meter})
 		return err
-	}
-	defer conn.Close()
-	_, err = rpc.Upload[rpc.Nothing](ctx, conn, layer)
-	return err
+	})
 }

@@ -1,39 +1,45 @@
 package workspace
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"atelier/guest/wire"
+	"atelier/sessions/workspace/content"
 	"atelier/sessions/workspace/review"
 )
 
-// narrow keeps the changes under paths, and adds the ignored files that paths name.
-func (s *space) narrow(ctx context.Context, changes []review.Change, paths []string) (_ []review.Change, needsVM bool, err error) {
-	changes = slices.DeleteFunc(changes, func(change review.Change) bool { return !within(change, paths) })
+// fetchNamed fetches the ignored files that paths name, which no sync mirrors.
+func (c *call) fetchNamed(s *space, lease *content.Lease, paths []string) (_ []review.Change, needsVM bool, _ error) {
 	unfollowed := s.unfollowed()
 	named := slices.DeleteFunc(slices.Clone(paths), func(name string) bool {
 		// A rule such as dist/* ignores all that is in a folder, and not the folder.
 		return name == "" || s.known(name) || s.work(name).Exists() || !unfollowed(name+"/any name", false)
 	})
 	if len(named) == 0 {
-		return changes, false, nil
+		return nil, false, nil
 	}
 	if !s.p.reachable() {
 		return nil, true, nil
 	}
-	if s.guest == nil {
-		if err := s.mount(ctx); err != nil {
-			return nil, false, err
-		}
+	var changes []review.Change
+	var err error
+	if c.behind[s] == nil {
+		c.run(func(s *space) { changes, err = s.ignoredFiles(lease, named) }, s)
 	}
-	ignored, err := s.ignoredFiles(named)
-	return sorted(append(changes, ignored...)), false, err
+	if behind := c.behind[s]; behind != nil {
+		return nil, false, fmt.Errorf("%s is ignored, so only the VM has it: %w", named[0], behind)
+	}
+	return changes, false, err
 }
 
-func (s *space) ignoredFiles(roots []string) (changes []review.Change, err error) {
+func (s *space) ignoredFiles(lease *content.Lease, roots []string) (changes []review.Change, err error) {
+	if s.guest == nil {
+		if err := s.mount(); err != nil {
+			return nil, err
+		}
+	}
 	names := set{}
 	level, _, err := s.guest.ask(requests(wire.Stat, roots)...)
 	for depth := 0; err == nil && len(level) > 0; depth++ {
@@ -56,7 +62,7 @@ func (s *space) ignoredFiles(roots []string) (changes []review.Change, err error
 		return nil, err
 	}
 	reads := requests(wire.Read, sortedKeys(names))
-	files, err := s.fetch(reads)
+	files, err := s.fetch(lease, reads)
 	for i, file := range files {
 		change := review.Change{Path: reads[i].Path, New: file.Entry, Refused: file.unreadable, Ignored: true}
 		if host, _ := s.p.look(change.Path); host.Entry == file.Entry && file.unreadable == "" {

@@ -24,7 +24,7 @@ func (p *Project) keepObjects(ctx context.Context, folder string, host *hostRepo
 		return nil
 	}
 	kept, known := p.state.Kept[folder]
-	tips := append(slices.Collect(maps.Values(host.refs)), host.view)
+	tips := host.cageCommits()
 	if tips = union(slices.Values(tips)); known && slices.Equal(kept, tips) {
 		return nil
 	}

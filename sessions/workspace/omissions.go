@@ -17,11 +17,15 @@ import (
 
 // Omissions lists what stays out of the workspaces, and what goes in though it looks secret.
 func (p *Project) Omissions(ctx context.Context, _ rpc.Nothing) ([]review.Omission, error) {
-	defer p.operate()()
+	c, err := p.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
 	if p.image == nil {
 		return nil, errNoWorkspace
 	}
-	err := p.refresh(ctx)
+	err = p.refresh(p.life)
 	return p.omissions(), err
 }
 
@@ -62,7 +66,11 @@ func (p *Project) omissions() (list []review.Omission) {
 func (p *Project) News() (news []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if news = p.takeNotes(); p.host.told == len(p.state.LeftOut)+1 {
+	if p.isClosed() {
+		return nil
+	}
+	news = p.takeNotes()
+	if p.host.told == len(p.state.LeftOut)+1 {
 		return news
 	}
 	p.host.told = len(p.state.LeftOut) + 1
@@ -95,7 +103,11 @@ func (p *Project) News() (news []string) {
 
 // Include lets a left-out path into the workspaces, from now on.
 func (p *Project) Include(ctx context.Context, request review.IncludeRequest) (none rpc.Nothing, err error) {
-	defer p.operate()()
+	c, err := p.begin(ctx)
+	if err != nil {
+		return none, err
+	}
+	defer c.end()
 	if _, err := os.Lstat(p.hostPath(request.Path)); err != nil || request.Path == "" {
 		return none, fmt.Errorf("the project has no %q to include; `atelier workspace left-out` lists what stays out", request.Path)
 	}
@@ -104,13 +116,16 @@ func (p *Project) Include(ctx context.Context, request review.IncludeRequest) (n
 	}
 	p.state.Included = append(p.state.Included, request.Path)
 	p.host.scanned = false
-	if err := p.refresh(ctx); err != nil {
+	if err := p.refresh(p.life); err != nil {
 		p.state.Included = p.state.Included[:len(p.state.Included)-1]
-		return none, errors.Join(err, p.refresh(ctx))
+		return none, errors.Join(err, p.refresh(p.life))
 	}
 	p.record(event.Event{Kind: event.Operator, Action: "include", By: request.By, Target: request.Path})
-	p.syncAll(ctx)
-	return none, p.save()
+	if err := p.save(); err != nil {
+		return none, err
+	}
+	c.sync(p.candidates("")...)
+	return none, nil
 }
 
 // Configure takes the settings' list of left-out paths to include.
@@ -118,6 +133,7 @@ func (p *Project) Configure(include []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !slices.Equal(include, p.options.Include) {
-		p.options.Include, p.host.scanned = include, false
+		p.options.Include = include
+		p.host.scanned = false
 	}
 }

@@ -2,7 +2,7 @@
 //
 // For each path there are three versions. The host's is in the project folder. The workspace's is
 // on the VM's disk, and is mirrored into a content store on the host. The base is the last one
-// that the two had in common. Where only the host's differs from the base it flows in; where the
+// that the two had in common. Where only the host's differs from the base it is synced in; where the
 // workspace's does, that is a change, which waits for Apply; where both do, they are merged.
 //
 // All three are kept as differences from one immutable disk image of the project, which the guest
@@ -12,8 +12,8 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -70,16 +70,27 @@ type Project struct {
 	repo, rules *git.Repo
 	// merger has no settings and no history.
 	merger *git.Repo
-	// life bounds the work in the background.
-	life   context.Context
-	end    context.CancelFunc
-	status atomic.Pointer[review.Status]
+	// life bounds git during a sync, which no caller may cancel: a git that is killed reads as a "no".
+	life context.Context
+	end  context.CancelFunc
+	// connected bounds all guest I/O.
+	connected  context.Context
+	disconnect context.CancelCauseFunc
+	closed     atomic.Bool
+	closeOnce  sync.Once
+	// running counts the calls and goroutines that Close waits for.
+	running sync.WaitGroup
+	status  atomic.Pointer[review.Status]
 
-	mu    sync.Mutex // guards all below, and is held for the whole of each operation
-	state state
-	image *image
-	index trackedFiles
-	host  hostView
+	mu     sync.Mutex // guards all below; see queue.go
+	limits limits
+	// disk orders the moves and deletions on the VM's disk. movingTo is the target of the move under way.
+	disk     *queue
+	movingTo string
+	state    state
+	image    *image
+	index    trackedFiles
+	host     hostView
 	// unsaved is set while state is ahead of its file, and saver is to write it soon.
 	unsaved bool
 	saver   *time.Timer
@@ -122,11 +133,16 @@ func CheckFolder(folder string) error {
 
 // Open opens the project in folder, whose state is kept in dir.
 func Open(ctx context.Context, folder, dir string, options Options) (_ *Project, err error) {
-	if err := errors.Join(CheckFolder(folder), os.MkdirAll(filepath.Join(dir, "content"), 0o700)); err != nil {
+	if err := CheckFolder(folder); err != nil {
 		return nil, err
 	}
-	p := &Project{options: options, lock: flock.New(filepath.Join(dir, "lock"))}
+	if err := os.MkdirAll(filepath.Join(dir, "content"), 0o700); err != nil {
+		return nil, err
+	}
+	p := &Project{options: options, limits: defaultLimits, lock: flock.New(filepath.Join(dir, "lock"))}
 	p.life, p.end = context.WithCancel(context.WithoutCancel(ctx))
+	p.connected, p.disconnect = context.WithCancelCause(p.life)
+	p.disk = newQueue(p)
 	p.crashPoint = func() error { return nil }
 	p.clearCaches()
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)
@@ -139,6 +155,8 @@ func Open(ctx context.Context, folder, dir string, options Options) (_ *Project,
 			p.Close()
 		}
 	}()
+	p.mu.Lock() // loading may start the timer that saves
+	defer p.mu.Unlock()
 	if p.folder, err = resolve(folder); err != nil {
 		return nil, err
 	}
@@ -148,6 +166,7 @@ func Open(ctx context.Context, folder, dir string, options Options) (_ *Project,
 	if p.root, err = os.OpenRoot(p.folder); err != nil {
 		return nil, err
 	}
+	_ = os.RemoveAll(p.file("scratch")) // what a crash has left there only takes room
 	p.store = &content.Store{Dir: p.file("content"), Elsewhere: p.openInImage}
 	if err := p.findRepository(ctx); err != nil {
 		return nil, err
@@ -178,19 +197,36 @@ func (p *Project) findRepository(ctx context.Context) (err error) {
 		return err
 	}
 	bare, err := git.Bare(p.file("git"), "sha1")
-	p.rules, p.merger = cmp.Or(p.repo, bare.In(p.folder)), bare.Unconfigured()
+	p.rules = cmp.Or(p.repo, bare.In(p.folder))
+	p.merger = bare.Unconfigured()
 	return err
 }
 
-// Close lets another process open the project.
-func (p *Project) Close() {
-	p.end()
+// closeGrace is how long Close lets git finish a sync. A call that is writing is never cut short.
+const closeGrace = 10 * time.Second
+
+// Close ends all waits for the guest, waits for the calls that are writing, and lets another process
+// open the project. Every later call fails with ErrClosed, or does nothing if it cannot fail.
+func (p *Project) Close() { p.closeOnce.Do(p.close) }
+
+func (p *Project) close() {
+	p.closed.Store(true)
+	p.disconnect(ErrClosed)
+	defer p.end()
+	defer time.AfterFunc(closeGrace, p.end).Stop()
+	p.mu.Lock()
+	p.host.watcher.close()
+	p.mu.Unlock()
+	p.running.Wait()
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.unsaved {
-		_ = p.save() // what is lost is read again from both sides
+	// After a git was killed, the state may rest on its wrong answer. What is not saved is read again from both sides.
+	if p.unsaved && p.life.Err() == nil {
+		if err := p.save(); err != nil {
+			slog.Warn("cannot save the workspaces' state", "error", err)
+		}
 	}
-	p.host.watcher.close()
 	p.image.close()
 	if p.root != nil {
 		_ = p.root.Close()

@@ -46,12 +46,12 @@ func TestRandomEditsOnBothSides(t *testing.T) {
 			}
 			for turn := range 25 {
 				// Both write before either is looked at.
-				r.mu.Lock()
+				_, done := r.takeTurn()
 				r.user(randomEdit(random, fmt.Sprint("t", 1000+turn)))
 				sh(t, r.cage(r.name), randomEdit(random, fmt.Sprint("t", 2000+turn)))
 				project := r.user(describeTree)
 				users, agents := r.user("grep -rho t"+fmt.Sprint(1000+turn)+" . || true"), sh(t, r.cage(r.name), "grep -rho t"+fmt.Sprint(2000+turn)+" . || true")
-				r.mu.Unlock()
+				done()
 				if random.IntN(6) == 0 {
 					r.restart()
 				}

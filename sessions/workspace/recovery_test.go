@@ -149,13 +149,12 @@ func TestAnUndoRestoresOrKeepsItsRecord(t *testing.T) {
 // liveStep runs a script as the agent, and lets live mode see to it as if all had been quiet since.
 func (r *rig) liveStep(script string) {
 	r.Helper()
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	s, done := r.takeTurn()
+	defer done()
 	sh(r, r.cage(r.name), script)
-	s := r.state.Spaces[r.name]
-	s.sync(r.ctx)
+	s.sync()
 	s.lastEdit = time.Now().Add(-quietTime)
-	s.applyLive(r.ctx)
+	s.applyLive()
 }
 
 func TestNoiseDoesNotPushOutTheOnlyCopy(t *testing.T) {
@@ -172,8 +171,10 @@ func TestNoiseDoesNotPushOutTheOnlyCopy(t *testing.T) {
 	check(t, err)
 	old := past.Actions[keptActions:]
 	expect(t, "kept", fmt.Sprint(len(old), " ", old[0].Paths(), "; ", old[1].Paths()), "2 b, log, notes; dropped")
-	r.state.Untidy = tidyAt
-	r.background(r.tidy)
+	r.background(func() {
+		r.state.Untidy = tidyAt
+		r.tidy()
+	})
 	_, err = r.Undo(r.ctx, review.Target{ID: old[0].ID})
 	check(t, err)
 	expect(t, "undone", r.user("cat notes"), "precious")

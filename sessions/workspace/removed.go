@@ -2,13 +2,11 @@ package workspace
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
-	"atelier/guest/wire"
 	"atelier/sessions/workspace/review"
 	"atelier/sessions/workspace/stored"
 )
@@ -40,30 +38,31 @@ func (r *removal) fileName() string { return "removed-" + strconv.Itoa(r.Action)
 
 // dropIfEmpty removes a throwaway workspace that has nothing left to review. It returns the action
 // that undoes that, unless nothing was ever written there.
-func (s *space) dropIfEmpty(ctx context.Context) (action int) {
+func (s *space) dropIfEmpty() (action int) {
 	if !s.Throwaway || len(s.sessions) > 0 {
 		return 0
 	}
-	s.compareIfUsed(ctx)
+	s.compareIfUsed()
 	if cmp.Or(s.uncertainty(), s.problem, s.p.host.problem) != nil || s.summary().Unapplied() != "" {
 		return 0
 	}
 	a := s.newAction("drop", "")
 	if s.Written || len(s.Checkpoints) > 0 {
-		s.problem = s.rewrite(ctx, a)
+		s.problem = s.rewrite(a)
 	}
 	if s.problem == nil {
-		s.problem = s.remove(ctx, a.ID)
+		s.problem = s.remove(a.ID)
 	}
 	return a.ID
 }
 
 // remove takes a workspace out of the project. With no action to undo that, it goes for good.
-func (s *space) remove(ctx context.Context, action int) error {
+func (s *space) remove(action int) error {
 	p := s.p
 	r := &removal{Space: s.ID, Name: s.Name, Action: action, Time: time.Now(), DiskName: cmp.Or(s.DiskName, s.Name), Throwaway: s.Throwaway}
 	s.disconnect()
-	s.Recover, s.Open = s.Recover || s.Open && s.incomplete != nil, false
+	s.Recover = s.Recover || s.Open && s.incomplete != nil
+	s.Open = false
 	if action == 0 {
 		p.state.Dropped = append(p.state.Dropped, r.DiskName)
 	} else if err := stored.Write(p.file(r.fileName()), s); err != nil {
@@ -73,72 +72,7 @@ func (s *space) remove(ctx context.Context, action int) error {
 	}
 	delete(p.state.Spaces, s.Name)
 	if p.save() == nil && p.reachable() {
-		_ = p.tidyDisk(ctx) // the next mount tries again
-	}
-	return nil
-}
-
-// tidyDisk makes the names on the VM's disk agree with the state, and frees what is kept no longer.
-func (p *Project) tidyDisk(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, exchangeTime)
-	defer cancel()
-	if err := p.clearDropped(ctx); err != nil {
-		return err
-	}
-	move := func(diskName *string, to, after string) (size int64, err error) {
-		if size, err = wire.MoveWorkspace.Call(ctx, p.options.Dial, wire.MoveRequest{From: *diskName, To: to}); err != nil {
-			return 0, err
-		}
-		*diskName = after
-		return size, p.save()
-	}
-	for _, r := range p.state.Removed {
-		// No workspace's name starts with a dot.
-		if diskName := "." + r.fileName(); r.DiskName != "" && r.DiskName != diskName {
-			size, err := move(&r.DiskName, diskName, diskName)
-			if r.Size = size; err != nil {
-				return err
-			}
-		}
-	}
-	for _, s := range p.state.Spaces {
-		if s.DiskName != "" {
-			if _, err := move(&s.DiskName, s.Name, ""); err != nil {
-				return err
-			}
-		}
-	}
-	p.expireRemoved()
-	return p.clearDropped(ctx)
-}
-
-// expireRemoved gives up what is past the limits. A disk that is nearly full keeps nothing.
-func (p *Project) expireRemoved() {
-	room, count := p.options.Cap/keptDiskFraction, 0
-	if p.state.Used > p.options.Cap/10*9 {
-		room = 0
-	}
-	expired := func(r *removal) bool { return time.Since(r.Time) > keptRemoved }
-	for _, throwaway := range []bool{false, true} {
-		for _, r := range slices.Backward(p.state.Removed) {
-			switch {
-			case r.DiskName == "" || r.Throwaway != throwaway:
-			case r.Size > room || count == maxKeptOnDisk || expired(r):
-				p.state.Dropped, r.DiskName = append(p.state.Dropped, r.DiskName), ""
-			default:
-				room, count = room-r.Size, count+1
-			}
-		}
-	}
-	p.state.Removed = slices.DeleteFunc(p.state.Removed, expired)
-}
-
-func (p *Project) clearDropped(ctx context.Context) error {
-	for ; len(p.state.Dropped) > 0; p.state.Dropped = p.state.Dropped[1:] {
-		if _, err := wire.DropWorkspace.Call(ctx, p.options.Dial, p.state.Dropped[0]); err != nil {
-			return err
-		}
-		p.saveSoon()
+		p.queueDiskWork()
 	}
 	return nil
 }

@@ -37,13 +37,13 @@ func (s *space) damageTo(repo *guestRepo) (string, error) {
 
 // repair puts back, from the host's copy, what a crash or the agent has destroyed of a repository.
 // All in it that is whole and newer stays.
-func (s *space) repair(ctx context.Context, folder string, repo *guestRepo, damage string) error {
-	l, host := s.Links[folder], s.p.host.repos[folder]
+func (s *space) repair(ctx context.Context, folder string, host *hostRepo, repo *guestRepo, damage string) error {
+	l := s.Links[folder]
 	leftovers, lostObjects, err := s.crashLeftovers(repo)
 	if err != nil {
 		return err
 	}
-	want, err := s.refsToRestore(ctx, folder, repo, lostObjects || damage != "")
+	want, err := s.refsToRestore(ctx, folder, host, repo, lostObjects || damage != "")
 	if err != nil {
 		return err
 	}
@@ -111,8 +111,8 @@ func (r *guestRepo) unlock() (removals []delivery) {
 }
 
 // refsToRestore works out the refs that a repository is to have: the mirror's, or its own where those are newer.
-func (s *space) refsToRestore(ctx context.Context, folder string, repo *guestRepo, damaged bool) (*guestRepo, error) {
-	l, host := s.Links[folder], s.p.host.repos[folder]
+func (s *space) refsToRestore(ctx context.Context, folder string, host *hostRepo, repo *guestRepo, damaged bool) (*guestRepo, error) {
+	l := s.Links[folder]
 	was, wasSide := l.guestHas()
 	want := &guestRepo{refs: map[string]string{}, on: cmp.Or(l.On, repo.on, l.Branch, "HEAD"), stashes: wasSide.Stashes}
 	maps.Copy(want.refs, l.Refs)
@@ -124,7 +124,7 @@ func (s *space) refsToRestore(ctx context.Context, folder string, repo *guestRep
 		if repo.head != "" {
 			own.Refs[repo.on] = repo.head
 		}
-		failures, err := s.importCommits(ctx, folder, slices.Collect(maps.Values(own.named())))
+		failures, err := s.importCommits(ctx, folder, host, slices.Collect(maps.Values(own.named())))
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"atelier/guest/files"
@@ -24,10 +25,18 @@ type rig struct {
 	image     string
 	// watching has the project follow edits by itself. listening only spares it the scans.
 	watching, listening bool
+	slowdown            atomic.Pointer[slowdown]
 }
 
 // newRig makes a project with a script, and starts a session in the main workspace.
+// Nearly all of its cost is git's processes, so -short skips the test.
 func newRig(t *testing.T, script string) *rig {
+	skipIfShort(t)
+	return quickRig(t, script)
+}
+
+// quickRig is newRig for the tests that also run under -short.
+func quickRig(t *testing.T, script string) *rig {
 	t.Parallel()
 	return rigIn(t, t.TempDir(), script, ".")
 }
@@ -56,7 +65,7 @@ func (r *rig) start() {
 	r.open(Options{Cap: rigCap, Dial: func(context.Context) (net.Conn, error) {
 		near, far := net.Pipe()
 		go mux.ServeConn(r.ctx, far) //nolint:errcheck // the host hears of it
-		return near, nil
+		return r.slowable(near), nil
 	}})
 	if r.watching || r.listening {
 		r.Watch()
@@ -100,9 +109,26 @@ func (r *rig) user(script string) string {
 func (r *rig) agent(script string) string {
 	r.Helper()
 	r.summary()
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	_, done := r.takeTurn()
+	defer done()
 	return sh(r, r.cage(r.name), script)
+}
+
+// takeTurn makes the test a job of the workspace, until done is called.
+func (r *rig) takeTurn() (s *space, done func()) {
+	r.mu.Lock()
+	s = r.state.Spaces[r.name]
+	if s == nil {
+		return nil, r.mu.Unlock
+	}
+	ready, end := s.queue.reserve()
+	r.mu.Unlock()
+	<-ready
+	r.mu.Lock()
+	return s, func() {
+		end()
+		r.mu.Unlock()
+	}
 }
 
 func (r *rig) summary() review.Summary {

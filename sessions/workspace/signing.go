@@ -17,7 +17,7 @@ import (
 // so it first adds a request to the outcome. AppliedIgnored the client's answer, it moves to the signed commits.
 func (o *proposal) sign(ctx context.Context, settings git.Settings, m *refMove, signed map[string]string, outcome *review.Outcome) error {
 	host := o.host
-	have := append(slices.Collect(maps.Values(host.tips)), host.Head)
+	have := host.ownCommits()
 	commits, err := host.private.Own(ctx, m.To, have...)
 	if err != nil || len(commits) == 0 {
 		return err
@@ -84,7 +84,7 @@ func (s *space) adoptSigned(ctx context.Context, moves []refMove, signed map[str
 		if l == nil || host == nil || host.repo.Prefix != "" || len(signed) == 0 {
 			continue
 		}
-		twins, have := maps.Clone(signed), append(slices.Collect(maps.Values(host.refs)), host.view)
+		twins, have := maps.Clone(signed), host.cageCommits()
 		now := l.Side.clone()
 		for ref, id := range l.Side.Refs {
 			twin, err := host.private.Rewrite(ctx, id, have, twins)

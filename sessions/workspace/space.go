@@ -68,6 +68,7 @@ type space struct {
 	Notes []string `cbor:"notes"`
 
 	p     *Project
+	queue *queue
 	guest *guest
 	// sessions run in it, and author is the last that began.
 	sessions []string
@@ -75,8 +76,8 @@ type space struct {
 	// uncompared is set while the mirror rests on events alone, and comparer is to end that soon.
 	uncompared bool
 	comparer   *time.Timer
-	// unasked is set during a comparison that no command waits for.
-	unasked bool
+	// stepQueued is set while a step waits for its turn.
+	stepQueued bool
 	// incomplete is why the last comparison could not be made.
 	incomplete error
 	// again holds paths to read at the next look, and stuck those that the guest would not take.
@@ -111,7 +112,10 @@ func ensure[M ~map[string]V, V any](m *M) {
 
 // adopt readies a space that is new or was just loaded.
 func (s *space) adopt(p *Project) {
-	s.p, s.again, s.stuck, s.mergedAt, s.counted = p, set{}, set{}, -1, -1
+	s.p = p
+	s.queue = newQueue(p)
+	s.again, s.stuck = set{}, set{}
+	s.mergedAt, s.counted = -1, -1
 	for _, m := range []*versions{&s.Base, &s.Work, &s.Rules, &s.AppliedIgnored} {
 		ensure(m)
 	}
@@ -207,6 +211,18 @@ func (p *Project) space(name string) (*space, error) {
 	}
 	return p.state.Spaces[names[0]], nil
 }
+
+// candidates lists the workspace of a name, or all of them for no name.
+func (p *Project) candidates(name string) (spaces []*space) {
+	for _, s := range p.state.Spaces {
+		if name == "" || strings.EqualFold(strings.TrimSpace(name), s.Name) {
+			spaces = append(spaces, s)
+		}
+	}
+	return spaces
+}
+
+func (s *space) isRemoved() bool { return s.p.state.Spaces[s.Name] != s }
 
 var errNoWorkspace = errors.New("this project has no workspace yet; `atelier` starts one")
 

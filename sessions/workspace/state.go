@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"io/fs"
+	"log/slog"
 	"time"
 
 	"atelier/sessions/workspace/review"
@@ -73,16 +74,21 @@ func (p *Project) save() error {
 // saveSoon keeps the disk's delays out of the path from an edit to its effect.
 func (p *Project) saveSoon() {
 	p.revision++
-	if p.unsaved = true; p.saver != nil {
-		return
+	p.unsaved = true
+	if p.saver == nil {
+		p.saver = time.AfterFunc(time.Second, func() { p.background(p.saveAndTidy) })
 	}
-	p.saver = time.AfterFunc(time.Second, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.saver = nil; p.life.Err() == nil && (!p.unsaved || p.save() == nil) {
-			p.tidy()
+}
+
+func (p *Project) saveAndTidy() {
+	p.saver = nil
+	if p.unsaved {
+		if err := p.save(); err != nil {
+			slog.Warn("cannot save the workspaces' state", "error", err)
+			return
 		}
-	})
+	}
+	p.tidy()
 }
 
 // readRecord reads an action or a checkpoint.

@@ -50,40 +50,55 @@ func (s *space) summary() review.Summary {
 // wholeMiB keeps each small write from being news.
 func wholeMiB(size int64) int64 { return (size + 1<<20 - 1) &^ (1<<20 - 1) }
 
-func (p *Project) publish() {
+func (p *Project) describe(summary func(*space) review.Summary) *review.Status {
 	status := &review.Status{
 		Workspaces: []review.Summary{}, Used: wholeMiB(p.state.Used), Cap: p.options.Cap,
 		Stored: wholeMiB(p.state.Stored + p.state.Untidy), Problem: textOf(p.host.problem),
 	}
 	for _, name := range sortedKeys(p.state.Spaces) {
-		status.Workspaces = append(status.Workspaces, p.state.Spaces[name].summary())
+		status.Workspaces = append(status.Workspaces, summary(p.state.Spaces[name]))
 	}
 	for name, reason := range p.state.LeftOut {
 		if reason == Secret && p.leftOut(name) {
 			status.Secrets++
 		}
 	}
-	if old := p.status.Swap(status); !reflect.DeepEqual(old, status) && old != nil && p.options.Changed != nil {
+	return status
+}
+
+func (p *Project) publish() {
+	status := p.describe((*space).summary)
+	old := p.status.Swap(status)
+	if !reflect.DeepEqual(old, status) && old != nil && p.options.Changed != nil {
 		p.options.Changed()
 	}
 }
 
-// Status never waits, and may be a moment old.
+// Status never waits, and may be a moment old. After Close it is the last one.
 func (p *Project) Status() review.Status { return *p.status.Load() }
 
 // Survey is Status with all that either side has done so far.
 func (p *Project) Survey(ctx context.Context, _ rpc.Nothing) (review.Status, error) {
-	done := p.operate()
-	p.syncAll(ctx)
-	done()
-	return p.Status(), nil
+	c, err := p.begin(ctx)
+	if err != nil {
+		return review.Status{}, err
+	}
+	defer c.end()
+	c.sync(p.candidates("")...)
+	if err := c.cancelled(); err != nil {
+		return review.Status{}, err
+	}
+	return *p.describe(c.summary), nil
 }
 
 // Carry moves a workspace's work to the branch that the project is on.
 func (p *Project) Carry(ctx context.Context, target review.Target) (summary review.Summary, err error) {
-	defer p.operate()()
-	p.syncAll(ctx)
-	s, err := p.space(target.Workspace)
+	c, err := p.begin(ctx)
+	if err != nil {
+		return summary, err
+	}
+	defer c.end()
+	s, err := c.syncAndClaim(target.Workspace, "carried")
 	switch {
 	case err != nil:
 		return summary, err
@@ -95,6 +110,6 @@ func (p *Project) Carry(ctx context.Context, target review.Target) (summary revi
 	s.Branch = p.host.repos[""].Branch
 	p.record(event.Event{Kind: event.Operator, Action: "carry", By: target.By, Target: s.Name, Reason: "to " + branchName(s.Branch)})
 	var outcome review.Outcome
-	s.conclude(ctx, &outcome)
+	c.conclude(s, &outcome)
 	return outcome.After, nil
 }

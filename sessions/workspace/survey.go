@@ -21,6 +21,7 @@ const fromBelow = 1
 // that was ever written in the workspace, so a survey from its top misses nothing.
 type survey struct {
 	*space
+	lease *content.Lease
 	// entries holds all that the guest has spoken of. What is not followed counts as NoFile.
 	entries map[string]layerEntry
 	// listed holds the folders that were listed, and how each lies over the layers below.
@@ -37,8 +38,8 @@ type layerEntry struct {
 }
 
 // survey returns the present version of each file at or below roots that may not be as in the mirror.
-func (s *space) survey(roots []wire.Record) (found map[string]fetched, err error) {
-	v := &survey{space: s, entries: map[string]layerEntry{}, listed: map[string]wire.Flags{}}
+func (s *space) survey(lease *content.Lease, roots []wire.Record) (found map[string]fetched, err error) {
+	v := &survey{space: s, lease: lease, entries: map[string]layerEntry{}, listed: map[string]wire.Flags{}}
 	v.unfollowed, v.holdsKnown = s.unfollowed(), s.knownFolders()
 	for level := roots; len(level) > 0; {
 		if level, err = v.descend(level); err != nil {
@@ -151,7 +152,7 @@ func (v *survey) readRules(level []wire.Record) ([]wire.Record, error) {
 			reads = append(reads, wire.Record{Op: wire.Read, Path: entry.Path, Size: maxIgnoreFile})
 		}
 	}
-	files, err := v.fetch(reads)
+	files, err := v.fetch(v.lease, reads)
 	for i := 0; err == nil && i < len(files); i++ {
 		folder := parent(reads[i].Path)
 		before := v.Rules[folder]
@@ -240,7 +241,7 @@ func (v *survey) read() (map[string]fetched, error) {
 		return where == onlyBelow || where == gone && !v.unfollowed(name, false)
 	})
 	reads := requests(wire.Read, sortedKeys(toRead))
-	files, err := v.fetch(reads)
+	files, err := v.fetch(v.lease, reads)
 	for i, file := range files {
 		name := reads[i].Path
 		file.below = file.below && v.find(name) != inLayer // in a renamed folder it has a version like any other

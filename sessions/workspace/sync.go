@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"atelier/guest/rpc"
 	"atelier/sessions/event"
 )
 
@@ -18,34 +17,45 @@ const (
 	afterBurst   = 2 * time.Second
 )
 
+// syncMode says how much of a workspace a sync looks at.
+type syncMode int
+
+const (
+	// byEvents looks only where the guest has had events.
+	byEvents syncMode = iota
+	// inBackground and forCommand look at all of it. Only forCommand repairs a repository that is in use.
+	inBackground
+	forCommand
+)
+
 // sync brings the mirror up to date with the guest's events, and the workspace with the project.
 // A failure is kept as the workspace's problem: what is mirrored can still be reviewed.
-func (s *space) sync(ctx context.Context) { s.exchange(ctx, false) }
+func (s *space) sync() { s.exchange(byEvents) }
 
 // compare is a sync that trusts no event. Whatever shows, writes or destroys work comes after one,
 // and heeds s.incomplete.
-func (s *space) compare(ctx context.Context) {
-	compared := s.exchange(ctx, true)
+func (s *space) compare(mode syncMode) {
+	compared := s.exchange(mode)
 	switch {
 	case compared || !s.unknown() && (!s.Open || !s.uncompared):
 		s.incomplete = nil
 	case s.p.reachable():
-		s.incomplete = cmp.Or(s.problem, errors.New("the VM did not answer"))
+		s.incomplete = cmp.Or(s.problem, errStalled)
 	case s.Recover:
 		s.incomplete = errors.New("the VM did not stop cleanly, and is not running")
 	case s.Unsurveyed:
 		s.incomplete = errUnsurveyed
 	default:
-		s.incomplete = errors.New("the VM is paused, has gone, or waits for room on the disk")
+		s.incomplete = errHalted
 	}
 }
 
 // compareIfUsed spares the comparison if no cage has run since the last.
-func (s *space) compareIfUsed(ctx context.Context) {
+func (s *space) compareIfUsed() {
 	if s.uncompared || s.unknown() || s.incomplete != nil {
-		s.compare(ctx)
+		s.compare(forCommand)
 	} else {
-		s.sync(ctx)
+		s.sync()
 	}
 }
 
@@ -54,15 +64,14 @@ func (s *space) compareSoon(pause time.Duration) {
 		s.comparer.Reset(pause)
 		return
 	}
+	job := func() {
+		if s.uncompared && s.online() {
+			s.compare(inBackground)
+			s.applyLive()
+		}
+	}
 	s.comparer = time.AfterFunc(pause, func() {
-		s.p.background(func() {
-			if s.p.state.Spaces[s.Name] == s && s.uncompared && s.online() {
-				s.unasked = true
-				s.compare(s.p.life)
-				s.unasked = false
-				s.applyLive(s.p.life)
-			}
-		})
+		s.p.background(func() { s.start(job) })
 	})
 }
 
@@ -88,48 +97,73 @@ func (s *space) requireCompared(verb string) error {
 	return nil
 }
 
-// exchange reports whether it compared all of the workspace.
-func (s *space) exchange(ctx context.Context, all bool) (compared bool) {
+// exchange reports whether it compared all of the workspace. It goes on after a failure, as the
+// host's half of a sync needs no guest, and keeps the first as the workspace's problem.
+func (s *space) exchange(mode syncMode) (compared bool) {
+	p := s.p
 	var problems []error
-	if s.guest == nil && (s.Open || all && s.unknown()) && s.p.reachable() {
-		problems = append(problems, s.mount(ctx))
+	note := func(err error) { problems = append(problems, err) }
+	pull := func(mode syncMode) {
+		note(s.push())
+		var err error
+		compared, err = s.pull(mode)
+		note(err)
 	}
-	pull := func(all bool) {
-		problems = append(problems, s.push())
-		all, err := s.pull(all)
-		err = cmp.Or(err, s.pullCommits(ctx, all))
-		problems = append(problems, err)
-		if compared = all && err == nil; compared {
-			s.uncompared, s.Recover, s.Unsurveyed, s.incomplete = len(s.sessions) > 0, false, false, nil
-		}
+	s.dropLostConnection()
+	if s.guest == nil && (s.Open || mode != byEvents && s.unknown()) && p.reachable() {
+		note(s.mount())
 	}
 	if s.online() {
-		pull(all || s.unknown())
+		pull(mode)
 	}
-	s.followBranch(ctx)
-	syncing := s.paused() == "" && !s.p.host.switching && s.p.host.problem == nil
+	s.followBranch(p.life)
 	// Where the guest may be ahead of the mirror, a merge could be of the wrong versions.
-	if syncing && !s.Recover && s.mergedAt != s.p.revision {
-		if !compared && s.uncompared && s.online() && s.needsMerge() {
-			pull(true)
-		}
-		problems = append(problems, s.rebaseAll(ctx), s.mergeHostEdits(ctx))
+	if s.mergeIsDue() && !compared && s.uncompared && s.online() && s.needsMerge() {
+		pull(cmp.Or(mode, forCommand))
+		s.followBranch(p.life)
 	}
+	if s.mergeIsDue() {
+		note(s.rebaseAll(p.life))
+		note(s.mergeHostEdits(p.life))
+	}
+	if p.host.switching {
+		p.followed = -1 // Follow comes back once the checkout has ended
+	}
+	// The refs that are pushed must be those that the files were merged with, whatever the user does meanwhile.
+	repos, syncing := p.host.repos, s.isSyncing()
 	if s.online() {
-		problems = append(problems, s.push(), s.pushCommits(ctx, syncing))
+		note(s.push())
+		note(s.pushCommits(p.life, repos, syncing))
 	}
 	s.problem = cmp.Or(problems...)
-	if s.guest != nil && s.guest.lost != nil {
-		if violation, is := errors.AsType[*rpc.ProtocolError](s.guest.lost); is && s.p.options.Broken != nil {
-			s.p.options.Broken(violation)
-		}
-		s.disconnect()
-		s.Rescan = true
-	}
+	s.dropLostConnection()
 	return compared
 }
 
-// paused says why nothing flows either way, if that is so.
+// pull mirrors the agent's files and commits, and reports whether it compared all of them.
+func (s *space) pull(mode syncMode) (compared bool, err error) {
+	// A session that ends meanwhile may have written after the guest was asked.
+	inUse := len(s.sessions) > 0
+	// Commits are mirrored even if some folder cannot be read.
+	all, filesErr := s.pullFiles(mode != byEvents || s.unknown())
+	commitsErr := s.pullCommits(s.p.life, all, all && mode != inBackground)
+	if err := cmp.Or(filesErr, commitsErr); err != nil || !all {
+		return false, err
+	}
+	s.uncompared = inUse
+	s.Recover, s.Unsurveyed = false, false
+	s.incomplete = nil
+	return true, nil
+}
+
+// isSyncing reports whether the project's edits may go to the workspace just now.
+func (s *space) isSyncing() bool {
+	return s.paused() == "" && !s.p.host.switching && s.p.host.problem == nil
+}
+
+func (s *space) mergeIsDue() bool { return s.isSyncing() && !s.Recover && s.mergedAt != s.p.revision }
+
+// paused says why sync is paused, if that is so.
 func (s *space) paused() string {
 	switch host := s.p.host.repos[""]; {
 	case host == nil || s.Made && s.Links[""] == nil:
@@ -175,7 +209,8 @@ func (s *space) tell(format string, args ...any) {
 func (p *Project) takeNotes() (notes []string) {
 	for _, name := range sortedKeys(p.state.Spaces) {
 		if s := p.state.Spaces[name]; len(s.Notes) > 0 {
-			notes, s.Notes = append(notes, s.Notes...), nil
+			notes = append(notes, s.Notes...)
+			s.Notes = nil
 			p.saveSoon()
 		}
 	}

@@ -41,10 +41,10 @@ func (w *rigWorld) Agent(script string) string {
 		w.start()
 		w.running = true
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	s, done := w.takeTurn()
+	defer done()
 	out := sh(w, w.cage(w.name), script)
-	w.state.Spaces[w.name].sync(w.ctx)
+	s.sync()
 	return out
 }
 

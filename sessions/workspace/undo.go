@@ -24,23 +24,29 @@ type rewrite struct {
 
 // Undo takes back an apply, a discard, a rollback or a removal.
 func (p *Project) Undo(ctx context.Context, target review.Target) (outcome review.Outcome, err error) {
-	defer p.operate()()
-	p.syncAll(ctx)
-	record, found := latest(p.state.Actions, target)
-	if !found {
-		return outcome, errors.New("there is nothing of the kind to undo; `atelier undo --list` shows what there is")
+	c, err := p.begin(ctx)
+	if err != nil {
+		return outcome, err
 	}
-	done, err := p.readRecord(record.ID)
-	if err = cmp.Or(err, p.stillThere()); err != nil {
+	defer c.end()
+	record, done, err := c.claimLatest(target)
+	if err != nil {
+		return outcome, err
+	}
+	if err := p.stillThere(); err != nil {
 		return outcome, err
 	}
 	a := &action{Record: review.Record{Workspace: done.Workspace, Action: "undo"}, By: target.By, Undoes: done.ID, Space: done.Space}
 	isApply := len(done.Steps)+len(done.Moves) > 0
 	if isApply {
-		if err := p.planUndo(ctx, done, a); err != nil {
+		if err := p.planUndo(c.ctx, done, a); err != nil {
 			return outcome, err
 		}
 	}
+	if err := c.cancelled(); err != nil {
+		return outcome, fmt.Errorf("nothing was undone: %w", err)
+	}
+	ctx = context.WithoutCancel(ctx)
 	s, whole := p.spaceOf(done), true
 	if s == nil {
 		if s, whole, err = p.revive(done); err != nil {
@@ -63,8 +69,40 @@ func (p *Project) Undo(ctx context.Context, target review.Target) (outcome revie
 	}
 	s.live.stop()
 	outcome.Record = record
-	s.passOn(ctx, &outcome)
+	// The undo is saved before the guest is waited for, and again with the guest's answer.
+	if err := p.save(); err != nil {
+		s.queueStep()
+		return outcome, err
+	}
+	c.passOn(s, &outcome, (*space).sync)
 	return outcome, p.save()
+}
+
+// claimLatest finds the action that target names, and claims its workspace if that is still there.
+func (c *call) claimLatest(target review.Target) (review.Record, *action, error) {
+	p := c.p
+	c.sync()
+	var claimed *space
+	for {
+		record, found := latest(p.state.Actions, target)
+		if !found {
+			return record, nil, errors.New("there is nothing of the kind to undo; `atelier undo --list` shows what there is")
+		}
+		done, err := p.readRecord(record.ID)
+		if err != nil {
+			return record, nil, err
+		}
+		s := p.spaceOf(done)
+		if s == nil || s == claimed {
+			return record, done, nil
+		}
+		// Another action may become the latest during this wait.
+		c.run((*space).compareIfUsed, s)
+		if err := c.claimFor(s, "undone"); err != nil && !errors.Is(err, errRemoved) {
+			return record, nil, err
+		}
+		claimed = s
+	}
 }
 
 func latest(records []review.Record, target review.Target) (review.Record, bool) {

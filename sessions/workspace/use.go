@@ -19,43 +19,98 @@ type Use struct {
 	Live bool
 }
 
-// Enter makes a workspace ready for a cage, and up to date. The guest must be up.
-func (p *Project) Enter(ctx context.Context, use Use) (none review.Summary, _ error) {
-	defer p.operate()()
-	if use.Name == "" {
-		use.Name = p.nameFor(use)
-	}
-	name, err := CheckName(use.Name)
+// Enter makes a workspace ready for a cage, and up to date. The guest must be up. If ctx ends first,
+// the workspace is still made, and the session has no claim on it.
+func (p *Project) Enter(ctx context.Context, use Use) (review.Summary, error) {
+	c, err := p.begin(ctx)
 	if err != nil {
-		return none, err
+		return review.Summary{}, err
 	}
-	s, problem := p.state.Spaces[name], p.settle(ctx)
-	switch {
-	case s != nil && (use.Fresh || use.Throwaway && !s.Throwaway):
-		return none, fmt.Errorf("workspace %s exists already; choose another name, or none", name)
-	case s != nil:
-	case len(p.state.Spaces) >= MaxWorkspaces:
-		return none, errTooManyWorkspaces
-	case problem != nil:
-		return none, problem
-	default:
-		s = p.newSpace(name)
-		s.Throwaway = use.Throwaway
-	}
-	if s.guest == nil {
-		if err := s.mount(ctx); err != nil {
-			return none, fmt.Errorf("workspace %s: %w", name, err)
+	defer c.end()
+	for {
+		s, err := p.spaceFor(use)
+		if err != nil {
+			return review.Summary{}, err
+		}
+		entered, err := c.enter(s, use)
+		if err != nil {
+			return review.Summary{}, fmt.Errorf("workspace %s: %w", s.Name, err)
+		}
+		if entered {
+			// A full disk gives up removed workspaces. If that fails, the session can still free some.
+			p.queueDiskWork()
+			c.awaitDisk()
+			return s.summary(), nil
 		}
 	}
-	_ = p.tidyDisk(ctx) // a full disk gives up removed workspaces; if that fails, the session can still free some
+}
+
+// spaceFor finds or adds the workspace that a session asks for.
+func (p *Project) spaceFor(use Use) (*space, error) {
+	name, err := CheckName(cmp.Or(use.Name, p.nameFor(use)))
+	if err != nil {
+		return nil, err
+	}
+	problem := p.settle()
+	s := p.state.Spaces[name]
+	switch {
+	case s != nil && (use.Fresh || use.Throwaway && !s.Throwaway):
+		return nil, fmt.Errorf("workspace %s exists already; choose another name, or none", name)
+	case s != nil:
+		return s, nil
+	case len(p.state.Spaces) >= MaxWorkspaces:
+		return nil, errTooManyWorkspaces
+	case problem != nil:
+		return nil, problem
+	}
+	s = p.newSpace(name)
+	s.Throwaway = use.Throwaway
+	return s, nil
+}
+
+// enter mounts a workspace and adds a session to it. It reports false if the workspace was removed first.
+func (c *call) enter(s *space, use Use) (bool, error) {
+	var entered, abandoned bool
+	var mountErr error
+	done := s.start(func() {
+		if s.guest == nil {
+			mountErr = s.mount()
+		}
+		if mountErr != nil {
+			return
+		}
+		// The checkpoint before this session's work is of the mirror, so that has to be whole.
+		s.compareIfUsed()
+		if abandoned {
+			s.dropIfEmpty()
+			return
+		}
+		s.addSession(use)
+		entered = true
+	})
+	// No session can start without the guest, so this wait lasts as long as the job's own limits allow.
+	c.timeLeft = c.p.limits.transfer
+	if err := c.wait(s.queue, done, anyLag); err != nil {
+		abandoned = true
+		return false, err
+	}
+	switch {
+	case c.p.isClosed():
+		return false, ErrClosed
+	case entered || mountErr != nil:
+		return entered, mountErr
+	}
+	return false, c.cancelled()
+}
+
+func (s *space) addSession(use Use) {
 	if use.Live && !s.live.chosen && !s.Throwaway {
 		s.live.on = true
 	}
-	// The checkpoint before this session's work is of the mirror, so that has to be whole.
-	s.compareIfUsed(ctx)
 	s.uncompared = true
-	s.sessions, s.author, s.lastEdit = append(s.sessions, use.Session), use.Session, time.Time{}
-	return s.summary(), nil
+	s.sessions = append(s.sessions, use.Session)
+	s.author = use.Session
+	s.lastEdit = time.Time{}
 }
 
 var errTooManyWorkspaces = fmt.Errorf("a project can have %d workspaces; remove one with `atelier workspace remove`", MaxWorkspaces)
@@ -78,39 +133,67 @@ func (p *Project) unusedName(stem string) string {
 	}
 }
 
-// Leave ends a session's claim, once all that it wrote is known.
+// Leave ends a session's claim, and waits until all that it wrote is known. If the guest stalls or
+// ctx ends first, the summary's Problem says so, and the rest is done in the background.
 func (p *Project) Leave(ctx context.Context, name, session string) review.Summary {
-	defer p.operate()()
+	c, err := p.beginAlways(ctx)
+	if err != nil {
+		return review.Summary{Name: name, Problem: err.Error()}
+	}
+	defer c.end()
 	s := p.state.Spaces[name]
+	if s == nil {
+		return review.Summary{Name: name}
+	}
 	s.sessions = slices.DeleteFunc(s.sessions, func(id string) bool { return id == session })
+	p.publish()
+	c.run((*space).finishSession, s)
+	if s.isRemoved() {
+		c.awaitDisk()
+	}
+	return c.summary(s)
+}
+
+func (s *space) finishSession() {
 	if s.Throwaway || s.live.on {
-		s.compare(ctx) // these are dropped or applied at once
+		s.compare(forCommand) // these are dropped or applied at once
 	} else {
-		s.sync(ctx)
+		s.sync()
 		s.compareSoon(afterSession)
 	}
 	if s.edits != s.flushed {
 		s.flush()
-		s.flushed, s.lastEdit = s.edits, time.Now().Add(-quietTime)
-		s.applyLive(ctx)
-		s.problem = cmp.Or(s.problem, p.save())
+		s.flushed = s.edits
+		s.lastEdit = time.Now().Add(-quietTime)
+		s.applyLive()
+		err := s.p.save()
+		s.problem = cmp.Or(s.problem, err)
 	}
-	summary := s.summary()
-	s.dropIfEmpty(ctx)
-	return summary
+	s.dropIfEmpty()
 }
 
-// Part is the last call to the guest, after its cages have ended. A workspace that cannot be
-// compared and written out now is left as after a crash.
+// Part is the last use of the guest, after its cages have ended. A workspace that cannot be
+// compared and written out in time is left as after a crash.
 func (p *Project) Part(ctx context.Context) {
-	defer p.operate()()
-	for _, s := range p.state.Spaces {
-		if s.Open {
-			s.compareIfUsed(ctx)
-			s.Open = s.incomplete != nil || !s.flushNow()
-			s.disconnect()
-			p.unsaved = true
-		}
+	c, err := p.beginAlways(ctx)
+	if err != nil {
+		return
 	}
-	p.options.Dial = nil
+	defer c.end()
+	defer p.disconnect(errHalted)
+	c.maxLag = p.limits.silence // the guest is silent while it writes its disk out
+	c.run((*space).unmount, p.candidates("")...)
+	c.awaitDisk()
+}
+
+func (s *space) unmount() {
+	if !s.Open {
+		return
+	}
+	s.compareIfUsed()
+	if s.incomplete == nil && s.flushNow() {
+		s.Open = false
+	}
+	s.disconnect()
+	s.p.unsaved = true
 }

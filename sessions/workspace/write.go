@@ -35,9 +35,8 @@ func applyFolder(id int) string { return applyPrefix + strconv.Itoa(id) }
 
 func preparedFile(id, step int) string { return applyFolder(id) + "/" + strconv.Itoa(step) }
 
-// perform carries out an action that changes the project.
+// perform carries out an action that changes the project. Nothing may cancel ctx.
 func (p *Project) perform(ctx context.Context, a *action, outcome *review.Outcome) error {
-	ctx = context.WithoutCancel(ctx)
 	p.state.LastID++
 	a.ID, a.Time = p.state.LastID, time.Now()
 	err := p.prepareFiles(a)
@@ -114,8 +113,12 @@ func (p *Project) finishInterrupted(ctx context.Context) error {
 		}
 		return nil
 	}
+	ctx = context.WithoutCancel(ctx)
 	a, err := p.readRecord(p.state.Pending)
-	if err := cmp.Or(err, p.refresh(ctx)); err != nil {
+	if err == nil {
+		err = p.refresh(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("finish the interrupted %s: %w", cmp.Or(a.Action, "apply"), err)
 	}
 	return p.finish(ctx, a, &review.Outcome{})

@@ -4,6 +4,7 @@ package content
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 )
 
@@ -65,6 +67,9 @@ type Store struct {
 	Elsewhere func(Hash) (io.ReadCloser, error)
 	// Added counts the bytes stored since it was last reset.
 	Added atomic.Int64
+
+	mu     sync.Mutex // guards leases, and is held during a Prune
+	leases map[*Lease]bool
 }
 
 // inMemory is the size up to which content is hashed before anything is written.
@@ -76,31 +81,44 @@ func (s *Store) Path(hash Hash) string {
 }
 
 // Put stores all of r.
-func (s *Store) Put(kind Kind, r io.Reader) (Entry, error) {
+func (s *Store) Put(kind Kind, r io.Reader) (Entry, error) { return s.put(kind, r, nil) }
+
+func (s *Store) put(kind Kind, r io.Reader, lease *Lease) (Entry, error) {
 	head, err := io.ReadAll(io.LimitReader(r, inMemory))
 	if err != nil {
 		return Entry{}, err
 	}
 	if len(head) < inMemory {
-		if entry := Of(kind, head); s.Holds(entry) {
+		entry := Of(kind, head)
+		lease.add(s.Path(entry.Hash))
+		if s.Holds(entry) {
 			return entry, nil
 		}
 	}
-	file, err := os.CreateTemp(s.Dir, "new-")
+	partial := filepath.Join(s.Dir, "new-"+rand.Text())
+	lease.add(partial)
+	entry, err := writeNew(partial, kind, io.MultiReader(bytes.NewReader(head), r))
+	lease.add(s.Path(entry.Hash))
+	if err != nil || s.Holds(entry) {
+		_ = os.Remove(partial) // or else Prune does
+		return entry, err
+	}
+	if err := os.Rename(partial, s.Path(entry.Hash)); err != nil {
+		_ = os.Remove(partial) // or else Prune does
+		return entry, err
+	}
+	s.Added.Add(entry.Size)
+	return entry, nil
+}
+
+func writeNew(path string, kind Kind, r io.Reader) (Entry, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return Entry{}, err
 	}
 	sum := sha256.New()
-	size, err := io.Copy(io.MultiWriter(file, sum), io.MultiReader(bytes.NewReader(head), r))
-	entry := Entry{kind, Hash(sum.Sum(nil)), size}
-	if err = errors.Join(err, file.Close()); err == nil && !s.Holds(entry) {
-		if err = os.Rename(file.Name(), s.Path(entry.Hash)); err == nil {
-			s.Added.Add(size)
-			return entry, nil
-		}
-	}
-	_ = os.Remove(file.Name())
-	return entry, err
+	size, err := io.Copy(io.MultiWriter(file, sum), r)
+	return Entry{kind, Hash(sum.Sum(nil)), size}, errors.Join(err, file.Close())
 }
 
 // Holds reports whether an entry's content is in the folder.
@@ -163,12 +181,22 @@ func (s *Store) Own(entry Entry) (string, error) {
 	return s.Path(entry.Hash), nil
 }
 
-// Prune removes all but the wanted content, and returns the size of what is left.
+// Prune removes all but the wanted and the leased content, and returns the size of what is left.
 func (s *Store) Prune(wanted map[Hash]bool) (size int64, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	leased := map[string]bool{}
+	for lease := range s.leases {
+		for _, path := range lease.paths {
+			leased[path] = true
+		}
+	}
 	files, err := os.ReadDir(s.Dir)
 	for _, file := range files {
-		if hash, _ := hex.DecodeString(file.Name()); !wanted[Hash(hash)] {
-			err = errors.Join(err, os.Remove(filepath.Join(s.Dir, file.Name())))
+		path := filepath.Join(s.Dir, file.Name())
+		hash, _ := hex.DecodeString(file.Name())
+		if !wanted[Hash(hash)] && !leased[path] {
+			err = errors.Join(err, os.Remove(path))
 		} else if info, err := file.Info(); err == nil {
 			size += info.Size()
 		}
