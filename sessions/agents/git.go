@@ -1,12 +1,12 @@
 package agents
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"atelier/sessions/config"
+	"atelier/sessions/gitconfig"
 	"atelier/sessions/lazy"
 )
 
@@ -56,11 +56,11 @@ var forges = []string{"github.com", "gitlab.com", "bitbucket.org", "codeberg.org
 // Config is the cage's /etc/gitconfig: the user's identity, HTTPS in place of SSH, and no signing,
 // since the keys stay on the host.
 func (g Git) Config() (text []byte) {
-	text = []byte("[commit]\n\tgpgsign = false\n[tag]\n\tgpgsign = false\n")
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", " ").Replace
+	text = gitconfig.Append(text, "commit.gpgsign", "false")
+	text = gitconfig.Append(text, "tag.gpgsign", "false")
 	for _, field := range []string{"name", "email"} {
 		if value := g.identity[field]; value != "" {
-			text = fmt.Appendf(text, "[user]\n\t%s = \"%s\"\n", field, quote(value))
+			text = gitconfig.Append(text, "user."+field, value)
 		}
 	}
 	remotes := slices.Sorted(maps.Values(g.Remotes))
@@ -69,7 +69,7 @@ func (g Git) Config() (text []byte) {
 	}
 	for _, remote := range remotes {
 		if start, host := OverHTTPS(remote); host != "" {
-			text = fmt.Appendf(text, "[url \"https://%s/\"]\n\tinsteadOf = %s\n", host, start)
+			text = gitconfig.Append(text, "url.https://"+host+"/.insteadOf", start)
 		}
 	}
 	return text

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"atelier/guest/wire"
+	"atelier/sessions/gitconfig"
 	"atelier/sessions/workspace/git"
 )
 
@@ -78,7 +79,7 @@ func (s *space) sendExtras(repo *guestRepo, before, now map[string]string) error
 			continue
 		}
 		if none, isSetting := extraSettings[name]; isSetting {
-			config = git.AppendSetting(config, "core."+name, cmp.Or(value, none))
+			config = gitconfig.Append(config, "core."+name, cmp.Or(value, none))
 			continue
 		}
 		if name == shallowFile {

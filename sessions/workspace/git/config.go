@@ -2,12 +2,12 @@ package git
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"atelier/sessions/gitconfig"
 	"atelier/sessions/lazy"
 	"atelier/sessions/workspace/guard"
 )
@@ -29,22 +29,20 @@ func (r *Repo) cageConfig(settings []Setting) []byte {
 	if r.UsesLFS() {
 		settings = append(settings, Setting{Key: "filter.lfs.process", Value: "git-lfs filter-process"}, Setting{Key: "filter.lfs.required", Value: "true"})
 	}
-	config := []byte(formatConfig(r.Format))
+	config := formatConfig(r.Format)
 	for _, setting := range settings {
-		config = AppendSetting(config, setting.Key, setting.Value)
+		config = appendCarried(config, setting)
 	}
 	return config
 }
 
-// AppendSetting adds a setting to the text of a configuration, less any credentials in it.
-func AppendSetting(config []byte, key, value string) []byte {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-	first, last := strings.Index(key, "."), strings.LastIndex(key, ".")
-	section := key[:first]
-	if last > first {
-		section += ` "` + quote(guard.WithoutCredentials(key[first+1:last])) + `"`
+// appendCarried adds one of the user's settings to a configuration, less any credentials in it.
+func appendCarried(config []byte, setting Setting) []byte {
+	key := setting.Key
+	if first, last := strings.Index(key, "."), strings.LastIndex(key, "."); last > first {
+		key = key[:first+1] + guard.WithoutCredentials(key[first+1:last]) + key[last:]
 	}
-	return fmt.Appendf(config, "[%s]\n\t%s = \"%s\"\n", section, key[last+1:], quote(guard.WithoutCredentials(value)))
+	return gitconfig.Append(config, key, guard.WithoutCredentials(setting.Value))
 }
 
 // Excludes gathers the ignore rules that live outside Folder, for the cage's info/exclude.

@@ -19,6 +19,8 @@ import (
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"atelier/sessions/gitconfig"
 )
 
 // Repo runs git in one repository.
@@ -95,18 +97,25 @@ func Bare(parent, format string) (*Repo, error) {
 	if info, err := os.Stat(filepath.Join(dir, "HEAD")); err == nil && info.Size() > 0 {
 		return repo, nil
 	}
-	return repo, errors.Join(
-		os.MkdirAll(filepath.Join(dir, "objects", "pack"), 0o700),
-		os.MkdirAll(filepath.Join(dir, "refs"), 0o700),
-		os.WriteFile(filepath.Join(dir, "config"), []byte(formatConfig(format)), 0o600),
-		os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/none\n"), 0o600))
+	for _, folder := range []string{"objects/pack", "refs"} {
+		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
+			return repo, err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(dir, "config"), formatConfig(format), 0o600); err != nil {
+		return repo, err
+	}
+	// HEAD comes last, as it marks the repository as whole.
+	return repo, os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/none\n"), 0o600)
 }
 
-func formatConfig(format string) string {
+// formatConfig is the least configuration of a repository with this format of objects.
+func formatConfig(format string) []byte {
 	if format == "sha1" {
-		return "[core]\n\trepositoryformatversion = 0\n"
+		return gitconfig.Append(nil, "core.repositoryformatversion", "0")
 	}
-	return "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = " + format + "\n"
+	config := gitconfig.Append(nil, "core.repositoryformatversion", "1")
+	return gitconfig.Append(config, "extensions.objectformat", format)
 }
 
 // With returns r with more environment variables.
