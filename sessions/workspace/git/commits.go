@@ -125,7 +125,7 @@ func (r *Repo) Reaches(ctx context.Context, head, commit string) bool {
 // treeOf names a commit's tree. "" is the commit before the first.
 func (r *Repo) treeOf(commit string) string {
 	if commit == "" {
-		return (&packWriter{format: r.Format}).add("tree", nil)
+		return objectID(r.Format, "tree", nil)
 	}
 	return commit
 }

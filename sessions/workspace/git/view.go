@@ -1,17 +1,13 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
-	"compress/zlib"
 	"context"
 	"crypto/sha1" //nolint:gosec // git's object names
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"hash"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,7 +52,8 @@ func (r *Repo) log(ctx context.Context, input string, args ...string) ([]Commit,
 	var ids []string
 	for line := range strings.Lines(out) {
 		fields := strings.Fields(line)
-		commits, ids = append(commits, Commit{ID: fields[0], Parents: fields[1:]}), append(ids, fields[0])
+		commits = append(commits, Commit{ID: fields[0], Parents: fields[1:]})
+		ids = append(ids, fields[0])
 	}
 	out, err = r.recall(ctx, lines(ids), "cat-file", "--buffer", "--batch=%(objectsize)")
 	for i := 0; err == nil && i < len(commits); i++ {
@@ -95,46 +92,40 @@ func (r *Repo) View(ctx context.Context, private *Repo, head string) (string, er
 	}
 	var subtrees []string
 	for _, commit := range commits {
-		subtrees = append(subtrees, commit.ID+":"+strings.TrimSuffix(r.Prefix, "/"))
+		subtrees = append(subtrees, commit.Tree+":"+strings.TrimSuffix(r.Prefix, "/"))
 	}
 	out, err := r.Output(ctx, lines(subtrees), "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)")
-	if subtrees = strings.Split(out, "\n"); err != nil || len(subtrees) != len(commits) {
+	subtrees = strings.Split(out, "\n")
+	if err != nil || len(subtrees) != len(commits) {
 		return "", fmt.Errorf("read the history of %q: %w", r.Prefix, err)
 	}
-	pack := packWriter{format: r.Format}
-	emptyTree := pack.add("tree", nil)
+	emptyTree := r.treeOf("")
 	views := map[string]string{}
 	view := ""
 	for i, commit := range commits {
-		var isTree bool
-		if commit.Tree, isTree = strings.CutPrefix(subtrees[i], "tree "); !isTree {
-			commit.Tree = emptyTree
+		commit.Tree = emptyTree
+		if tree, isTree := strings.CutPrefix(subtrees[i], "tree "); isTree {
+			commit.Tree = tree
 		}
 		for j, parent := range commit.Parents {
 			commit.Parents[j] = views[parent]
 		}
 		commit.Parents = slices.DeleteFunc(commit.Parents, func(id string) bool { return id == "" })
-		view = pack.add("commit", commit.encode())
+		view = objectID(r.Format, "commit", commit.encode())
 		views[commit.ID] = view
+		commit.ID = view
+		commits[i] = commit
 	}
 	if private.Has(ctx, view) {
 		return view, nil
 	}
-	return view, private.Run(ctx, pack.finish(), io.Discard, "index-pack", "--stdin")
+	return view, private.storeHistory(ctx, commits)
 }
 
 // Has reports whether r holds an object.
 func (r *Repo) Has(ctx context.Context, id string) bool {
 	ids, _ := r.present(ctx, []string{id})
 	return len(ids) == 1
-}
-
-// packWriter builds a pack in memory, so that a whole history is stored by one command.
-type packWriter struct {
-	format     string
-	count      uint32
-	body       bytes.Buffer
-	compressor *zlib.Writer
 }
 
 func newHash(format string) hash.Hash {
@@ -151,28 +142,9 @@ func BlobHash(format string, size int64) hash.Hash {
 	return sum
 }
 
-func (p *packWriter) add(kind string, data []byte) (id string) {
-	header, size := map[string]byte{"commit": 1, "tree": 2}[kind]<<4|byte(len(data)&15), len(data)>>4
-	for ; size > 0; size >>= 7 {
-		p.body.WriteByte(header | 0x80)
-		header = byte(size & 0x7f)
-	}
-	p.body.WriteByte(header)
-	if p.compressor == nil {
-		p.compressor, _ = zlib.NewWriterLevel(nil, zlib.NoCompression)
-	}
-	p.compressor.Reset(&p.body)
-	_, _ = p.compressor.Write(data)
-	_ = p.compressor.Close()
-	p.count++
-	sum := newHash(p.format)
+// objectID names an object as git does.
+func objectID(format, kind string, data []byte) string {
+	sum := newHash(format)
 	_, _ = fmt.Fprintf(sum, "%s %d\x00%s", kind, len(data), data)
 	return hex.EncodeToString(sum.Sum(nil))
-}
-
-func (p *packWriter) finish() io.Reader {
-	pack := append(binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), p.count), p.body.Bytes()...)
-	sum := newHash(p.format)
-	sum.Write(pack)
-	return bytes.NewReader(sum.Sum(pack))
 }
