@@ -37,18 +37,27 @@ func Lines(patch string) (lines []Line) {
 		line := Line{Role: About, Text: strings.TrimSuffix(text, "\n")}
 		switch {
 		case strings.HasPrefix(text, "diff "):
-			line.Role, hunk = FileStart, 0
+			line.Role = FileStart
+			hunk = 0
 		case strings.HasPrefix(text, "@@"):
-			line.Role, hunk = HunkStart, hunk+1
+			line.Role = HunkStart
+			hunk++
 			_, _ = fmt.Sscanf(text, "@@ -%d,%d +%d", &old, new(int), &now) // our own patch
 		case hunk == 0 && (text[0] == '-' || text[0] == '+'):
 			line.Role = Label
 		case text[0] == '+':
-			line.Role, line.New, now = Added, now, now+1
+			line.Role = Added
+			line.New = now
+			now++
 		case text[0] == '-':
-			line.Role, line.Old, old = Removed, old, old+1
+			line.Role = Removed
+			line.Old = old
+			old++
 		case text[0] == ' ':
-			line.Role, line.Old, line.New, old, now = Context, old, now, old+1, now+1
+			line.Role = Context
+			line.Old, line.New = old, now
+			old++
+			now++
 		}
 		line.Hunk = hunk
 		lines = append(lines, line)

@@ -34,7 +34,7 @@ type Summary struct {
 	Sessions  []string `json:"sessions,omitempty"`
 	Live      bool     `json:"live"`
 	Throwaway bool     `json:"throwaway"`
-	// Paused says why nothing flows either way.
+	// Paused says why sync is paused.
 	Paused  string `json:"paused,omitempty"`
 	Problem string `json:"problem,omitempty"`
 	// Edits counts what the agents have done since the workstation started.
@@ -83,7 +83,7 @@ type Request struct {
 	Show, AsShown bool
 }
 
-// Review is all that the project lacks of a workspace, at one moment.
+// Review is all of a workspace's unapplied work, at one moment.
 type Review struct {
 	Summary
 	Files []Change
@@ -119,7 +119,7 @@ type Change struct {
 // Source is the path that has the Old version.
 func (c Change) Source() string { return cmp.Or(c.From, c.Path) }
 
-// History holds the commits that one of the project's repositories lacks.
+// History holds the unapplied commits for one of the project's repositories.
 type History struct {
 	// Folder is empty for the project's own repository.
 	Folder string
@@ -159,7 +159,7 @@ type Choice struct {
 	Remove, Force bool
 	// Whole is set if it is all the files, and not some that the user has named.
 	Whole bool
-	// Signed answers the Unsigned of an Outcome with the signed twin of each commit.
+	// Signed answers the Unsigned of an Outcome with the signed copy of each commit.
 	Signed map[string]string
 	// Yes names held files and folders that may be applied.
 	Yes []string

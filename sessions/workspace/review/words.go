@@ -33,7 +33,7 @@ func counts(numbers []int, nouns ...string) string {
 	return english.WordSeries(parts, "and")
 }
 
-// Unapplied describes what the project lacks of a workspace, or is empty.
+// Unapplied describes a workspace's unapplied work, or is empty.
 func (s Summary) Unapplied() string {
 	return counts([]int{s.Changes, s.Commits, s.Branches, s.Tags, s.Stashes}, "change", "commit", "branch", "tag", "stash")
 }
@@ -46,12 +46,13 @@ func (s Summary) Command(verb string) string {
 	return "`atelier " + verb + " --workspace " + s.Name + "`"
 }
 
-// Parting tells someone who leaves what is kept, or is empty.
+// Parting tells someone who leaves of the unapplied work, or is empty.
 func (s Summary) Parting() string {
-	if s.Unapplied() == "" {
+	number, nouns, found := strings.Cut(s.Unapplied(), " ")
+	if !found {
 		return ""
 	}
-	return fmt.Sprintf("workspace %s keeps %s that the project lacks; see %s", s.Name, s.Unapplied(), s.Command("diff"))
+	return fmt.Sprintf("workspace %s has %s unapplied %s; see %s", s.Name, number, nouns, s.Command("diff"))
 }
 
 // Main is the workspace that is used where none is named.
@@ -115,7 +116,7 @@ func (s Summary) Notes() string {
 	}{
 		{s.Live, "live"}, {s.Throwaway, "throwaway"}, {s.Conflicts > 0, Count(s.Conflicts, "conflict")},
 		{s.Unfinished, "git has a rebase or merge under way"},
-		{s.Paused != "", "waiting: " + s.Paused}, {s.Problem != "", s.Problem},
+		{s.Paused != "", "sync is paused: " + s.Paused}, {s.Problem != "", s.Problem},
 	} {
 		if note.holds {
 			notes = append(notes, note.text)
