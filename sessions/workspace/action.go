@@ -14,7 +14,7 @@ import (
 
 // action is one decision, with all that it takes to finish it after a crash, or to undo it.
 //
-// It is written in three stages. First every new file is made in a staging folder in the project,
+// It is written in three steps. First every new file is made in a temporary folder in the project,
 // which is where a full disk shows, and nothing has changed yet. Then the action is noted as
 // pending. Then each file is renamed into place, which can be repeated.
 type action struct {
@@ -41,7 +41,7 @@ type checkout struct {
 	Apart bool   `cbor:"apart"`
 }
 
-// fits reports whether a standing of an action is for the line of history that the cage is on now.
+// fits reports whether an action's HEAD is on the line of history that the cage is on now.
 func (a *action) fits(folder string, l *link) bool {
 	then := a.Checkouts[folder]
 	return then.On == l.On || !then.Apart && !l.Apart
@@ -111,7 +111,8 @@ func (p *Project) noteApplied(ctx context.Context, a *action, whole bool) {
 			s.AppliedIgnored[st.Path] = st.Base[1]
 			continue
 		}
-		if p.put(s.Base, st.Path, st.Base[1]); !p.leftOut(st.Path) {
+		p.put(s.Base, st.Path, st.Base[1])
+		if !p.leftOut(st.Path) {
 			p.setHost(st.Path, p.written(st, a.Undoes == 0))
 		}
 	}
@@ -128,7 +129,8 @@ func (s *space) noteMoved(l *link, m refMove, undoing bool) {
 		delete(s.Shown.Heads, m.Folder)
 		l.Shared, l.Applied = m.Shared[1], m.Applied[1]
 	}
-	if l.Taken[m.Source] = m.Taken[1]; m.Taken[1] == (taken{}) {
+	l.Taken[m.Source] = m.Taken[1]
+	if m.Taken[1] == (taken{}) {
 		delete(l.Taken, m.Source)
 	}
 	delete(s.Shown.Heads, headKey(m.Folder, m.Ref))
@@ -151,7 +153,8 @@ func (p *Project) written(st step, applied bool) hostFile {
 	file.Stamp.Changed = -1
 	if file.Stored != "" {
 		// No workspace gets the user's own copy of a filtered file.
-		file.Entry, file.Applied = st.Base[1], st.Base[1] == st.To
+		file.Entry = st.Base[1]
+		file.Applied = st.Base[1] == st.To
 	}
 	return file
 }

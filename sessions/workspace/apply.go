@@ -106,7 +106,8 @@ func (s *space) apply(ctx context.Context, choice review.Choice, asked set) (out
 		return outcome, fmt.Errorf("nothing was applied, as git has a rebase or merge under way in workspace %s; have the agent finish or abort it, or name single files", s.Name)
 	}
 	if choice.Branch != "" {
-		choice.Files, choice.Histories = nil, slices.Concat(choice.Histories, choice.Others)
+		choice.Files = nil
+		choice.Histories = slices.Concat(choice.Histories, choice.Others)
 		if len(choice.Histories) == 0 {
 			return outcome, fmt.Errorf("the workspace has no unapplied %s, and no commits to put on a new branch; %s lists what it has", choice.Branch, s.summary().Command("diff --list"))
 		}
@@ -152,15 +153,27 @@ func (p *Project) splitHunk(choice review.Choice) (with []review.Change, without
 		return nil, without, errors.New("a hunk can be chosen only of one file that both sides have; take the whole file")
 	}
 	change := choice.Files[0]
-	old, err1 := p.store.Read(change.Old)
-	now, err2 := p.store.Read(change.New)
-	made, unmade, err3 := patch.Split(old, now, choice.Hunk)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	made, unmade, err := p.splitText(change, choice.Hunk)
+	if err != nil {
 		return nil, without, fmt.Errorf("%s: %w", change.Path, err)
 	}
-	without, err1 = p.store.Put(change.New.Kind, bytes.NewReader(unmade))
-	change.New, err2 = p.store.Put(change.Old.Kind, bytes.NewReader(made))
-	return []review.Change{change}, without, cmp.Or(err1, err2)
+	if without, err = p.store.Put(change.New.Kind, bytes.NewReader(unmade)); err != nil {
+		return nil, without, err
+	}
+	change.New, err = p.store.Put(change.Old.Kind, bytes.NewReader(made))
+	return []review.Change{change}, without, err
+}
+
+func (p *Project) splitText(change review.Change, hunk int) (made, unmade []byte, err error) {
+	old, err := p.store.Read(change.Old)
+	if err != nil {
+		return nil, nil, err
+	}
+	now, err := p.store.Read(change.New)
+	if err != nil {
+		return nil, nil, err
+	}
+	return patch.Split(old, now, hunk)
 }
 
 // halves splits a rename into a removal and an addition.
@@ -176,7 +189,9 @@ func (s *space) planFiles(ctx context.Context, j *judge, choice review.Choice, a
 	destinations := s.p.newDestinationCheck()
 	for _, change := range choice.Files {
 		v := j.of(change)
-		change.Held, change.Refused, change.Conflict = v.Reason, cmp.Or(v.refused, change.Refused), ""
+		change.Held = v.Reason
+		change.Refused = cmp.Or(v.refused, change.Refused)
+		change.Conflict = ""
 		if change.Refused != "" || !v.allows(change.Path, choice.Yes) {
 			outcome.Waiting = append(outcome.Waiting, change)
 			continue
@@ -191,7 +206,8 @@ func (s *space) planFiles(ctx context.Context, j *judge, choice review.Choice, a
 		if err != nil {
 			return fmt.Errorf("%s: %w", change.Path, err)
 		}
-		if change.Conflict = obstacle; obstacle != "" {
+		change.Conflict = obstacle
+		if obstacle != "" {
 			outcome.Waiting = append(outcome.Waiting, change)
 			continue
 		}
@@ -213,7 +229,8 @@ func (s *space) planChange(ctx context.Context, destinations *destinationCheck, 
 	parts, followed := halves(change), false
 	if change.From != "" && s.p.hostAt(change.From).Stored == "" && !s.p.leftOut(change.From) {
 		if host, _ := destinations.inspect(change.From, false); host.Exists() && host.Entry != change.Old {
-			if parts[1].New, obstacle, err = s.p.resolveMerge(ctx, change, host.Entry, resolution); err != nil || obstacle != "" {
+			parts[1].New, obstacle, err = s.p.resolveMerge(ctx, change, host.Entry, resolution)
+			if err != nil || obstacle != "" {
 				return nil, obstacle, err
 			}
 			parts[0].Old, followed = host.Entry, true
@@ -226,7 +243,7 @@ func (s *space) planChange(ctx context.Context, destinations *destinationCheck, 
 		}
 		steps = append(steps, st)
 	}
-	// If the workspace has not had those edits yet, they are still to flow in.
+	// If the workspace has not had those edits yet, they are still to be synced.
 	if followed && s.base(change.From) == change.Old {
 		steps[0].Base[1], steps[1].Base[1] = content.Entry{}, change.New
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestApplyAndUndo(t *testing.T) {
-	r := newRig(t, someFiles+"; seq 100 140 >old; chmod 600 src/a; mkdir d; echo in >d/in; echo f >f")
+	r := quickRig(t, someFiles+"; seq 100 140 >old; chmod 600 src/a; mkdir d; echo in >d/in; echo f >f")
 	before := r.user(describeTree)
 	r.agent(`sed -i s/^3$/three/ src/a; chmod 4755 b; rm c; mv old new; echo more >>new; ln -s src/a link; printf '\0\1' >'bin é'; mkfifo pipe
 		rm -r d f; echo file >d; mkdir f; echo inside >f/g; mkdir build; echo x >build/x`)
@@ -38,7 +38,7 @@ func TestApplyAndUndo(t *testing.T) {
 }
 
 func TestUndoKeepsLaterEdits(t *testing.T) {
-	r := newRig(t, someFiles)
+	r := quickRig(t, someFiles)
 	r.agent("echo agent | tee b c")
 	r.apply()
 	r.user("echo later >c")
@@ -66,7 +66,7 @@ func TestWhatIsAppliedIsWhatWasShown(t *testing.T) {
 }
 
 func TestHunks(t *testing.T) {
-	r := newRig(t, someFiles)
+	r := quickRig(t, someFiles)
 	r.agent("sed -i 's/^2$/one/; s/^15$/two/; s/^29$/three/' src/a")
 	choice := choiceOf(r.review())
 	choice.Hunk = 2
@@ -119,7 +119,7 @@ func TestHeldFiles(t *testing.T) {
 }
 
 func TestNothingIsWrittenOutside(t *testing.T) {
-	r := newRig(t, someFiles+"; mkdir ../outside; echo canary >../outside/canary; ln -s ../outside exit")
+	r := quickRig(t, someFiles+"; mkdir ../outside; echo canary >../outside/canary; ln -s ../outside exit")
 	r.agent(`ln -s ../outside up; ln -s /etc absolute; ln -s .git/config config; ln -s exit/canary through; ln -s src/../.. sly; ln -s ../b src/inside
 		mkdir .GIT 'git~1'; echo x >.GIT/config; echo x >git~1/config; mkdir src2; echo x >src2/new`)
 	r.stop()

@@ -100,9 +100,9 @@ func (c *call) wait(q *queue, done <-chan struct{}, maxLag time.Duration) error 
 		return nil
 	}
 	began := time.Now()
-	poll := c.p.limits.poll()
+	limits := c.p.limits
 	c.p.mu.Unlock()
-	err := c.waitUnlocked(q, done, maxLag, poll)
+	err := c.waitUnlocked(q, done, maxLag, limits)
 	c.p.mu.Lock()
 	c.timeLeft -= time.Since(began)
 	if isDone(done) {
@@ -111,10 +111,11 @@ func (c *call) wait(q *queue, done <-chan struct{}, maxLag time.Duration) error 
 	return err
 }
 
-func (c *call) waitUnlocked(q *queue, done <-chan struct{}, maxLag, poll time.Duration) error {
-	ticker := time.NewTicker(poll)
+func (c *call) waitUnlocked(q *queue, done <-chan struct{}, maxLag time.Duration, limits limits) error {
+	ticker := time.NewTicker(limits.poll())
 	defer ticker.Stop()
-	timeout := time.After(max(c.timeLeft, poll))
+	// A call that has used up its time still waits a moment, which is enough for a job that needs no guest.
+	timeout := time.After(max(c.timeLeft, limits.command/100))
 	// The lag adds up over all the jobs that are waited for.
 	_, lowest := q.meter.read()
 	for {

@@ -14,9 +14,6 @@ import (
 	"atelier/sessions/workspace/review"
 )
 
-// maxScript is how much of a file is searched for the files that it calls.
-const maxScript = 256 << 10
-
 // holdCalled holds the files that the user's hooks and the held files call. It looks at the project
 // as it is, and as it would be with the workspace's changes.
 func (j *judge) holdCalled(s *space) {
@@ -42,14 +39,14 @@ func (j *judge) holdCalled(s *space) {
 	for _, read := range []func(string) ([]byte, bool){
 		func(name string) ([]byte, bool) {
 			differs = differs || s.work(name) != onHost(name)
-			return readHead(p.hostPath(name), maxScript)
+			return readHead(p.hostPath(name), guard.MaxScript)
 		},
 		func(name string) ([]byte, bool) {
 			if work := s.work(name); work != onHost(name) && work.Exists() && work.Size <= git.MaxMerged {
 				text, err := p.store.Read(work)
 				return text, err == nil
 			}
-			return readHead(p.hostPath(name), maxScript)
+			return readHead(p.hostPath(name), guard.MaxScript)
 		},
 	} {
 		callers := slices.Clone(fromGit)
@@ -86,7 +83,7 @@ func (j *judge) gitsCallers() (callers []guard.Caller) {
 				if !inside {
 					name = filepath.ToSlash(path)
 				}
-				if text, exists := readHead(path, maxScript); exists {
+				if text, exists := readHead(path, guard.MaxScript); exists {
 					callers = append(callers, guard.Caller{Name: name, Folder: top, Text: text})
 				}
 			}
@@ -112,9 +109,12 @@ func (j *judge) heldEdit(change review.Change) guard.Hold {
 	if change.New.Kind == content.Link || change.New.Size > git.MaxMerged {
 		return unreadable
 	}
-	before, err1 := j.p.store.Read(change.Old)
-	after, err2 := j.p.store.Read(change.New)
-	if err1 != nil || err2 != nil {
+	before, err := j.p.store.Read(change.Old)
+	if err != nil {
+		return unreadable
+	}
+	after, err := j.p.store.Read(change.New)
+	if err != nil {
 		return unreadable
 	}
 	return guard.HeldEdit(change.Path, before, after)

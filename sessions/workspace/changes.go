@@ -14,7 +14,7 @@ import (
 	"atelier/sessions/workspace/review"
 )
 
-// changes lists what the project lacks, in order.
+// changes lists the unapplied changes, in order.
 func (s *space) changes() []review.Change {
 	var changes []review.Change
 	for _, name := range s.changed() {
@@ -141,7 +141,7 @@ func (s *space) fillReview(ctx context.Context, r *review.Review, request review
 // headKey names a history: by its folder, and for a side ref by that too.
 func headKey(folder, ref string) string { return strings.TrimSuffix(folder+"\x00"+ref, "\x00") }
 
-// heads lists the histories that have commits which the project lacks.
+// heads lists the histories that have unapplied commits.
 func (s *space) heads() map[string]HeadState {
 	heads := map[string]HeadState{}
 	for folder, l := range s.Links {
@@ -188,7 +188,8 @@ func (s *space) annotate(ctx context.Context, r *review.Review, heads map[string
 	}
 	for i, change := range r.Files {
 		v := j.of(change)
-		r.Files[i].Held, r.Files[i].Refused = v.Reason, cmp.Or(change.Refused, v.refused)
+		r.Files[i].Held = v.Reason
+		r.Files[i].Refused = cmp.Or(change.Refused, v.refused)
 		for _, name := range []string{change.Path, change.From} {
 			if three, conflict := s.Conflicts[name]; conflict {
 				r.Files[i].Conflict = conflictReason(three[0], three[1], three[2])
@@ -205,7 +206,8 @@ func (s *space) annotate(ctx context.Context, r *review.Review, heads map[string
 		}
 		files, list := r.Files, &r.Histories
 		if isSide {
-			files, list = nil, &r.Others
+			files = nil
+			list = &r.Others
 		}
 		o, err := s.propose(ctx, j, history, isSide)
 		if err == nil {

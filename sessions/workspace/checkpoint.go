@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -25,9 +26,12 @@ const (
 // noteEdits is called before the agent's edits are put in the mirror.
 func (s *space) noteEdits(count int) {
 	if time.Since(s.lastEdit) > burstGap {
-		_ = s.checkpoint(beforeBurst) // a disk that is full shows when the state is saved
+		if err := s.checkpoint(beforeBurst); err != nil {
+			slog.Warn("cannot take a checkpoint", "workspace", s.Name, "error", err)
+		}
 	}
-	s.edits, s.lastEdit = s.edits+count, time.Now()
+	s.edits += count
+	s.lastEdit = time.Now()
 	clear(s.stuck)
 	s.p.saveSoon()
 }
@@ -36,25 +40,27 @@ func (s *space) noteEdits(count int) {
 func (s *space) checkpoint(reason string) error {
 	s.p.state.LastID++
 	a := s.newAction(reason, "")
-	a.ID, a.Time = s.p.state.LastID, time.Now()
+	a.ID = s.p.state.LastID
+	a.Time = time.Now()
 	for _, name := range s.changed() {
 		a.note(name)
 		a.Rewrites = append(a.Rewrites, rewrite{Path: name, From: s.work(name), Base: s.base(name)})
 	}
 	for folder, l := range s.Links {
-		a.Heads[folder], a.Sides[folder] = [2]HeadState{l.HeadState}, [2]side{l.Side}
+		a.Heads[folder] = [2]HeadState{l.HeadState}
+		a.Sides[folder] = [2]side{l.Side}
 		unapplied := s.unapplied(folder)
 		a.Commits += unapplied.commits
 		for ref := range unapplied.refs {
 			a.Count(ref)
 		}
 	}
-	err := stored.Write(s.p.recordFile(a.ID), a)
-	if err == nil {
-		s.Checkpoints = append(s.Checkpoints[max(0, len(s.Checkpoints)+1-keptCheckpoints):], a.Record)
-		s.p.saveSoon()
+	if err := stored.Write(s.p.recordFile(a.ID), a); err != nil {
+		return err
 	}
-	return err
+	s.Checkpoints = append(s.Checkpoints[max(0, len(s.Checkpoints)+1-keptCheckpoints):], a.Record)
+	s.p.saveSoon()
+	return nil
 }
 
 // Rollback puts a workspace's changes back as they were at a checkpoint: by default the one before
@@ -104,7 +110,8 @@ func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome r
 			to = HeadState{l.Shared, l.Shared}
 		}
 		if now := s.unapplied(folder).commits; l.Head != to.Head && (now > 0 || to.Head != to.Shared) {
-			a.Heads[folder], a.Commits = [2]HeadState{l.HeadState, to}, a.Commits+max(0, now-point.Commits)
+			a.Heads[folder] = [2]HeadState{l.HeadState, to}
+			a.Commits += max(0, now-point.Commits)
 		}
 		if sides, kept := point.Sides[folder]; kept {
 			then := sides[0].clone()
@@ -112,7 +119,8 @@ func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome r
 			if on := point.Checkouts[folder].On; l.Side.Refs[on] != "" && heads[0].Head != "" {
 				then.Refs[on] = heads[0].Head
 			}
-			if delete(then.Refs, l.On); !then.equal(l.Side) {
+			delete(then.Refs, l.On)
+			if !then.equal(l.Side) {
 				a.Sides[folder] = [2]side{l.Side.clone(), then}
 			}
 		}
@@ -133,7 +141,8 @@ func (p *Project) Rollback(ctx context.Context, target review.Target) (outcome r
 	// With its base of that time, a file takes the project's later edits again, and never reverts them.
 	for _, r := range a.Rewrites {
 		if old, changed := then[r.Path]; changed {
-			if p.put(s.Base, r.Path, old.Base); record.Action == beforeMerge {
+			p.put(s.Base, r.Path, old.Base)
+			if record.Action == beforeMerge {
 				s.Conflicts[r.Path] = [3]content.Entry{old.Base, p.hostAt(r.Path).Entry, r.To}
 			}
 		}

@@ -96,7 +96,8 @@ func (p *Project) admit(ctx context.Context, found []foundPath) (admitted []foun
 		case f.stamp == p.hostAt(f.name).Stamp && p.hostAt(f.name).Stored == "":
 			admitted = append(admitted, f)
 		default:
-			doubtful, names = append(doubtful, f), append(names, f.name)
+			doubtful = append(doubtful, f)
+			names = append(names, f.name)
 		}
 	}
 	ignored, filtered, err := p.index.keptOut(ctx, names)

@@ -78,7 +78,8 @@ func (o *proposal) moveCurrent(ctx context.Context, m *refMove) error {
 		}
 		after.Before = append(slices.Clone(earlier[max(0, len(earlier)-keptActions):]), o.on)
 	}
-	m.Shared, m.Applied = [2]string{l.Shared, shared}, [2]run{l.Applied, after}
+	m.Shared = [2]string{l.Shared, shared}
+	m.Applied = [2]run{l.Applied, after}
 	edits, err := host.private.Diff(ctx, m.From, m.To)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -55,7 +54,8 @@ func (s *space) importCommits(ctx context.Context, folder string, host *hostRepo
 	began := time.Now()
 	fail := func(tip string, err error) {
 		// The longer it took, the longer until the next try.
-		failures[tip], l.failed[tip] = err, failure{err, time.Now().Add(20 * max(0, time.Since(began)-time.Second))}
+		failures[tip] = err
+		l.failed[tip] = failure{err, time.Now().Add(20 * max(0, time.Since(began)-time.Second))}
 	}
 	ensure(&l.failed)
 	if full := s.p.tidyObjects(ctx, kept); full != nil {
@@ -74,17 +74,23 @@ func (s *space) importCommits(ctx context.Context, folder string, host *hostRepo
 		return nil, err
 	}
 	export := func(tips ...string) error {
-		if missing, err := inbox.Missing(ctx, tips); err != nil || len(missing) > 0 {
-			return cmp.Or(err, errNoCommit)
+		missing, err := inbox.Missing(ctx, tips)
+		if err != nil {
+			return err
+		}
+		if len(missing) > 0 {
+			return errNoCommit
 		}
 		return inbox.Export(ctx, kept, tips, have)
 	}
 	// Packs are fetched only if the loose objects are not enough.
-	if err := s.fetchLoose(ctx, objects, inbox); err != nil || export(tips...) == nil {
-		return failures, err
-	}
-	if err := s.fetchPacks(ctx, objects, inbox); err != nil || export(tips...) == nil {
-		return failures, err
+	for _, fetch := range []func(context.Context, string, *git.Repo) error{s.fetchLoose, s.fetchPacks} {
+		if err := fetch(ctx, objects, inbox); err != nil {
+			return nil, err
+		}
+		if export(tips...) == nil {
+			return failures, nil
+		}
 	}
 	for i, tip := range tips {
 		if i >= maxDetailed {

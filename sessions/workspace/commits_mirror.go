@@ -95,7 +95,8 @@ func (s *space) takeRefs(ctx context.Context, folder string, host *hostRepo, rep
 	}
 	l.locked = repo.locked() && len(s.sessions) > 0
 	if !maps.Equal(unread, l.Unread) || l.Busy != repo.busy() {
-		l.Unread, l.Busy = unread, repo.busy()
+		l.Unread = unread
+		l.Busy = repo.busy()
 		s.p.saveSoon()
 	}
 	moved := repo.head != was.Head && failures[repo.head] == nil
@@ -106,15 +107,19 @@ func (s *space) takeRefs(ctx context.Context, folder string, host *hostRepo, rep
 		s.noteEdits(1)
 	}
 	if moved {
-		// Any move that the guest is owed was worked out for the head that it has left.
-		l.HeadState, l.InGuest, l.Made, l.Former = HeadState{repo.head, was.Shared}, nil, repo.head, remember(l.Former, was.Head)
+		// Any queued move was worked out for the head that it has left.
+		l.HeadState = HeadState{repo.head, was.Shared}
+		l.InGuest = nil
+		l.Made = repo.head
+		l.Former = remember(l.Former, was.Head)
 	}
 	if failures[repo.head] == nil && l.On != repo.on {
 		l.On = repo.on
 		s.p.saveSoon()
 	}
 	pending := l.Side
-	l.Side, l.SideInGuest = now, nil
+	l.Side = now
+	l.SideInGuest = nil
 	l.queueSide(now.after(wasSide, pending, l.On))
 	return s.rescue(ctx, folder, host, repo)
 }
@@ -137,7 +142,8 @@ func (s *space) rescue(ctx context.Context, folder string, host *hostRepo, repo 
 	}
 	rescued := l.Side.clone()
 	for _, id := range left {
-		if l.Rescued = remember(l.Rescued, id); lost[id] {
+		l.Rescued = remember(l.Rescued, id)
+		if lost[id] {
 			rescued.Refs["refs/heads/detached-"+id[:7]] = id
 			s.noteEdits(1)
 		}

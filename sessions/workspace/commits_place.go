@@ -20,13 +20,16 @@ func (b blocked) Error() string { return string(b) }
 func (o *proposal) placeOnBranch(ctx context.Context) (err error) {
 	host, repo := o.host, o.host.private
 	o.on, o.tip = basePoint{host.Head, host.view}, host.view
-	if o.own, err = o.link.own(ctx, host, HeadState{o.Head, o.Shared}); err != nil || len(o.own) == 0 {
+	o.own, err = o.link.own(ctx, host, HeadState{o.Head, o.Shared})
+	if err != nil || len(o.own) == 0 {
 		return err
 	}
 	commits := o.own
 	if !repo.Reaches(ctx, o.Head, o.Shared) && !repo.Reaches(ctx, o.Head, host.view) {
 		if on, replaces := o.replaceApplied(ctx); replaces {
-			o.on, o.tip, o.landing = on, o.Head, o.own
+			o.on = on
+			o.tip = o.Head
+			o.landing = o.own
 			return nil
 		}
 		if commits, err = o.onShared(ctx); err != nil {
@@ -36,7 +39,8 @@ func (o *proposal) placeOnBranch(ctx context.Context) (err error) {
 	if o.tip, err = repo.Replay(ctx, commits, host.view); err != nil {
 		return o.explain(ctx, err)
 	}
-	if o.landing = o.own; o.tip != o.Head {
+	o.landing = o.own
+	if o.tip != o.Head {
 		o.landing, err = repo.Own(ctx, o.tip, host.view)
 	}
 	return err
@@ -87,10 +91,14 @@ func (o *proposal) onShared(ctx context.Context) ([]git.Commit, error) {
 			messages = append(messages, commit.Message)
 		}
 	}
-	squashed.Parents, squashed.Message = []string{o.Shared}, cmp.Or(strings.Join(messages, "\n"), squashed.Message)
-	later, err1 := o.link.own(ctx, o.host, HeadState{o.Head, squashed.ID})
-	bottom, err2 := repo.Store(ctx, squashed)
-	if err := cmp.Or(err1, err2); err != nil {
+	squashed.Parents = []string{o.Shared}
+	squashed.Message = cmp.Or(strings.Join(messages, "\n"), squashed.Message)
+	later, err := o.link.own(ctx, o.host, HeadState{o.Head, squashed.ID})
+	if err != nil {
+		return nil, err
+	}
+	bottom, err := repo.Store(ctx, squashed)
+	if err != nil {
 		return nil, err
 	}
 	head, err := repo.Replay(ctx, later, bottom)
@@ -135,12 +143,14 @@ func (o *proposal) placeApart(ctx context.Context) (err error) {
 	earlier := o.link.Taken[cmp.Or(o.Ref, o.link.On)]
 	continues := earlier.Tip != earlier.To && repo.Reaches(ctx, o.tip, earlier.Tip) && host.repo.Has(ctx, earlier.To)
 	if continues {
-		o.on, arrived = basePoint{earlier.To, earlier.Tip}, append(arrived, earlier.Tip)
+		o.on = basePoint{earlier.To, earlier.Tip}
+		arrived = append(arrived, earlier.Tip)
 	}
 	if o.tip == "" {
 		return blocked("it names no commit")
 	}
-	if o.own, err = repo.Own(ctx, o.tip, arrived...); err != nil || len(o.own) == 0 {
+	o.own, err = repo.Own(ctx, o.tip, arrived...)
+	if err != nil || len(o.own) == 0 {
 		return err
 	}
 	withdrawn, err := o.link.withdrawn(ctx, host)
@@ -157,7 +167,8 @@ func (o *proposal) placeApart(ctx context.Context) (err error) {
 		return blocked("they build on a commit that you have since rewritten or dropped; have the agent " + advice)
 	}
 	// A subfolder's commits go on top of all that lies beside it now.
-	if o.landing = o.own; host.repo.Prefix != "" && !continues {
+	o.landing = o.own
+	if host.repo.Prefix != "" && !continues {
 		if o.tip, err = repo.Replay(ctx, git.FirstParents(o.own), host.view); err != nil {
 			return o.explain(ctx, err)
 		}

@@ -20,7 +20,7 @@ const latestRef = "refs/remotes/project/latest"
 
 var errBusy = errors.New("git is at work in the cage")
 
-// pushCommits gives the guest the project's new commits and refs, and the moves that it is owed.
+// pushCommits gives the guest the project's new commits and refs, and the moves that are queued.
 func (s *space) pushCommits(ctx context.Context, repos map[string]*hostRepo, syncing bool) (problem error) {
 	for _, folder := range sortedKeys(repos) {
 		var err error
@@ -108,15 +108,17 @@ func (s *space) pushLink(ctx context.Context, folder string, host *hostRepo, syn
 	if l.Followed == l.On {
 		l.Followed = branch
 	}
-	l.InGuest, l.On = nil, branch
+	l.InGuest = nil
+	l.On = branch
 	files, err := repo.setRefsAndStashes(ctx, host.private, refs, stashes)
-	if err == nil {
-		err = s.guest.deliverAll(files)
-	}
 	if err != nil {
 		return err
 	}
-	if l.SideInGuest = nil; syncing {
+	if err := s.guest.deliverAll(files); err != nil {
+		return err
+	}
+	l.SideInGuest = nil
+	if syncing {
 		maps.DeleteFunc(l.Side.Refs, func(name, _ string) bool { return refs[name] != "" && refs[name] == host.refs[name] })
 		l.Branch, l.View, l.Refs, l.Extras = host.Branch, host.view, host.refs, host.extras
 	}
@@ -158,11 +160,15 @@ func deliverFile(name, source string) delivery {
 // deliverAll takes a stale file for one that the guest has already.
 func (g *guest) deliverAll(files []delivery) error {
 	refusals, err := g.deliver(files...)
-	return cmp.Or(err, cmp.Or(slices.DeleteFunc(refusals, func(err error) bool { return errors.Is(err, errStale) })...))
+	if err != nil {
+		return err
+	}
+	return cmp.Or(slices.DeleteFunc(refusals, func(err error) bool { return errors.Is(err, errStale) })...)
 }
 
 func (s *space) sendObjects(ctx context.Context, host *hostRepo, dir string, tips, have []string) error {
-	if tips = without(tips, append(slices.Clone(have), "")); len(tips) == 0 {
+	tips = without(tips, append(slices.Clone(have), ""))
+	if len(tips) == 0 {
 		return nil
 	}
 	scratch, err := s.p.scratch()
@@ -183,7 +189,7 @@ func (s *space) sendObjects(ctx context.Context, host *hostRepo, dir string, tip
 	return s.guest.deliverAll(files)
 }
 
-// moveHead does what git reset does to the index and the refs. The files have flowed already.
+// moveHead does what git reset does to the index and the refs. The files have been pushed already.
 func (s *space) moveHead(ctx context.Context, host *hostRepo, repo *guestRepo, branch, to string, resparse bool, unstaged set) error {
 	var steps []delivery
 	if to != repo.head || resparse || len(unstaged) > 0 {
@@ -211,8 +217,12 @@ func (s *space) moveHead(ctx context.Context, host *hostRepo, repo *guestRepo, b
 		steps = append(steps, repo.put("HEAD", []byte("ref: "+branch+"\n")))
 	}
 	for _, step := range steps {
-		if refusals, err := s.guest.deliver(step); cmp.Or(err, refusals[0]) != nil {
-			return cmp.Or(err, refusals[0])
+		refusals, err := s.guest.deliver(step)
+		if err != nil {
+			return err
+		}
+		if refusals[0] != nil {
+			return refusals[0]
 		}
 	}
 	return nil
@@ -267,9 +277,10 @@ func (s *space) addRepository(ctx context.Context, folder string, host *hostRepo
 			files = append(files, deliverBytes(file.Path, content.Entry{}, file.Data))
 		}
 	}
-	if err = s.guest.deliverAll(files); err == nil {
-		s.linkTo(folder, seed)
-		s.p.saveSoon()
+	if err := s.guest.deliverAll(files); err != nil {
+		return err
 	}
-	return err
+	s.linkTo(folder, seed)
+	s.p.saveSoon()
+	return nil
 }

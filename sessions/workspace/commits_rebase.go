@@ -75,7 +75,7 @@ func (s *space) rebase(ctx context.Context, folder string) error {
 	return l.moveTo(ctx, host, head)
 }
 
-// followCheckout sees to a cage that has gone to a branch which lacks the project's commit, or has come
+// followCheckout handles a cage that has gone to a branch which lacks the project's commit, or has come
 // back. What such a checkout does to the files is no change, and the branch is not rebased.
 func (s *space) followCheckout(ctx context.Context, folder string) error {
 	l, host := s.Links[folder], s.p.host.repos[folder]
@@ -90,20 +90,22 @@ func (s *space) followCheckout(ctx context.Context, folder string) error {
 		if err != nil {
 			return err
 		}
-		if fork = l.Head; len(own) > 0 {
+		fork = l.Head
+		if len(own) > 0 {
 			fork = git.FirstParents(own)[0].Parent()
 		}
 	}
 	if err := s.moveBase(ctx, folder, fork, nil); err != nil {
 		return err
 	}
-	if l.Apart = fork != host.view && (l.On != home || home == "HEAD"); !l.Apart {
+	l.Apart = fork != host.view && (l.On != home || home == "HEAD")
+	if !l.Apart {
 		l.Followed = l.On
 	}
 	return nil
 }
 
-// moveTo owes the guest a head that is on top of the project's.
+// moveTo queues a move to a head that is on top of the project's.
 func (l *link) moveTo(ctx context.Context, host *hostRepo, head string) error {
 	// A merge does not write what the user's repository has already, and that may be pruned.
 	if head != l.Head && head != host.view {
@@ -126,13 +128,19 @@ func (s *space) withheld(name string) bool {
 }
 
 // withhold keeps the files of the project's new commits out of the workspace, and takes back those
-// that have flowed in already. They would be in the way of the rebase that the agent has to do.
+// that have been synced already. They would be in the way of the rebase that the agent has to do.
 func (s *space) withhold(ctx context.Context, folder string) error {
 	l, host := s.Links[folder], s.p.host.repos[folder]
-	edits, err1 := host.private.Diff(ctx, l.Shared, host.view)
-	agents, err2 := host.private.Diff(ctx, l.Shared, l.Head)
-	changes, err3 := s.p.changesOf(ctx, folder, edits)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	edits, err := host.private.Diff(ctx, l.Shared, host.view)
+	if err != nil {
+		return err
+	}
+	agents, err := host.private.Diff(ctx, l.Shared, l.Head)
+	if err != nil {
+		return err
+	}
+	changes, err := s.p.changesOf(ctx, folder, edits)
+	if err != nil {
 		return err
 	}
 	committed := map[string]git.Edit{}
@@ -171,9 +179,12 @@ func (s *space) withhold(ctx context.Context, folder string) error {
 // all that differ, or only some.
 func (s *space) moveBase(ctx context.Context, folder, to string, only set) error {
 	l, host := s.Links[folder], s.p.host.repos[folder]
-	edits, err1 := host.private.Diff(ctx, l.Shared, to)
-	changes, err2 := s.p.changesOf(ctx, folder, edits)
-	if err := cmp.Or(err1, err2); err != nil {
+	edits, err := host.private.Diff(ctx, l.Shared, to)
+	if err != nil {
+		return err
+	}
+	changes, err := s.p.changesOf(ctx, folder, edits)
+	if err != nil {
 		return err
 	}
 	for i, change := range changes {

@@ -66,7 +66,8 @@ func (s *space) propose(ctx context.Context, j *judge, history review.History, o
 	for _, commit := range o.landing {
 		author, _, _ := strings.Cut(commit.Author, " <")
 		shown := review.Commit{ID: commit.ID, Author: author, Subject: commit.Subject(), Paths: o.pathsOf(edits[commit.ID])}
-		o.Commits, o.landingPaths = append(o.Commits, shown), append(o.landingPaths, shown.Paths...)
+		o.Commits = append(o.Commits, shown)
+		o.landingPaths = append(o.landingPaths, shown.Paths...)
 	}
 	for _, commit := range all {
 		o.edits = append(o.edits, edits[commit.ID]...)
@@ -77,7 +78,8 @@ func (s *space) propose(ctx context.Context, j *judge, history review.History, o
 		if err != nil {
 			return nil, err
 		}
-		o.edits, o.landingPaths = append(o.edits, net...), append(o.landingPaths, o.pathsOf(net)...)
+		o.edits = append(o.edits, net...)
+		o.landingPaths = append(o.landingPaths, o.pathsOf(net)...)
 	}
 	o.Paths = union(slices.Values(o.pathsOf(o.edits)))
 	filtered, err := o.filtered(ctx, j.settings[folder].Filters(), edits)
@@ -113,7 +115,8 @@ func (p *Project) changesOf(ctx context.Context, folder string, edits []git.Edit
 			return nil
 		}
 		entry, err := p.store.Put(content.File, body)
-		if room -= size; err == nil {
+		room -= size
+		if err == nil {
 			entries[id] = entry
 		}
 		return err
@@ -156,7 +159,8 @@ func (o *proposal) judge(ctx context.Context, j *judge, filtered map[string]stri
 		edit := suspects[i]
 		if v := j.inCommit(change, edit.New.Mode == git.SubmoduleMode, secret[edit], filtered[edit.Path]); v != (verdict{}) {
 			change.Held, change.Refused = v.Reason, v.refused
-			o.Guarded, o.verdicts = append(o.Guarded, change), append(o.verdicts, v)
+			o.Guarded = append(o.Guarded, change)
+			o.verdicts = append(o.verdicts, v)
 		}
 	}
 	return nil
@@ -201,7 +205,8 @@ func (s *space) addUnlike(ctx context.Context, o *proposal, files []review.Chang
 		if earlier, seen := net[edit.Path]; seen {
 			edit.Old = earlier.Old
 		}
-		if net[edit.Path] = edit; edit.New != edit.Old {
+		net[edit.Path] = edit
+		if edit.New != edit.Old {
 			between[edit.Path] = edit.New
 		}
 	}

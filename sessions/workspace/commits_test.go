@@ -38,7 +38,7 @@ func TestCommitApplyAmendRebasePush(t *testing.T) {
 	}
 }
 
-func TestTheProjectsCommitsFlowIn(t *testing.T) {
+func TestTheProjectsCommitsAreSynced(t *testing.T) {
 	r := newRig(t, someRepo)
 	r.agent("git checkout -qb feature; sed -i s/^3$/agent/ src/a; git commit -qam agent; git gc -q; echo staged >s; git add s")
 	r.user("sed -i s/^20$/user/ src/a; git rm -q c; git commit -qam user; git tag v1")
@@ -92,7 +92,7 @@ func TestCommitsPassTheSameGuards(t *testing.T) {
 	expect(t, "a malformed commit", describe(r.review().Files), "A .envrc held, A .git/refs/heads/main refused")
 }
 
-func TestAnotherBranchStopsTheFlow(t *testing.T) {
+func TestAnotherBranchPausesSync(t *testing.T) {
 	r := newRig(t, someRepo+"git checkout -qb side; echo side >b; git commit -qam side; git checkout -q main")
 	r.agent("echo agent >c; git commit -qam agent")
 	r.user("git bisect start")
@@ -165,4 +165,15 @@ func TestARebaseCommitsNoConflictMarkers(t *testing.T) {
 	r.user("sed 3d b >a; rm b; git add -A; git commit -qm user")
 	r.summary()
 	expect(t, "commits with markers", r.agent("git log --format=%s -G'^<<<<<<<'"), "")
+}
+
+func TestLFSFilesComeWithTheirCommit(t *testing.T) {
+	r := newRig(t, someRepo+"mkdir .git/lfs")
+	const commitPointer = `id=$(echo $text | sha256sum | cut -c-64); dir=.git/lfs/objects/$(echo $id | cut -c-2)/$(echo $id | cut -c3-4)
+		printf 'version https://git-lfs.example.test/spec/v1\noid sha256:%s\nsize 6\n' $id >$text; git add $text; git commit -qm $text; `
+	r.agent("text=large; " + commitPointer + "mkdir -p $dir; echo $text >$dir/$id")
+	r.apply()
+	expect(t, "applied", r.user("cat .git/lfs/objects/*/*/*;"+subjects), "large\nlarge first")
+	r.agent("text=absent; " + commitPointer)
+	expectPart(t, "without its content", strings.Join(r.apply().Blocked, ""), "an LFS file whose content only the VM has")
 }

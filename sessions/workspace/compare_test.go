@@ -75,7 +75,7 @@ func TestAThrowawayWithUnheardWorkIsKept(t *testing.T) {
 }
 
 func TestWhatCannotBeComparedIsNotDestroyed(t *testing.T) {
-	r := newRig(t, someRepo)
+	r := quickRig(t, someRepo)
 	r.enter(Use{Throwaway: true})
 	r.agent("echo seen >b")
 	r.summary()
@@ -196,7 +196,7 @@ func TestRenamesAreMergedWithEdits(t *testing.T) {
 }
 
 func TestAYesIsForWhatWasShown(t *testing.T) {
-	r := newRig(t, someFiles)
+	r := quickRig(t, someFiles)
 	r.agent("mkdir .github; echo 1 | tee b .github/one.yml")
 	asShown := func(paths ...string) review.Choice {
 		got, err := r.Review(r.ctx, review.Request{AsShown: true, Paths: paths})

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -29,111 +28,115 @@ func (p *Project) newDestinationCheck() *destinationCheck {
 }
 
 // inspect returns the project's file at a path, or says why none can be written there.
-func (g *destinationCheck) inspect(name string, toWrite bool) (hostFile, string) {
-	if above := g.folder(parent(name)); !above.exists {
+func (d *destinationCheck) inspect(name string, toWrite bool) (hostFile, string) {
+	if above := d.folder(parent(name)); !above.exists {
 		if !toWrite {
 			return hostFile{}, "" // there is nothing to remove
 		}
 		return hostFile{}, above.obstacle
 	}
-	host, err := g.p.look(name)
+	host, err := d.p.look(name)
 	if err != nil {
 		return host, err.Error()
 	}
 	if host != (hostFile{}) {
-		if other := g.alias(name); other != "" && (g.leaving[other] || !toWrite) {
+		if other := d.alias(name); other != "" && (d.leaving[other] || !toWrite) {
 			return hostFile{}, ""
 		} else if other != "" {
 			return host, "on this disk it is the same file as " + other
 		}
 	}
-	if host.Stamp.Mode.IsDir() && toWrite && !g.empties(name) {
+	if host.Stamp.Mode.IsDir() && toWrite && !d.empties(name) {
 		return host, "the project has a folder of this name"
 	}
 	return host, ""
 }
 
-func (g *destinationCheck) folder(name string) folderState {
-	state, known := g.folders[name]
+func (d *destinationCheck) folder(name string) folderState {
+	state, known := d.folders[name]
 	if known {
 		return state
 	}
-	if state = g.folder(parent(name)); state.exists {
-		switch info, err := os.Lstat(g.p.hostPath(name)); {
-		case errors.Is(err, fs.ErrNotExist), err == nil && !info.IsDir() && g.leaving[name]:
+	state = d.folder(parent(name))
+	if state.exists {
+		switch info, err := os.Lstat(d.p.hostPath(name)); {
+		case errors.Is(err, fs.ErrNotExist), err == nil && !info.IsDir() && d.leaving[name]:
 			state = folderState{}
 		case err != nil:
 			state = folderState{obstacle: err.Error()}
 		case !info.IsDir():
 			state = folderState{obstacle: "in the project, " + name + " is a link or a file, and nothing is written through it"}
-		case g.alias(name) != "":
-			state = folderState{obstacle: "on this disk " + name + " is the same folder as " + g.alias(name)}
+		case d.alias(name) != "":
+			state = folderState{obstacle: "on this disk " + name + " is the same folder as " + d.alias(name)}
 		}
 	}
-	g.folders[name] = state
+	d.folders[name] = state
 	return state
 }
 
 // alias returns the spelling that the disk has for an existing path, if that is another.
-func (g *destinationCheck) alias(name string) string {
+func (d *destinationCheck) alias(name string) string {
 	folder := parent(name)
-	if g.names[folder][path.Base(name)] || g.p.hostAt(name).Exists() {
+	if d.names[folder][path.Base(name)] || d.p.hostAt(name).Exists() {
 		return ""
 	}
-	names := g.list(folder)
+	names := d.list(folder)
 	if names[path.Base(name)] {
 		return ""
 	}
-	wanted, _ := os.Lstat(g.p.hostPath(name))
+	wanted, _ := os.Lstat(d.p.hostPath(name))
 	for other := range names {
-		if info, err := os.Lstat(g.p.hostPath(join(folder, other))); err == nil && os.SameFile(wanted, info) {
+		if info, err := os.Lstat(d.p.hostPath(join(folder, other))); err == nil && os.SameFile(wanted, info) {
 			return join(folder, other)
 		}
 	}
 	return ""
 }
 
-func (g *destinationCheck) list(folder string) set {
-	entries, _ := os.ReadDir(g.p.hostPath(folder))
+func (d *destinationCheck) list(folder string) set {
+	entries, _ := os.ReadDir(d.p.hostPath(folder))
 	names := make(set, len(entries))
 	for _, entry := range entries {
 		names[entry.Name()] = true
 	}
-	g.names[folder] = names
+	d.names[folder] = names
 	return names
 }
 
 // empties reports whether a folder holds nothing but what is leaving.
-func (g *destinationCheck) empties(folder string) bool {
-	entries, err := os.ReadDir(g.p.hostPath(folder))
+func (d *destinationCheck) empties(folder string) bool {
+	entries, err := os.ReadDir(d.p.hostPath(folder))
 	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		name := join(folder, entry.Name())
-		return !g.leaving[name] && (!entry.IsDir() || !g.empties(name))
+		return !d.leaving[name] && (!entry.IsDir() || !d.empties(name))
 	})
 }
 
 // clear removes a folder that holds only empty folders.
-func (g *destinationCheck) clear(folder string) (err error) {
-	entries, _ := os.ReadDir(g.p.hostPath(folder))
+func (d *destinationCheck) clear(folder string) error {
+	entries, _ := os.ReadDir(d.p.hostPath(folder))
 	for _, entry := range entries {
-		if entry.IsDir() {
-			err = cmp.Or(err, g.clear(join(folder, entry.Name())))
+		if !entry.IsDir() {
+			continue
+		}
+		if err := d.clear(join(folder, entry.Name())); err != nil {
+			return err
 		}
 	}
-	return cmp.Or(err, g.p.root.Remove(folder))
+	return d.p.root.Remove(folder)
 }
 
 // makeFolder makes a folder that inspect has found nothing against.
-func (g *destinationCheck) makeFolder(name string) error {
-	if g.folder(name).exists {
+func (d *destinationCheck) makeFolder(name string) error {
+	if d.folder(name).exists {
 		return nil
 	}
-	err := g.makeFolder(parent(name))
-	if err == nil {
-		err = g.p.root.Mkdir(name, 0o777)
+	if err := d.makeFolder(parent(name)); err != nil {
+		return err
 	}
-	if err == nil {
-		g.folders[name] = folderState{exists: true}
+	if err := d.p.root.Mkdir(name, 0o777); err != nil {
+		return err
 	}
-	return err
+	d.folders[name] = folderState{exists: true}
+	return nil
 }

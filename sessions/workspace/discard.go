@@ -156,7 +156,8 @@ func (s *space) rewrite(a *action) error {
 	}
 	p := s.p
 	p.state.LastID++
-	a.ID, a.Time = p.state.LastID, time.Now()
+	a.ID = p.state.LastID
+	a.Time = time.Now()
 	var kept []string
 	for _, r := range a.Rewrites {
 		if p.store.Holds(r.From) {

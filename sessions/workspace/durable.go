@@ -9,7 +9,8 @@ import (
 
 // makeDurable writes some files of one disk out. Empty names are passed over.
 func makeDurable(folder string, paths []string) error {
-	if paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" }); len(paths) > 256 && syncDisk(folder) == nil {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+	if len(paths) > 256 && syncDisk(folder) == nil {
 		return nil
 	}
 	failures := make([]error, len(paths))

@@ -44,15 +44,6 @@ func (p *Project) rereadAttributes(ctx context.Context, files []foundPath) error
 	return p.trackAll(ctx)
 }
 
-func (p *Project) trackAll(ctx context.Context) error {
-	for folder, repo := range p.index.repos {
-		if err := p.track(ctx, folder, repo); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // storedID names the blob that workspaces get in place of a file, or is empty if they get the file.
 func (p *Project) storedID(name string) string {
 	version, filtered := p.index.filtered[p.index.owner(name)][name]

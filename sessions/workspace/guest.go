@@ -160,7 +160,7 @@ type fileVersion struct {
 type fetched struct {
 	content.Entry
 	version fileVersion
-	// below says that the workspace's own layer has no part in it, and trouble why it cannot be read.
+	// below says that the workspace's own layer has no part in it, and unreadable why it cannot be read.
 	below      bool
 	unreadable string
 }
@@ -199,7 +199,8 @@ func (g *guest) read(requests []wire.Record, budget int64, keep func(i int, kind
 		if extra, err := io.Copy(io.Discard, io.LimitReader(body, head.Size+1)); err != nil || extra > head.Size {
 			return cmp.Or(err, rpc.Violation("more content than was announced"))
 		}
-		file.version, file.below = fileVersion{head.Version, head.Time}, head.Flags&wire.Below != 0
+		file.version = fileVersion{head.Version, head.Time}
+		file.below = head.Flags&wire.Below != 0
 		if len(body.Last.Data) > 0 {
 			file.unreadable = fmt.Sprintf("it cannot be read: %.200s", body.Last.Data)
 		}

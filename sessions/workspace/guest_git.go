@@ -90,7 +90,8 @@ func (g *guest) listRepository(r *guestRepo) error {
 	level, listed := []string{"", "refs", "refs/heads", "refs/tags", "logs", "logs/refs", "objects/pack", "worktrees"}, set{}
 	for depth := 0; len(level) > 0; depth++ {
 		for i, name := range level {
-			listed[name], level[i] = true, path.Join(r.dir, name)
+			listed[name] = true
+			level[i] = path.Join(r.dir, name)
 		}
 		entries, err := g.list(level...)
 		if err != nil {

@@ -49,7 +49,7 @@ func entryOf(name string, kind wire.FileType, size int64) wire.Record {
 }
 
 func TestAGuestThatLies(t *testing.T) {
-	r := newRig(t, someFiles)
+	r := quickRig(t, someFiles)
 	r.stop()
 	for complaint, script := range map[string][]byte{
 		`the path "../x"`:   encode(entryOf("../x", wire.PlainFile, 0), doneRecord),

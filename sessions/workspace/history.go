@@ -22,7 +22,8 @@ const (
 func (p *Project) addToHistory(ctx context.Context, a *action, whole bool) {
 	var changes []review.Change
 	for _, st := range a.Steps {
-		if changes = append(changes, review.Change{Path: st.Path, Old: st.From, New: st.To}); !st.Half {
+		changes = append(changes, review.Change{Path: st.Path, Old: st.From, New: st.To})
+		if !st.Half {
 			a.note(st.Path)
 		}
 	}
@@ -50,7 +51,8 @@ func (p *Project) addToHistory(ctx context.Context, a *action, whole bool) {
 }
 
 func (a *action) note(name string) {
-	if a.Files++; len(a.Sample) < sampleSize {
+	a.Files++
+	if len(a.Sample) < sampleSize {
 		a.Sample = append(a.Sample, name)
 	}
 }
@@ -58,11 +60,16 @@ func (a *action) note(name string) {
 // trimActions forgets the actions that are too far back, unless they alone can bring something back.
 func (p *Project) trimActions(ctx context.Context) {
 	var kept []review.Record
-	counts, pinned := map[bool]int{}, 0
+	var users, live, pinned int
 	for _, r := range slices.Backward(p.state.Actions) {
-		counts[r.Live]++
-		if counts[r.Live] > keptActions && !slices.ContainsFunc(p.state.Removed, func(removed *removal) bool { return removed.Action == r.ID }) {
-			if r.Pinned = r.Pinned || p.holdsOnlyCopy(ctx, r.ID); !r.Pinned || pinned == keptPinned {
+		count := &users
+		if r.Live {
+			count = &live
+		}
+		*count++
+		if *count > keptActions && !slices.ContainsFunc(p.state.Removed, func(removed *removal) bool { return removed.Action == r.ID }) {
+			r.Pinned = r.Pinned || p.holdsOnlyCopy(ctx, r.ID)
+			if !r.Pinned || pinned == keptPinned {
 				continue
 			}
 			pinned++
@@ -96,7 +103,8 @@ func (p *Project) inGit(ctx context.Context, files versions) set {
 		var names, specs []string
 		for name := range files {
 			if p.index.owner(name) == folder {
-				names, specs = append(names, name), append(specs, host.view+":"+strings.TrimPrefix(name[len(folder):], "/"))
+				names = append(names, name)
+				specs = append(specs, host.view+":"+strings.TrimPrefix(name[len(folder):], "/"))
 			}
 		}
 		ids, _ := host.private.Lookup(ctx, specs) // without an answer, nothing counts as safe

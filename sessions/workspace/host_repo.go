@@ -37,16 +37,13 @@ func (h *hostRepo) origin(ctx context.Context) string {
 }
 
 func (p *Project) readRepos(ctx context.Context) error {
-	if err := p.track(ctx, "", p.rules); err != nil {
+	if err := p.trackAll(ctx); err != nil {
 		return err
 	}
 	repos := map[string]*hostRepo{}
 	for folder, repo := range p.index.repos {
 		if _, err := os.Stat(repo.Dir); err != nil || repo == p.rules && p.repo == nil {
 			continue
-		}
-		if err := p.track(ctx, folder, repo); err != nil {
-			return err
 		}
 		repos[folder] = &hostRepo{repo: repo}
 	}
@@ -78,7 +75,8 @@ func (p *Project) readRepo(ctx context.Context, folder string, now *hostRepo) (e
 		return err
 	}
 	askTips := sync.OnceValues(func() (map[string]string, error) { return now.repo.Tips(ctx) })
-	go askTips() //nolint:errcheck // read below
+	go askTips()    //nolint:errcheck // read below
+	defer askTips() //nolint:errcheck // only waits for it
 	if now.Position, err = now.repo.Position(ctx); err != nil {
 		return err
 	}

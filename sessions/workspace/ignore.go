@@ -38,7 +38,8 @@ func (g *ignorer) top(name string, isFolder bool) string {
 	if known && isFolder {
 		return top
 	}
-	if top = g.top(parent(name), true); top == "" && g.matches(name, isFolder) {
+	top = g.top(parent(name), true)
+	if top == "" && g.matches(name, isFolder) {
 		top = name
 	}
 	if isFolder {

@@ -157,7 +157,7 @@ func (p *Project) buildImage(ctx context.Context) error {
 		folders = append(folders, diskFile(folder, ""))
 	}
 	slices.SortFunc(list.files, func(a, b foundPath) int { return strings.Compare(a.name, b.name) })
-	// Files that cannot be read, or shrink meanwhile, are taken out; a later scan sees to them.
+	// Files that cannot be read, or shrink meanwhile, are taken out; a later scan reads them.
 	for count := -1; count != len(list.files); {
 		count = len(list.files)
 		if list.files, err = p.writeImage(ctx, p.file("base-"+id+".img"), list.files, slices.Concat(folders, gitFiles), &built.manifest); err != nil {
@@ -167,7 +167,9 @@ func (p *Project) buildImage(ctx context.Context) error {
 	if err := stored.Write(p.file("base-"+id+".list"), &built.manifest); err != nil {
 		return err
 	}
-	p.state.Image, p.state.Host, p.state.Kept = id, map[string]hostFile{}, map[string][]string{}
+	p.state.Image = id
+	p.state.Host = map[string]hostFile{}
+	p.state.Kept = map[string][]string{}
 	p.host.scanned = true
 	if err := p.useImage(built); err != nil {
 		return err
@@ -189,9 +191,11 @@ func (p *Project) writeImage(ctx context.Context, name string, files []foundPath
 	sources := make([]*disk.File, len(files))
 	into.Names, into.Files = make([]string, len(files)), make([]hostFile, len(files))
 	for i, f := range files {
-		into.Names[i], into.Files[i].Stamp = f.name, f.settled()
+		into.Names[i] = f.name
+		into.Files[i].Stamp = f.settled()
 		sources[i] = diskFile(f, p.hostPath(f.name))
-		if into.Files[i].Stored = p.storedID(f.name); into.Files[i].Stored != "" && f.Mode.IsRegular() {
+		into.Files[i].Stored = p.storedID(f.name)
+		if into.Files[i].Stored != "" && f.Mode.IsRegular() {
 			file, err := p.readForWorkspace(ctx, f)
 			if err != nil {
 				return nil, err
@@ -227,7 +231,8 @@ func diskFile(f foundPath, source string) *disk.File {
 		file.Source, file.Size = source, f.Length
 	default:
 		target, err := os.Readlink(source)
-		file.Data, file.Failed = []byte(filepath.ToSlash(target)), err != nil
+		file.Data = []byte(filepath.ToSlash(target))
+		file.Failed = err != nil
 	}
 	return file
 }

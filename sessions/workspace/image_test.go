@@ -85,6 +85,7 @@ func TestWhatGoesIn(t *testing.T) {
 }
 
 func TestGitInTheCage(t *testing.T) {
+	skipIfShort(t)
 	top := newFolder(t, `mkdir sub other; echo 1 >sub/a; echo hidden >other/b; echo '/sub/gen/' >.gitignore`+commitAll+`
 		git config user.name 'A "User"'; git tag -am v1 v1
 		git remote add origin https://me:TOKEN@git.test/r.git; git remote add bucket s3://me:TOKEN@bucket.test/r; git config http.extraheader 'Authorization: TOKEN'

@@ -148,7 +148,8 @@ const looksLikeRepository = "git would take its folder for a repository, and run
 func (j *judge) repository(folder string) string {
 	found, known := j.repositories[folder]
 	if !known && folder != "" {
-		if found = j.repository(parent(folder)); j.isHead(j.p.hostAt(folder + "/HEAD").Entry) {
+		found = j.repository(parent(folder))
+		if j.isHead(j.p.hostAt(folder + "/HEAD").Entry) {
 			found = folder
 		}
 		j.repositories[folder] = found
@@ -186,7 +187,8 @@ func (j *judge) of(change review.Change) verdict {
 	}
 	if change.From != "" {
 		from := j.ofFile(change.From, content.Entry{}, false)
-		if v.refused = cmp.Or(v.refused, from.refused); v.Reason == "" && from.Reason != "" {
+		v.refused = cmp.Or(v.refused, from.refused)
+		if v.Reason == "" && from.Reason != "" {
 			v.Hold = guard.Hold{Root: change.Path, Reason: change.From + " goes, and " + from.Reason}
 		}
 	}
@@ -253,7 +255,7 @@ func (j *judge) inCommit(change review.Change, isSubmodule, looksSecret bool, fi
 	if v.Reason == "" && guard.IsHead(change.Path) && change.New.Exists() {
 		v.Hold = guard.Hold{Root: cmp.Or(parent(change.Path), change.Path), Reason: looksLikeRepository}
 	}
-	// Once tracked, the user's file would flow in.
+	// Once tracked, the user's file would be synced in.
 	if j.p.leftOut(change.Path) && change.New.Exists() {
 		if host, err := j.p.look(change.Path); err != nil || host.Exists() && host.Hash != change.New.Hash {
 			v.refused = "the project has a left-out file of that name"

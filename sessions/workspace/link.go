@@ -11,7 +11,7 @@ import (
 	"atelier/sessions/workspace/git"
 )
 
-// link ties a repository in a workspace to its twin in the project. Commits are named as the cage
+// link ties a repository in a workspace to the same one in the project. Commits are named as the cage
 // sees them.
 type link struct {
 	HeadState `cbor:"standing"`
@@ -117,6 +117,7 @@ type run struct {
 	Heads []string `cbor:"heads"`
 }
 
+// basePoint is a commit of the project that others go on top of, and the same commit as a cage sees it.
 type basePoint struct {
 	Head string `cbor:"head"`
 	View string `cbor:"view"`
@@ -162,9 +163,12 @@ func (s *space) linkTo(folder string, seed seeded) {
 	} else {
 		l.Lost = true
 	}
-	l.Branch, l.View, l.Refs, l.Extras, l.InGuest, l.SideInGuest = seed.Branch, seed.View, seed.Refs, nil, nil, nil
+	l.Branch, l.View, l.Refs = seed.Branch, seed.View, seed.Refs
+	l.Extras = nil
+	l.InGuest, l.SideInGuest = nil, nil
 }
 
+// queueMove changes the workspace's HEAD. The guest is moved at the next push.
 func (l *link) queueMove(to HeadState) {
 	if l.InGuest == nil && to.Head != l.Head {
 		l.InGuest = new(l.HeadState)
@@ -179,7 +183,7 @@ func (l *link) queueSide(to side) {
 	l.Side = to.clone()
 }
 
-// guestHas returns the standing and the side work that the guest was last known to have.
+// guestHas returns the HEAD and the side work that the guest was last known to have.
 func (l *link) guestHas() (HeadState, side) {
 	return *cmp.Or(l.InGuest, &l.HeadState), *cmp.Or(l.SideInGuest, &l.Side)
 }
@@ -219,7 +223,7 @@ func (l *link) arrived(host *hostRepo) []string {
 	return ids
 }
 
-// counted is the git work that the project lacks, and what it was worked out from.
+// counted is the unapplied git work, and what it was worked out from.
 type counted struct {
 	host    *hostRepo
 	at      HeadState
@@ -232,18 +236,20 @@ type counted struct {
 	err  error
 }
 
-// unapplied counts the git work in a folder's repository that the project lacks.
+// unapplied counts the unapplied git work in a folder's repository.
 func (s *space) unapplied(folder string) counted {
 	l, host, ctx := s.Links[folder], s.p.host.repos[folder], s.p.life
 	if c := l.counted; host == nil || c.host == host && c.at == l.HeadState && c.side.equal(l.Side) && c.applied == s.p.state.LastID && c.err == nil {
 		return c
 	}
 	c := counted{host: host, at: l.HeadState, side: l.Side.clone(), applied: s.p.state.LastID, refs: l.Side.named()}
-	own, err1 := l.own(ctx, host, l.HeadState)
+	// The three questions are independent, and each answer counts even if another fails.
+	own, ownErr := l.own(ctx, host, l.HeadState)
 	elsewhere := slices.Concat(l.arrived(host), l.Withdrawn, l.Applied.Heads, []string{l.Head, l.Shared})
-	beyond, err2 := host.private.Beyond(ctx, slices.Collect(maps.Values(c.refs)), elsewhere)
-	peeled, err3 := host.private.Peel(ctx, slices.Collect(maps.Values(c.refs))...)
-	c.commits, c.err = len(own), cmp.Or(err1, err2, err3)
+	beyond, beyondErr := host.private.Beyond(ctx, slices.Collect(maps.Values(c.refs)), elsewhere)
+	peeled, peelErr := host.private.Peel(ctx, slices.Collect(maps.Values(c.refs))...)
+	c.commits = len(own)
+	c.err = cmp.Or(ownErr, beyondErr, peelErr)
 	maps.DeleteFunc(c.refs, func(name, id string) bool {
 		newNote := peeled[id] != id && host.refs[name] != id && l.Taken[name].Tip != id
 		return c.err == nil && !beyond[id] && !newNote

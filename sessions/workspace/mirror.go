@@ -127,8 +127,12 @@ const maxRecorded = 100
 func (p *Project) recordChanges(e event.Event, changes []review.Change) {
 	verbs := map[string]string{"A": "added", "D": "deleted"}
 	for i, change := range changes {
-		if e.Action, e.Target = cmp.Or(verbs[change.Letter()], "modified"), change.Path; i == maxRecorded {
-			e.Action, e.Target, e.Reason = "changed", "…", review.Count(len(changes)-i, "more file")
+		e.Action = cmp.Or(verbs[change.Letter()], "modified")
+		e.Target = change.Path
+		if i == maxRecorded {
+			e.Action = "changed"
+			e.Target = "…"
+			e.Reason = review.Count(len(changes)-i, "more file")
 			p.record(e)
 			return
 		}

@@ -25,7 +25,8 @@ func (p *Project) keepObjects(ctx context.Context, folder string, host *hostRepo
 	}
 	kept, known := p.state.Kept[folder]
 	tips := host.cageCommits()
-	if tips = union(slices.Values(tips)); known && slices.Equal(kept, tips) {
+	tips = union(slices.Values(tips))
+	if known && slices.Equal(kept, tips) {
 		return nil
 	}
 	wanted := tips

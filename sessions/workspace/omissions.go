@@ -85,7 +85,8 @@ func (p *Project) News() (news []string) {
 			list = &filtered
 		}
 		if key := fmt.Sprintf("{%s %s %t}", omission.Path, omission.Reason, omission.Tracked); !p.state.Told[key] {
-			*list, p.state.Told[key] = append(*list, omission.Path), true
+			*list = append(*list, omission.Path)
+			p.state.Told[key] = true
 			p.saveSoon()
 		}
 	}

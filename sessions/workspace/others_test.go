@@ -150,6 +150,7 @@ func TestRefsOnTheWayToHeadCanBeNamed(t *testing.T) {
 }
 
 func TestTheGuestCannotNameWhatItWasNotGiven(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	r := rigIn(t, t.TempDir(), someRepo, "src")
 	r.agent("echo agent >a; git commit -qam agent")

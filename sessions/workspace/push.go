@@ -144,7 +144,7 @@ func (p *Project) merge(ctx context.Context, base, host, work content.Entry) (me
 	return merged, clean, err
 }
 
-// push gives the guest what it is owed. Removals go first, as a file may become a folder.
+// push gives the guest the files that are queued. Removals go first, as a file may become a folder.
 func (s *space) push() error {
 	var removals, files []delivery
 	for _, name := range sortedKeys(s.Unpushed) {
@@ -167,7 +167,8 @@ func (s *space) push() error {
 			removals = append(removals, file)
 		}
 	}
-	if files = append(removals, files...); len(files) == 0 {
+	files = append(removals, files...)
+	if len(files) == 0 {
 		return nil
 	}
 	refusals, err := s.guest.deliver(files...)

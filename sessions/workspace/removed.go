@@ -108,7 +108,8 @@ func (p *Project) revive(done *action) (s *space, whole bool, err error) {
 	if s, err = p.readRemoved(r); err != nil {
 		return nil, false, err
 	}
-	s.Name, s.DiskName = name, r.DiskName
+	s.Name = name
+	s.DiskName = r.DiskName
 	for i := range s.Checkpoints {
 		s.Checkpoints[i].Workspace = name
 	}
@@ -116,7 +117,8 @@ func (p *Project) revive(done *action) (s *space, whole bool, err error) {
 		s.Made, s.Recover, s.Unsurveyed = false, false, false
 		s.tell("its ignored files and its home were too large to keep, and are not back")
 	}
-	p.state.Spaces[name], p.state.Removed = s, slices.Delete(p.state.Removed, i, i+1)
+	p.state.Spaces[name] = s
+	p.state.Removed = slices.Delete(p.state.Removed, i, i+1)
 	if r.Action != done.ID {
 		p.state.Actions = slices.DeleteFunc(p.state.Actions, func(record review.Record) bool { return record.ID == r.Action && record.Action == "drop" })
 	}

@@ -55,7 +55,8 @@ func (s *space) mergeRenames(ctx context.Context, behind []string) (merges versi
 				return name != from && (s.work(name) != s.base(name) || hostAt(name).Exists() || s.withheld(name))
 			}
 			if clean && (s.work(to).Exists() || !slices.ContainsFunc(inTheWay(to), stays)) {
-				merges[from], merges[to], sources[to] = content.Entry{}, merged, from
+				merges[from], merges[to] = content.Entry{}, merged
+				sources[to] = from
 			}
 		}
 	}
@@ -77,7 +78,8 @@ func (p *Project) findRenames(ctx context.Context, removed, added versions) (map
 			if err != nil {
 				return nil, err
 			}
-			texts[i][name], room = text, room-entry.Size
+			texts[i][name] = text
+			room -= entry.Size
 		}
 	}
 	return p.merger.Renames(ctx, texts[0], texts[1])
@@ -93,13 +95,15 @@ func (s *space) pairRenames(changes []review.Change) []review.Change {
 		switch {
 		case c.Old.Kind == content.Link || c.New.Kind == content.Link || c.Old.Size+c.New.Size == 0:
 		case !c.New.Exists():
-			gone, sources[c.Old.Hash] = append(gone, i), append(sources[c.Old.Hash], i)
+			gone = append(gone, i)
+			sources[c.Old.Hash] = append(sources[c.Old.Hash], i)
 		case !c.Old.Exists():
 			added = append(added, i)
 		}
 	}
 	pair := func(to, from int) {
-		changes[to].From, changes[to].Old, changes[from].Path = changes[from].Path, changes[from].Old, ""
+		changes[to].From, changes[to].Old = changes[from].Path, changes[from].Old
+		changes[from].Path = ""
 	}
 	added = slices.DeleteFunc(added, func(to int) bool {
 		same := sources[changes[to].New.Hash]
@@ -109,7 +113,8 @@ func (s *space) pairRenames(changes []review.Change) []review.Change {
 		}
 		return len(same) > 0
 	})
-	if gone = slices.DeleteFunc(gone, func(i int) bool { return changes[i].Path == "" }); len(gone)*len(added) <= maxPairs {
+	gone = slices.DeleteFunc(gone, func(i int) bool { return changes[i].Path == "" })
+	if len(gone)*len(added) <= maxPairs {
 		for _, to := range added {
 			like := func(i int) bool { return changes[i].Path != "" && s.p.areSimilar(changes[i].Old, changes[to].New) }
 			if n := slices.IndexFunc(gone, like); n >= 0 {
@@ -126,9 +131,9 @@ func (p *Project) areSimilar(a, b content.Entry) bool {
 	}
 	similar, known := p.similar[[2]content.Hash{a.Hash, b.Hash}]
 	if !known {
-		old, err1 := p.store.Read(a)
-		now, err2 := p.store.Read(b)
-		similar = err1 == nil && err2 == nil && patch.Similar(old, now)
+		old, oldErr := p.store.Read(a)
+		now, nowErr := p.store.Read(b)
+		similar = oldErr == nil && nowErr == nil && patch.Similar(old, now)
 		p.similar[[2]content.Hash{a.Hash, b.Hash}] = similar
 	}
 	return similar

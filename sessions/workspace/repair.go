@@ -77,7 +77,8 @@ func (s *space) repair(ctx context.Context, folder string, host *hostRepo, repo 
 	if gone := without(slices.Concat(sortedKeys(repo.refs), repo.garbled), sortedKeys(want.refs)); len(gone) > 0 && !l.Lost {
 		s.tell("the commits of %s had not reached the disk or the host, so that is gone; the files are not", sampleOf(gone))
 	}
-	l.Lost, l.Extras = false, nil
+	l.Lost = false
+	l.Extras = nil
 	s.flush()
 	return nil
 }
@@ -143,7 +144,8 @@ func (s *space) refsToRestore(ctx context.Context, folder string, host *hostRepo
 			}
 		}
 		if isNewer(repo.head, was.Head) || repo.on != "" && repo.head == was.Head {
-			want.on, want.refs[repo.on] = repo.on, repo.head
+			want.on = repo.on
+			want.refs[repo.on] = repo.head
 		}
 		newer := slices.DeleteFunc(without(repo.stashes, want.stashes), func(id string) bool { return failures[id] != nil })
 		want.stashes = append(newer, want.stashes...)

@@ -37,7 +37,8 @@ type hostView struct {
 // refresh reads what has changed in the project.
 func (p *Project) refresh(ctx context.Context) (err error) {
 	host, roots := &p.host, []string{""}
-	if host.problem = p.stillThere(); host.problem != nil {
+	host.problem = p.stillThere()
+	if host.problem != nil {
 		host.scanned = false
 		return host.problem
 	}
@@ -53,9 +54,12 @@ func (p *Project) refresh(ctx context.Context) (err error) {
 			roots = dirty
 		}
 	}
-	defer func() { host.problem, host.scanned = err, err == nil }()
+	defer func() {
+		host.problem = err
+		host.scanned = err == nil
+	}()
 	changed, err := p.scan(ctx, roots)
-	// A scan may have met one end of a rename, which has to flow with the other.
+	// A scan may have met one end of a rename, which has to be synced with the other.
 	for again, left := changed, 3; again && left > 0 && err == nil && watched && host.watcher.sees(); left-- {
 		again, err = p.scan(ctx, host.watcher.take())
 	}
@@ -162,7 +166,8 @@ func (p *Project) scan(ctx context.Context, roots []string) (changed bool, err e
 // setHost notes the host's version of a path, and reports whether its content is new.
 func (p *Project) setHost(name string, file hostFile) (changed bool) {
 	changed = p.hostAt(name).Entry != file.Entry
-	if p.state.Host[name] = file; file == p.image.at(name) {
+	p.state.Host[name] = file
+	if file == p.image.at(name) {
 		delete(p.state.Host, name)
 	}
 	if file.Secret {
@@ -204,7 +209,8 @@ func (p *Project) readFile(f foundPath) (file hostFile, err error) {
 	// Most files whose times have changed are as they were, and need no second copy.
 	if sum := sha256.New(); old.Exists() && old.Size == f.Length {
 		if _, err := io.Copy(sum, io.NewSectionReader(source, 0, MaxFileSize)); err == nil && content.Hash(sum.Sum(nil)) == old.Hash {
-			file.Entry, file.Applied = content.Entry{Kind: kind, Hash: old.Hash, Size: old.Size}, old.Applied
+			file.Entry = content.Entry{Kind: kind, Hash: old.Hash, Size: old.Size}
+			file.Applied = old.Applied
 			return file, nil
 		}
 	}

@@ -43,7 +43,8 @@ func (p *Project) seed(ctx context.Context, scratch string, earlier map[string]s
 		if err != nil {
 			return nil, nil, fmt.Errorf("the repository in %s: %w", p.hostPath(folder), err)
 		}
-		repos[folder], files = now, append(files, changed...)
+		repos[folder] = now
+		files = append(files, changed...)
 	}
 	return repos, files, nil
 }
@@ -66,7 +67,8 @@ func (p *Project) seedOne(ctx context.Context, folder, scratch string, earlier s
 	}
 	now = seeded{seed.Position, seed.View, seed.Refs, seed.Tips(), map[string]content.Hash{}}
 	top := join(folder, ".git")
-	if changed, err = seedFiles(top, seed, earlier.Files, now.Files); err != nil || len(changed) == 0 {
+	changed, err = seedFiles(top, seed, earlier.Files, now.Files)
+	if err != nil || len(changed) == 0 {
 		return now, nil, err
 	}
 	if err := repo.AddObjects(ctx, private, seed, earlier.Tips, scratch); err != nil {
@@ -93,8 +95,10 @@ func (p *Project) seedOne(ctx context.Context, folder, scratch string, earlier s
 // seedFiles notes each file's version in now, and returns those that differ from earlier.
 func seedFiles(top string, seed *git.Seed, earlier, now map[string]content.Hash) (changed []*disk.File, err error) {
 	add := func(name string, version []byte, file *disk.File) {
-		file.Path, file.Mode = top+"/"+name, 0o644
-		if now[name] = content.Of(content.File, version).Hash; now[name] != earlier[name] {
+		file.Path = top + "/" + name
+		file.Mode = 0o644
+		now[name] = content.Of(content.File, version).Hash
+		if now[name] != earlier[name] {
 			changed = append(changed, file)
 		}
 	}

@@ -36,7 +36,9 @@ func (s *space) show(r review.Review, paths []string, narrowed bool) {
 	}
 	for _, history := range slices.Concat(r.Histories, r.Others) {
 		key := headKey(history.Folder, history.Ref)
-		seen.Heads[key], seen.Paths[key], seen.Made[key] = HeadState{history.Head, history.Shared}, history.Paths, s.made(key, history.Head)
+		seen.Heads[key] = HeadState{history.Head, history.Shared}
+		seen.Paths[key] = history.Paths
+		seen.Made[key] = s.made(key, history.Head)
 	}
 	s.p.saveSoon()
 }
@@ -59,7 +61,9 @@ func (s *space) asShown(r *review.Review, heads map[string]HeadState, request re
 		settled := !change.Ignored && s.base(change.Path) == change.New && (change.From == "" || !s.base(change.From).Exists())
 		if !narrowed && !change.Ignored && (s.Shown.Whole || current[change.Path]) || within(change, request.Paths) {
 			if !settled || change.Refused != "" {
-				changes, seen[change.Path], seen[change.From] = append(changes, change), true, change.From != ""
+				changes = append(changes, change)
+				seen[change.Path] = true
+				seen[change.From] = change.From != ""
 			}
 		}
 	}
@@ -71,7 +75,8 @@ func (s *space) asShown(r *review.Review, heads map[string]HeadState, request re
 	for _, change := range r.Files {
 		switch old := s.Shown.Files[change.Path]; {
 		case !seen[change.Path] && !seen[change.From] && (!s.Shown.Whole || within(change, unshown)):
-			changes, r.Unseen = append(changes, change), true
+			changes = append(changes, change)
+			r.Unseen = true
 		case old.Path == "" || old.New != change.New && old.Old == change.Old:
 			r.Newer++
 		}

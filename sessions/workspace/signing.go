@@ -13,7 +13,7 @@ import (
 	"atelier/sessions/workspace/review"
 )
 
-// sign sees to the signatures of a move's new commits, where the user signs. The keys are the client's,
+// sign gets signatures for a move's new commits, where the user signs. The keys are the client's,
 // so it first adds a request to the outcome. AppliedIgnored the client's answer, it moves to the signed commits.
 func (o *proposal) sign(ctx context.Context, settings git.Settings, m *refMove, signed map[string]string, outcome *review.Outcome) error {
 	host := o.host
@@ -22,7 +22,8 @@ func (o *proposal) sign(ctx context.Context, settings git.Settings, m *refMove, 
 	if err != nil || len(commits) == 0 {
 		return err
 	}
-	if m.First = commits[0].ID; !settings.On("commit.gpgsign") || isStash(o.Ref) {
+	m.First = commits[0].ID
+	if !settings.On("commit.gpgsign") || isStash(o.Ref) {
 		return nil
 	}
 	if signed[m.To] == "" {
@@ -46,9 +47,9 @@ func (o *proposal) sign(ctx context.Context, settings git.Settings, m *refMove, 
 		byID[commit.ID] = commit
 	}
 	for _, commit := range commits {
-		twin := byID[signed[commit.ID]]
-		isTwin := func(parent, other string) bool { return cmp.Or(signed[parent], parent) == other }
-		if len(copies) != len(commits) || twin.Tree != commit.Tree || twin.Message != commit.Message || !slices.EqualFunc(commit.Parents, twin.Parents, isTwin) {
+		replacement := byID[signed[commit.ID]]
+		isReplaced := func(parent, other string) bool { return cmp.Or(signed[parent], parent) == other }
+		if len(copies) != len(commits) || replacement.Tree != commit.Tree || replacement.Message != commit.Message || !slices.EqualFunc(commit.Parents, replacement.Parents, isReplaced) {
 			return errUnlike
 		}
 	}
@@ -56,7 +57,7 @@ func (o *proposal) sign(ctx context.Context, settings git.Settings, m *refMove, 
 	return nil
 }
 
-// Sign runs in the client, which has the user's terminal and agents. It returns the signed twin of each commit.
+// Sign runs in the client, which has the user's terminal and agents. It returns the signed copy of each commit.
 func Sign(ctx context.Context, requests []review.Unsigned) (map[string]string, error) {
 	signed := map[string]string{}
 	for _, request := range requests {
@@ -77,28 +78,28 @@ func Sign(ctx context.Context, requests []review.Unsigned) (map[string]string, e
 	return signed, nil
 }
 
-// adoptSigned moves the workspace's refs to the signed twins of their commits, or each would land again.
+// adoptSigned moves the workspace's refs to the signed copies of their commits, or each would land again.
 func (s *space) adoptSigned(ctx context.Context, moves []refMove, signed map[string]string) error {
 	for _, m := range moves {
 		l, host := s.Links[m.Folder], s.p.host.repos[m.Folder]
 		if l == nil || host == nil || host.repo.Prefix != "" || len(signed) == 0 {
 			continue
 		}
-		twins, have := maps.Clone(signed), host.cageCommits()
+		replacements, have := maps.Clone(signed), host.cageCommits()
 		now := l.Side.clone()
 		for ref, id := range l.Side.Refs {
-			twin, err := host.private.Rewrite(ctx, id, have, twins)
+			replacement, err := host.private.Rewrite(ctx, id, have, replacements)
 			if err != nil {
 				return err
 			}
-			now.Refs[ref] = twin
+			now.Refs[ref] = replacement
 		}
-		head, err := host.private.Rewrite(ctx, l.Head, have, twins)
+		head, err := host.private.Rewrite(ctx, l.Head, have, replacements)
 		if err != nil {
 			return err
 		}
 		l.queueSide(now)
-		l.queueMove(HeadState{head, cmp.Or(twins[l.Shared], l.Shared)})
+		l.queueMove(HeadState{head, cmp.Or(replacements[l.Shared], l.Shared)})
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ type space struct {
 	incomplete error
 	// again holds paths to read at the next look, and stuck those that the guest would not take.
 	again, stuck set
-	// flowed and counted are the revisions at the last flow, and when count was taken.
+	// mergedAt and counted are the revisions at the last mergeHostEdits, and when count was taken.
 	mergedAt, counted, count int
 	// onScreen is the latest review, whose content has to be kept.
 	onScreen []review.Change
@@ -94,7 +94,8 @@ type space struct {
 	retry          *time.Timer
 }
 
-// pendingPush is what to fall back to if the agent turns out to have written a path first.
+// pendingPush is a file that the guest has not been given yet. It holds what to fall back to if the
+// agent turns out to have written the path first.
 type pendingPush struct {
 	Guest content.Entry `cbor:"guest"`
 	Base  content.Entry `cbor:"base"`
@@ -132,7 +133,9 @@ func (s *space) adopt(p *Project) {
 		l.adopt()
 	}
 	if s.Open {
-		s.Open, s.Rescan, s.Recover = false, true, true
+		s.Open = false
+		s.Rescan = true
+		s.Recover = true
 	}
 }
 
@@ -144,7 +147,8 @@ func (p *Project) at(tree versions, name string) content.Entry {
 }
 
 func (p *Project) put(tree versions, name string, entry content.Entry) {
-	if tree[name] = entry; entry == p.image.at(name).Entry {
+	tree[name] = entry
+	if entry == p.image.at(name).Entry {
 		delete(tree, name)
 	}
 	p.saveSoon()
@@ -163,7 +167,7 @@ func (s *space) queuePush(name string, work, base content.Entry) {
 	delete(s.Conflicts, name)
 }
 
-// changed lists the paths whose versions the project lacks, in order.
+// changed lists the paths that have unapplied changes, in order.
 func (s *space) changed() (names []string) {
 	for name, entry := range s.Work {
 		if entry != s.base(name) {
@@ -183,7 +187,8 @@ var spaceName = lazy.Regexp(`^[a-z0-9][a-z0-9._-]{0,39}$`)
 
 // CheckName returns a workspace's name as it is kept.
 func CheckName(name string) (string, error) {
-	if name = strings.ToLower(strings.TrimSpace(name)); !spaceName().MatchString(name) {
+	name = strings.ToLower(strings.TrimSpace(name))
+	if !spaceName().MatchString(name) {
 		return "", fmt.Errorf("%.60q cannot name a workspace; use up to 40 letters, digits, dots and dashes, as in fix-login", name)
 	}
 	return name, nil
@@ -234,7 +239,8 @@ func (p *Project) newSpace(name string) *space {
 	for name, file := range p.state.Host {
 		p.put(s.Base, name, file.Entry)
 	}
-	if s.Work = maps.Clone(s.Base); p.host.repos[""] != nil {
+	s.Work = maps.Clone(s.Base)
+	if p.host.repos[""] != nil {
 		s.Branch = p.host.repos[""].Branch
 	}
 	p.state.Spaces[name] = s

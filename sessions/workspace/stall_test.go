@@ -203,8 +203,8 @@ func TestALongTransferIsNotCut(t *testing.T) {
 	s, done := r.takeTurn()
 	connection := s.guest
 	sh(t, r.cage(r.name), "head -c 4000000 /dev/zero >big")
-	// This takes over 15 seconds, unless it is lifted.
-	slow := r.slow(filesOf(r.name), 256, time.Millisecond)
+	// This takes minutes, unless it is lifted.
+	slow := r.slow(filesOf(r.name), 256, 10*time.Millisecond)
 	r.limits.command = 50 * time.Millisecond
 	done()
 

@@ -22,7 +22,8 @@ func textOf(err error) string {
 
 func (s *space) summary() review.Summary {
 	if s.counted != s.p.revision {
-		s.counted, s.count = s.p.revision, len(s.changes())
+		s.count = len(s.changes())
+		s.counted = s.p.revision
 	}
 	summary := review.Summary{
 		Name: s.Name, Branch: strings.TrimPrefix(s.Branch, "refs/heads/"), Changes: s.count, Conflicts: len(s.Conflicts),

@@ -40,7 +40,8 @@ type layerEntry struct {
 // survey returns the present version of each file at or below roots that may not be as in the mirror.
 func (s *space) survey(lease *content.Lease, roots []wire.Record) (found map[string]fetched, err error) {
 	v := &survey{space: s, lease: lease, entries: map[string]layerEntry{}, listed: map[string]wire.Flags{}}
-	v.unfollowed, v.holdsKnown = s.unfollowed(), s.knownFolders()
+	v.unfollowed = s.unfollowed()
+	v.holdsKnown = s.knownFolders()
 	for level := roots; len(level) > 0; {
 		if level, err = v.descend(level); err != nil {
 			return nil, err
@@ -74,7 +75,8 @@ func (v *survey) descend(level []wire.Record) ([]wire.Record, error) {
 			v.entries[name] = layerEntry{}
 		case !isFolder:
 		case name != "" && !v.holdsKnown(name) && v.unfollowed(name, true):
-			v.entries[name], v.Skipped[name] = layerEntry{}, true
+			v.entries[name] = layerEntry{}
+			v.Skipped[name] = true
 		case !listed || v.listed[parent(name)]&^v.listed[name] != 0:
 			delete(v.Skipped, name)
 			v.listed[name] = v.listed[parent(name)]
@@ -156,7 +158,8 @@ func (v *survey) readRules(level []wire.Record) ([]wire.Record, error) {
 	for i := 0; err == nil && i < len(files); i++ {
 		folder := parent(reads[i].Path)
 		before := v.Rules[folder]
-		if v.Rules[folder] = files[i].Entry; !files[i].Exists() || files[i].Entry == v.p.hostAt(reads[i].Path).Entry {
+		v.Rules[folder] = files[i].Entry
+		if !files[i].Exists() || files[i].Entry == v.p.hostAt(reads[i].Path).Entry {
 			delete(v.Rules, folder)
 		}
 		if v.Rules[folder] != before {

@@ -22,8 +22,8 @@ func (r *rig) eventually(what string, holds func() bool) {
 	}
 }
 
-func TestEditsFlowWithNobodyAsking(t *testing.T) {
-	r := newRig(t, someRepo+"mkdir -p src/deep/er")
+func TestEditsAreSyncedWithNobodyAsking(t *testing.T) {
+	r := quickRig(t, someRepo+"mkdir -p src/deep/er")
 	r.watching = true
 	r.restart()
 	arrives := func(name, want string) {
@@ -84,7 +84,7 @@ func TestWorkspacesAreApart(t *testing.T) {
 }
 
 func TestThrowaway(t *testing.T) {
-	r := newRig(t, someFiles)
+	r := quickRig(t, someFiles)
 	count := func() int { return len(r.Status().Workspaces) }
 	r.enter(Use{Throwaway: true})
 	r.Leave(r.ctx, r.name, "1")
@@ -146,7 +146,7 @@ func TestLimitsOnTheWayOut(t *testing.T) {
 }
 
 func TestTidyingKeepsWhatUndoNeeds(t *testing.T) {
-	r := newRig(t, someFiles)
+	r := quickRig(t, someFiles)
 	r.user("echo user >b")
 	r.agent("echo passing >b")
 	r.agent("echo agent >b")

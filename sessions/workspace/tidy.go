@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -22,6 +23,7 @@ func (p *Project) tidy() {
 	}
 	wanted, records, err := p.wanted()
 	if err != nil {
+		slog.Warn("cannot tidy the workspaces' content", "error", err)
 		return
 	}
 	hashes := make(map[content.Hash]bool, len(wanted))
@@ -31,7 +33,8 @@ func (p *Project) tidy() {
 	p.clearCaches()
 	p.state.Untidy = 0
 	p.state.Stored, _ = p.store.Prune(hashes) // what stays is tried again next time
-	p.state.Tidied, p.unsaved = p.state.LastID, true
+	p.state.Tidied = p.state.LastID
+	p.unsaved = true
 	files, _ := os.ReadDir(p.dir)
 	for _, file := range files {
 		if path := p.file(file.Name()); (strings.HasPrefix(file.Name(), "record-") || strings.HasPrefix(file.Name(), "removed-")) && !records[path] {
@@ -40,10 +43,12 @@ func (p *Project) tidy() {
 	}
 }
 
-// clearCaches empties what is remembered only to spare a second look.
+// clearCaches empties what can be worked out again.
 func (p *Project) clearCaches() {
-	p.parsed, p.similar = map[content.Hash]guard.Rules{}, map[[2]content.Hash]bool{}
-	p.blobs, p.looksSecret = map[string]content.Entry{}, map[git.Edit]bool{}
+	p.parsed = map[content.Hash]guard.Rules{}
+	p.similar = map[[2]content.Hash]bool{}
+	p.blobs = map[string]content.Entry{}
+	p.looksSecret = map[git.Edit]bool{}
 }
 
 // wanted lists all the content, and the files of records, that the state refers to.
@@ -64,7 +69,8 @@ func (p *Project) wanted() (entries map[content.Entry]bool, files set, err error
 		if err != nil {
 			return nil, nil, err
 		}
-		spaces, files[p.file(r.fileName())] = append(spaces, s), true
+		spaces = append(spaces, s)
+		files[p.file(r.fileName())] = true
 	}
 	for _, s := range spaces {
 		records = append(records, s.Checkpoints...)

@@ -55,10 +55,13 @@ func (p *Project) track(ctx context.Context, folder string, repo *git.Repo) erro
 	}
 	askSettings := sync.OnceValues(func() (git.Settings, error) { return repo.Settings(ctx) })
 	go askSettings() //nolint:errcheck // read below
-	names, err1 := repo.Tracked(ctx)
-	settings, err2 := askSettings()
-	filtered, err3 := p.findFiltered(ctx, folder, repo, settings.Filters(), names)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	names, namesErr := repo.Tracked(ctx)
+	settings, settingsErr := askSettings()
+	if err := cmp.Or(namesErr, settingsErr); err != nil {
+		return err
+	}
+	filtered, err := p.findFiltered(ctx, folder, repo, settings.Filters(), names)
+	if err != nil {
 		return err
 	}
 	paths := make(set, len(names))
@@ -70,7 +73,27 @@ func (p *Project) track(ctx context.Context, folder string, repo *git.Repo) erro
 			paths[above] = true
 		}
 	}
-	t.stamps[folder], t.paths[folder], t.settings[folder], t.filtered[folder] = stamps, paths, settings, filtered
+	t.stamps[folder] = stamps
+	t.paths[folder] = paths
+	t.settings[folder] = settings
+	t.filtered[folder] = filtered
+	return nil
+}
+
+// trackAll is track for the project's own repository and for each that is known in it. It passes
+// over one that has gone, as that has no settings.
+func (p *Project) trackAll(ctx context.Context) error {
+	if err := p.track(ctx, "", p.rules); err != nil {
+		return err
+	}
+	for folder, repo := range p.index.repos {
+		if folder == "" {
+			continue
+		}
+		if err := p.track(ctx, folder, repo); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -83,9 +106,12 @@ func (t *trackedFiles) keptOut(ctx context.Context, names []string) (ignored, fi
 	}
 	ignored, filtered = set{}, set{}
 	for owner, names := range byOwner {
-		matched, err1 := t.repos[owner].Ignored(ctx, names)
-		filters, err2 := t.repos[owner].Filtered(ctx, t.settings[owner].Filters(), names)
-		if err := cmp.Or(err1, err2); err != nil {
+		matched, err := t.repos[owner].Ignored(ctx, names)
+		if err != nil {
+			return nil, nil, err
+		}
+		filters, err := t.repos[owner].Filtered(ctx, t.settings[owner].Filters(), names)
+		if err != nil {
 			return nil, nil, err
 		}
 		for name := range filters {

@@ -159,9 +159,12 @@ func (p *Project) reverse(ctx context.Context, m refMove) (refMove, error) {
 	if host == nil {
 		return m, errors.New("nothing was undone, as the repository has gone")
 	}
-	now, err1 := host.repo.Resolve(ctx, m.Ref)
-	elsewhere, err2 := host.repo.CheckedOut(ctx, m.Ref)
-	if err := cmp.Or(err1, err2); err != nil {
+	now, err := host.repo.Resolve(ctx, m.Ref)
+	if err != nil {
+		return m, err
+	}
+	elsewhere, err := host.repo.CheckedOut(ctx, m.Ref)
+	if err != nil {
 		return m, err
 	}
 	current, wasCurrent := m.Ref == cmp.Or(host.Branch, "HEAD"), m.Shared != [2]string{}
@@ -179,7 +182,8 @@ func (p *Project) reverse(ctx context.Context, m refMove) (refMove, error) {
 			}
 		}
 	}
-	m.From, m.To, m.Stage, m.Unstage = m.To, m.From, m.Unstage, m.Stage
+	m.From, m.To = m.To, m.From
+	m.Stage, m.Unstage = m.Unstage, m.Stage
 	slices.Reverse(m.Shared[:])
 	slices.Reverse(m.Applied[:])
 	slices.Reverse(m.Taken[:])
@@ -263,7 +267,7 @@ func (s *space) undoRewrite(ctx context.Context, done, a *action) error {
 }
 
 // makeRoom sorts the files that are in the way of some that are to come back. The project's own
-// can yield, and flow in again when there is room. The agent's cannot.
+// can give way, and are synced again when there is room. The agent's cannot.
 func (s *space) makeRoom(coming versions) (yielding, inTheWay []string) {
 	obstacles := s.obstacles()
 	for name, entry := range coming {

@@ -34,9 +34,6 @@ type listing struct {
 // level by level, so that git is asked about ignore rules once for each. It calls enter before it
 // reads a folder.
 func (p *Project) walk(ctx context.Context, roots []string, enter func(folder string)) (*listing, error) {
-	if err := p.track(ctx, "", p.rules); err != nil {
-		return nil, err
-	}
 	// Whether a file is filtered has to be known before it is read.
 	if err := p.trackAll(ctx); err != nil {
 		return nil, err

@@ -127,7 +127,8 @@ func (w *watcher) take() (roots []string) {
 	w.dirty = set{}
 	for name := range dirty {
 		if name == "" || !covered(dirty, parent(name)) {
-			roots, folders = append(roots, name), folders || w.folders[name]
+			roots = append(roots, name)
+			folders = folders || w.folders[name]
 		}
 	}
 	if folders {
@@ -149,7 +150,8 @@ func (w *watcher) take() (roots []string) {
 func (w *watcher) takeGit() (git, files bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	git, w.git = w.git, false
+	git = w.git
+	w.git = false
 	return git, len(w.dirty) > 0
 }
 

@@ -38,38 +38,57 @@ func preparedFile(id, step int) string { return applyFolder(id) + "/" + strconv.
 // perform carries out an action that changes the project. Nothing may cancel ctx.
 func (p *Project) perform(ctx context.Context, a *action, outcome *review.Outcome) error {
 	p.state.LastID++
-	a.ID, a.Time = p.state.LastID, time.Now()
-	err := p.prepareFiles(a)
-	if err == nil {
-		err = stored.Write(p.recordFile(a.ID), a)
-	}
-	if err == nil {
-		err = p.crashPoint()
-	}
-	if err == nil {
-		p.state.Pending = a.ID
-		err = p.save()
-	}
-	if err != nil {
+	a.ID = p.state.LastID
+	a.Time = time.Now()
+	if err := p.makePending(a); err != nil {
 		p.state.Pending = 0
-		_, _ = p.root.RemoveAll(applyFolder(a.ID)), os.Remove(p.recordFile(a.ID))
+		_ = p.root.RemoveAll(applyFolder(a.ID)) // or else the next Open does
+		_ = os.Remove(p.recordFile(a.ID))       // or else tidy does
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
 	return p.finish(ctx, a, outcome)
 }
 
-func (p *Project) prepareFiles(a *action) error {
+// makePending stores all that it takes to finish an action after a crash.
+func (p *Project) makePending(a *action) error {
+	if err := p.makeApplyFolder(a.ID); err != nil {
+		return err
+	}
+	if err := p.prepareFiles(a); err != nil {
+		return err
+	}
+	if err := stored.Write(p.recordFile(a.ID), a); err != nil {
+		return err
+	}
+	if err := p.crashPoint(); err != nil {
+		return err
+	}
+	p.state.Pending = a.ID
+	return p.save()
+}
+
+func (p *Project) makeApplyFolder(id int) error {
 	// The folder may have been replaced, by a new clone for one.
 	root, err := os.OpenRoot(p.folder)
 	if err != nil {
 		return err
 	}
-	_, p.root, p.state.Preparing = p.root.Close(), root, a.ID
-	if err := cmp.Or(p.save(), p.root.RemoveAll(applyFolder(a.ID)), p.root.Mkdir(applyFolder(a.ID), 0o700)); err != nil {
+	_ = p.root.Close()
+	p.root = root
+	p.state.Preparing = id
+	if err := p.save(); err != nil {
 		return err
 	}
+	if err := p.root.RemoveAll(applyFolder(id)); err != nil {
+		return err
+	}
+	return p.root.Mkdir(applyFolder(id), 0o700)
+}
+
+// prepareFiles makes an action's new files in its apply folder, and makes them and the replaced ones durable.
+func (p *Project) prepareFiles(a *action) error {
 	made, kept := make([]string, len(a.Steps)), make([]string, len(a.Steps))
-	err = inParallel(len(a.Steps), func(i int) error {
+	err := inParallel(len(a.Steps), func(i int) error {
 		st := a.Steps[i]
 		if st.From == st.To {
 			return nil
@@ -84,28 +103,41 @@ func (p *Project) prepareFiles(a *action) error {
 		if st.To.Kind != content.Link {
 			made[i] = path
 		}
-		return cmp.Or(p.writeFile(path, st.To, st.ToMode), p.crashPoint())
+		if err := p.writeFile(path, st.To, st.ToMode); err != nil {
+			return err
+		}
+		return p.crashPoint()
 	})
-	return cmp.Or(err, makeDurable(p.folder, made), makeDurable(p.dir, kept))
+	if err != nil {
+		return err
+	}
+	if err := makeDurable(p.folder, made); err != nil {
+		return err
+	}
+	return makeDurable(p.dir, kept)
 }
 
 // writeFile makes a new file or link.
 func (p *Project) writeFile(path string, entry content.Entry, mode fs.FileMode) error {
 	if entry.Kind == content.Link {
 		target, err := p.store.Read(entry)
-		return cmp.Or(err, os.Symlink(filepath.FromSlash(string(target)), path))
+		if err != nil {
+			return err
+		}
+		return os.Symlink(filepath.FromSlash(string(target)), path)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, modeFor(entry.Kind, 0o666))
 	if err != nil {
 		return err
 	}
-	if err = p.store.Copy(file, entry); err == nil && mode != 0 {
+	err = p.store.Copy(file, entry)
+	if err == nil && mode != 0 {
 		err = file.Chmod(mode.Perm())
 	}
 	return errors.Join(err, file.Close())
 }
 
-// finishInterrupted sees to an action that a crash cut short.
+// finishInterrupted finishes or clears away an action that a crash cut short.
 func (p *Project) finishInterrupted(ctx context.Context) error {
 	if p.state.Pending == 0 {
 		if p.state.Preparing != 0 {
@@ -124,7 +156,7 @@ func (p *Project) finishInterrupted(ctx context.Context) error {
 	return p.finish(ctx, a, &review.Outcome{})
 }
 
-// finish puts the staged files in place and moves the refs. It leaves what it cannot do as it was.
+// finish puts the prepared files in place and moves the refs. It leaves what it cannot do as it was.
 func (p *Project) finish(ctx context.Context, a *action, outcome *review.Outcome) error {
 	failures := make([]error, len(a.Steps))
 	// Removals make room for the rest, and links come last so that nothing passes through one.
@@ -164,17 +196,21 @@ func (p *Project) finish(ctx context.Context, a *action, outcome *review.Outcome
 	})
 	whole = whole && len(a.Moves) == planned
 	p.noteApplied(ctx, a, whole)
-	outcome.Record, p.state.Pending = a.Record, 0
+	outcome.Record = a.Record
+	p.state.Pending = 0
 	_ = p.crashPoint()
 	err := p.save()
 	if !whole && err == nil {
 		err = stored.Write(p.recordFile(a.ID), a)
 	}
 	if err == nil {
-		_, p.state.Preparing = p.root.RemoveAll(applyFolder(a.ID)), 0
+		_ = p.root.RemoveAll(applyFolder(a.ID)) // one that stays is never synced
+		p.state.Preparing = 0
 	}
 	if planned > 0 {
-		err = cmp.Or(err, p.readRepos(ctx))
+		// The refs have moved, whether or not the state was saved.
+		readErr := p.readRepos(ctx)
+		err = cmp.Or(err, readErr)
 	}
 	return err
 }
@@ -227,7 +263,10 @@ func (p *Project) moveRef(ctx context.Context, m refMove, undoing bool) error {
 		return errors.New("their repository has gone")
 	}
 	now, err := host.repo.Resolve(ctx, m.Ref)
-	if err = cmp.Or(err, p.crashPoint()); err != nil || now == m.To {
+	if err != nil {
+		return err
+	}
+	if err := p.crashPoint(); err != nil || now == m.To {
 		return err
 	}
 	if now != m.From || m.Stage != "" && m.Ref != cmp.Or(host.Branch, "HEAD") {
@@ -242,7 +281,8 @@ func (p *Project) moveRef(ctx context.Context, m refMove, undoing bool) error {
 	if err := host.repo.Stage(ctx, m.Stage); err != nil {
 		return err
 	}
-	if err = p.crashPoint(); err == nil {
+	err = p.crashPoint()
+	if err == nil {
 		err = host.repo.MoveRef(ctx, m.Ref, m.From, m.To, cmp.Or(m.Message, "atelier"))
 	}
 	if err != nil {

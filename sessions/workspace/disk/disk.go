@@ -55,6 +55,7 @@ func Write(name string, files []*File, sniff func(file *File, head []byte)) erro
 	if err := image.CopyFrom(source); err != nil {
 		return err
 	}
+	// finish waits for the writes under way, so it runs after a failure too.
 	return errors.Join(image.Close(), behind.finish())
 }
 
@@ -81,7 +82,8 @@ func (t *tree) add(file *File) {
 	t.children[folder] = append(t.children[folder], fs.FileInfoToDirEntry(info{file}))
 	if file.Source == "" || file.Size == 0 {
 		sum := sha256.Sum256(file.Data)
-		file.Sum, file.Size = sum[:], int64(len(file.Data))
+		file.Sum = sum[:]
+		file.Size = int64(len(file.Data))
 	}
 }
 

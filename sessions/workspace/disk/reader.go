@@ -34,7 +34,8 @@ func (r *hostReader) Read(p []byte) (int, error) {
 		r.sniff(r.file, p)
 	}
 	r.sum.Write(p)
-	if r.done += int64(len(p)); r.done == r.file.Size {
+	r.done += int64(len(p))
+	if r.done == r.file.Size {
 		r.file.Sum = r.sum.Sum(nil)
 		_ = r.source.Close()
 		r.source, r.sum = nil, nil

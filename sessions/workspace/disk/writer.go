@@ -38,9 +38,11 @@ func newWriteBehind(file *os.File) writeBehind {
 
 func (p *pieces) Write(data []byte) (int, error) {
 	piece, at := append(p.buffers[p.count%2][:0], data...), p.offset
-	p.buffers[p.count%2], p.offset = piece, at+int64(len(data))
+	p.buffers[p.count%2] = piece
+	p.offset += int64(len(data))
 	p.writes.Go(func() error { _, err := p.file.WriteAt(piece, at); return err })
-	if p.count++; p.count%syncEvery == 0 {
+	p.count++
+	if p.count%syncEvery == 0 {
 		p.syncs.TryGo(p.file.Sync)
 	}
 	return len(data), nil
@@ -57,5 +59,9 @@ func (w writeBehind) Seek(offset int64, whence int) (_ int64, err error) {
 
 // finish returns once all is on the disk.
 func (w writeBehind) finish() error {
-	return errors.Join(w.Flush(), w.pieces.writes.Wait(), w.pieces.syncs.Wait(), w.pieces.file.Sync())
+	flushErr := w.Flush()
+	if err := errors.Join(flushErr, w.pieces.writes.Wait(), w.pieces.syncs.Wait()); err != nil {
+		return err
+	}
+	return w.pieces.file.Sync()
 }

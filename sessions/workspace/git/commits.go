@@ -175,7 +175,8 @@ func (r *Repo) Blobs(ctx context.Context, ids []string, limit int) (map[string][
 		if size > int64(min(limit, room)) {
 			return nil
 		}
-		blobs[id], room = make([]byte, size), room-int(size)
+		blobs[id] = make([]byte, size)
+		room -= int(size)
 		_, err := io.ReadFull(body, blobs[id])
 		return err
 	})

@@ -79,7 +79,8 @@ func rulesBelow(file, prefix string) (rules []string) {
 				if first == "**" {
 					break
 				}
-				if pattern = rest; !matches(first, folder) {
+				pattern = rest
+				if !matches(first, folder) {
 					pattern = ""
 				}
 			}

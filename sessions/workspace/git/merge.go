@@ -31,7 +31,8 @@ func (r *Repo) MergeText(ctx context.Context, base, ours, theirs []byte) (merged
 		}
 	}
 	out := strings.Builder{}
-	if err = r.Run(ctx, nil, &out, args...); exitCode(err) > 0 && exitCode(err) < 128 {
+	err = r.Run(ctx, nil, &out, args...)
+	if exitCode(err) > 0 && exitCode(err) < 128 {
 		return []byte(out.String()), false, nil
 	}
 	return append([]byte{}, out.String()...), err == nil, err

@@ -3,7 +3,6 @@ package git
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,7 +75,8 @@ func (r *Repo) prunable() (stems []string, size int64) {
 			continue
 		}
 		if info, err := file.Info(); err == nil {
-			stems, size = append(stems, stem), size+info.Size()
+			stems = append(stems, stem)
+			size += info.Size()
 		}
 	}
 	return stems, size
@@ -103,10 +103,19 @@ func (r *Repo) Prune(ctx context.Context, ids []string) error {
 		return err
 	}
 	id, err := r.Output(ctx, objects, "pack-objects", "-q", "--honor-pack-keep", "--window=0", "--delta-base-offset", filepath.Join(r.packFolder(), "pack"))
+	if err != nil {
+		return err
+	}
 	for _, stem := range old {
-		if err == nil && !strings.HasSuffix(stem, id) {
-			err = errors.Join(os.Remove(stem+".idx"), os.Remove(stem+".pack"), os.RemoveAll(stem+".rev"))
+		if strings.HasSuffix(stem, id) {
+			continue
+		}
+		// The index goes first, as it is what makes git use a pack.
+		for _, extension := range []string{".idx", ".pack", ".rev"} {
+			if err := os.RemoveAll(stem + extension); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }

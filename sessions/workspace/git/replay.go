@@ -80,9 +80,9 @@ func (r *Repo) reparent(ctx context.Context, commit Commit, before, after []stri
 	return r.Store(ctx, commit)
 }
 
-// Rewrite returns a commit or a tag whose history has the twins of some commits in their place.
-// No tree changes. It adds the commits that it makes to twins.
-func (r *Repo) Rewrite(ctx context.Context, tip string, have []string, twins map[string]string) (string, error) {
+// Rewrite returns a commit or a tag whose history has replacements for some commits in their place.
+// No tree changes. It adds the commits that it makes to replacements.
+func (r *Repo) Rewrite(ctx context.Context, tip string, have []string, replacements map[string]string) (string, error) {
 	peeled, err := r.Peel(ctx, strings.Fields(tip)...)
 	if err != nil {
 		return "", err
@@ -94,16 +94,16 @@ func (r *Repo) Rewrite(ctx context.Context, tip string, have []string, twins map
 	for _, commit := range commits {
 		before := slices.Clone(commit.Parents)
 		for i, parent := range before {
-			commit.Parents[i] = cmp.Or(twins[parent], parent)
+			commit.Parents[i] = cmp.Or(replacements[parent], parent)
 		}
-		if twins[commit.ID] == "" && !slices.Equal(before, commit.Parents) {
-			if twins[commit.ID], err = r.Store(ctx, commit); err != nil {
+		if replacements[commit.ID] == "" && !slices.Equal(before, commit.Parents) {
+			if replacements[commit.ID], err = r.Store(ctx, commit); err != nil {
 				return "", err
 			}
 		}
 	}
-	if twin := twins[peeled[tip]]; twin != "" {
-		return r.Retag(ctx, tip, peeled[tip], twin)
+	if replacement := replacements[peeled[tip]]; replacement != "" {
+		return r.Retag(ctx, tip, peeled[tip], replacement)
 	}
 	return tip, nil
 }

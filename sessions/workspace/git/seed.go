@@ -136,7 +136,8 @@ func (r *Repo) index(ctx context.Context, commit string) error {
 func (r *Repo) AddObjects(ctx context.Context, private *Repo, seed *Seed, have []string, scratch string) error {
 	source, args := private, []string{}
 	if r.Prefix == "" {
-		source, args = r, []string{"--single-worktree", "--indexed-objects"}
+		source = r
+		args = []string{"--single-worktree", "--indexed-objects"}
 	}
 	objects, err := source.objects(ctx, seed.Tips(), have, args...)
 	if err != nil || objects == "" {

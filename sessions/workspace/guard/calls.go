@@ -18,8 +18,8 @@ type Caller struct {
 
 // The bounds on one call of Called.
 const (
-	// maxScript is how much of a file is searched for calls. Only generated code is longer.
-	maxScript = 256 << 10
+	// MaxScript is how much of a file is searched for calls. Only generated code is longer.
+	MaxScript = 256 << 10
 	// maxRunning is how often one file may be in a chain of calls.
 	maxRunning = 2
 	maxDepth   = 64
@@ -92,7 +92,7 @@ func (t *tracer) start(caller Caller, kind callerKind) {
 		s.file = path.Join(s.home, ".git/hooks/hook")
 	}
 	s.folder = s.home
-	text := plainText(caller.Text[:min(len(caller.Text), maxScript)])
+	text := plainText(caller.Text[:min(len(caller.Text), MaxScript)])
 	if kind.follow == nil {
 		kind.follow = site.followScript
 	}
@@ -160,7 +160,7 @@ func (s site) textOf(file string) (text string, exists bool) {
 	known, asked := s.files[name]
 	if !asked && s.spend(0) {
 		if data, exists := s.read(name); exists {
-			known = new(plainText(data[:min(len(data), maxScript)]))
+			known = new(plainText(data[:min(len(data), MaxScript)]))
 		}
 		s.files[name] = known
 	}

@@ -38,7 +38,8 @@ func isShellScript(file, text string) bool {
 
 // interpreter follows the programs that run the script which they are given.
 func (s site) interpreter(program string, args []string) {
-	switch program = strings.TrimRight(program, "0123456789."); {
+	program = strings.TrimRight(program, "0123456789.")
+	switch {
 	case listed(shells, program):
 		s.shellCommand(args)
 	case listed("python pypy py", program):

@@ -115,7 +115,8 @@ func (sh *shell) subshell(statements []*syntax.Stmt) string {
 		return unknown
 	}
 	inner := *sh
-	inner.variables, inner.output = maps.Clone(sh.variables), unknown
+	inner.variables = maps.Clone(sh.variables)
+	inner.output = unknown
 	for _, statement := range statements {
 		inner.walk(statement)
 	}
@@ -148,7 +149,8 @@ func (sh *shell) loop(f *syntax.ForClause) bool {
 	}
 	start := sh.folder
 	for _, item := range items {
-		sh.variables[over.Name.Value], sh.folder = item, start
+		sh.variables[over.Name.Value] = item
+		sh.folder = start
 		for _, statement := range f.Do {
 			sh.walk(statement)
 		}

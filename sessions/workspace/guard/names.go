@@ -77,7 +77,8 @@ func UnsafeLink(name, target string) (reason, leadsTo string) {
 	if first := slices.IndexFunc(parts, func(part string) bool { return part != ".." && part != "." && part != "" }); first >= 0 && slices.Contains(parts[first:], "..") {
 		return "the link could point outside the project", ""
 	}
-	switch leadsTo = path.Join(path.Dir(name), target); {
+	leadsTo = path.Join(path.Dir(name), target)
+	switch {
 	case leadsTo == ".." || strings.HasPrefix(leadsTo, "../"):
 		return outside, ""
 	case leadsTo != "." && Unwritable(leadsTo, "linux") != "":

@@ -146,8 +146,8 @@ func entropy(text string) (bits float64) {
 	}
 	for _, count := range counts {
 		if count > 0 {
-			share := float64(count) / float64(len(text))
-			bits -= share * math.Log2(share)
+			fraction := float64(count) / float64(len(text))
+			bits -= fraction * math.Log2(fraction)
 		}
 	}
 	return bits

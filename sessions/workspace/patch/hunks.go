@@ -27,7 +27,8 @@ func compare(old, now []byte) comparison {
 		if i == 0 || diff.Start-end > 2*contextLines {
 			c.hunks = append(c.hunks, nil)
 		}
-		c.hunks[len(c.hunks)-1], end = append(c.hunks[len(c.hunks)-1], diff), diff.End
+		c.hunks[len(c.hunks)-1] = append(c.hunks[len(c.hunks)-1], diff)
+		end = diff.End
 	}
 	return c
 }
@@ -58,7 +59,8 @@ func (c comparison) anchors() [][2]int {
 	for j, line := range slices.Backward(c.now) {
 		at, seen := last[line]
 		if !seen {
-			at, last[line] = j, j
+			at = j
+			last[line] = j
 		}
 		places[at].now++
 	}
@@ -89,7 +91,8 @@ func (c comparison) anchors() [][2]int {
 	}
 	pairs := make([][2]int, len(ends))
 	for n := len(ends) - 1; n >= 0; n-- {
-		if pairs[n] = ends[n].pair; n > 0 {
+		pairs[n] = ends[n].pair
+		if n > 0 {
 			ends[n-1] = ends[n].before
 		}
 	}
@@ -100,7 +103,8 @@ func (c comparison) write(out *bytes.Buffer) {
 	show := func(sign byte, lines []string) {
 		for _, line := range lines {
 			out.WriteByte(sign)
-			if out.WriteString(line); !strings.HasSuffix(line, "\n") {
+			out.WriteString(line)
+			if !strings.HasSuffix(line, "\n") {
 				out.WriteString("\n\\ No newline at end of file\n")
 			}
 		}
@@ -140,7 +144,8 @@ func Similar(old, now []byte) bool {
 		counts[string(line)]++
 	}
 	for line := range bytes.Lines(now) {
-		if counts[string(line)]--; counts[string(line)] >= 0 {
+		counts[string(line)]--
+		if counts[string(line)] >= 0 {
 			shared += len(line)
 		}
 	}

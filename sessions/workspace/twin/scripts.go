@@ -42,7 +42,10 @@ func (g *game) edit(files tree, token string) string {
 		}
 		return fmt.Sprintf("mv %s m%d", top, g.step)
 	case 5:
-		return "chmod " + map[byte]string{isFile: "+x ", isProgram: "-x "}[files[name][0]] + name
+		if files[name][0] == isProgram {
+			return "chmod -x " + name
+		}
+		return "chmod +x " + name
 	case 6:
 		return fmt.Sprintf("%s; ln -s %s %s", clearPlace, token, place)
 	}

@@ -24,6 +24,11 @@ const (
 	isLink    = 'l'
 )
 
+var (
+	permissions = map[byte]fs.FileMode{isFile: 0o644, isProgram: 0o755}
+	gitModes    = map[byte]string{isFile: "100644", isProgram: "100755", isLink: "120000"}
+)
+
 func (t tree) add(name string, mode fs.FileMode, data string) {
 	kind := isFile
 	if mode&fs.ModeSymlink != 0 {
@@ -78,7 +83,8 @@ func parse(out string) (s state, rest string) {
 	for line := range strings.Lines(parts[0]) {
 		fields := strings.SplitN(line, ",", 4)
 		s.atMerge = s.atMerge || s.ids == "" && strings.Contains(fields[1], " ")
-		s.ids, history = s.ids+fields[0]+"\n", append(history, fields[2]+" "+fields[3])
+		s.ids += fields[0] + "\n"
+		history = append(history, fields[2]+" "+fields[3])
 	}
 	// Below the head, the order of a history with merges depends on the commits' IDs.
 	slices.Sort(history[1:])
@@ -190,7 +196,7 @@ func (g *game) writeFiles(dir string, files tree) {
 		if file[0] == isLink {
 			g.check(os.Symlink(file[1:], name))
 		} else {
-			g.check(os.WriteFile(name, []byte(file[1:]), map[byte]fs.FileMode{isFile: 0o644, isProgram: 0o755}[file[0]]))
+			g.check(os.WriteFile(name, []byte(file[1:]), permissions[file[0]]))
 		}
 	}
 }
@@ -207,8 +213,7 @@ func (g *game) merge(base, user, agent tree) (merged tree, clean bool) {
 			stream.WriteString("from :1\ndeleteall\n")
 		}
 		for name, file := range files {
-			mode := map[byte]string{isFile: "100644", isProgram: "100755", isLink: "120000"}[file[0]]
-			fmt.Fprintf(&stream, "M %s inline %s\ndata %d\n%s\n", mode, name, len(file)-1, file[1:])
+			fmt.Fprintf(&stream, "M %s inline %s\ndata %d\n%s\n", gitModes[file[0]], name, len(file)-1, file[1:])
 		}
 	}
 	out, err := g.try(g.twin, stream.String(), "git fast-import --quiet --force; tree=$(git merge-tree --write-tree refs/merge/1 refs/merge/2) || exit 0; git -c tar.umask=22 archive $tree")
