@@ -12,7 +12,8 @@ import (
 // queueDiskWork has tidyDisk run in the background. If that fails, the next mount tries again.
 func (p *Project) queueDiskWork() {
 	p.disk.start(func() {
-		if err := p.tidyDisk(); err != nil {
+		err := p.tidyDisk()
+		if err != nil && p.reachable() {
 			slog.Warn("cannot tidy the VM's disk", "error", err)
 		}
 	})
