@@ -80,9 +80,12 @@ func Sign(ctx context.Context, requests []review.Unsigned) (map[string]string, e
 
 // adoptSigned moves the workspace's refs to the signed copies of their commits, or each would land again.
 func (s *space) adoptSigned(ctx context.Context, moves []refMove, signed map[string]string) error {
+	if len(signed) == 0 {
+		return nil
+	}
 	for _, m := range moves {
 		l, host := s.Links[m.Folder], s.p.host.repos[m.Folder]
-		if l == nil || host == nil || host.repo.Prefix != "" || len(signed) == 0 {
+		if l == nil || host == nil || host.repo.Prefix != "" {
 			continue
 		}
 		replacements, have := maps.Clone(signed), host.cageCommits()
@@ -101,5 +104,5 @@ func (s *space) adoptSigned(ctx context.Context, moves []refMove, signed map[str
 		l.queueSide(now)
 		l.queueMove(HeadState{head, cmp.Or(replacements[l.Shared], l.Shared)})
 	}
-	return nil
+	return s.p.save()
 }

@@ -166,8 +166,11 @@ func (s *space) finishSession() {
 		s.flushed = s.edits
 		s.lastEdit = time.Now().Add(-quietTime)
 		s.applyLive()
-		err := s.p.save()
-		s.problem = cmp.Or(s.problem, err)
+		// Close decides for itself whether the state is fit to be saved.
+		if !s.p.isClosed() {
+			err := s.p.save()
+			s.problem = cmp.Or(s.problem, err)
+		}
 	}
 	s.dropIfEmpty()
 }
