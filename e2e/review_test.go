@@ -16,7 +16,7 @@ import (
 
 func testBranchesAndStashes(p *project) {
 	const work = "git checkout -qb idea; echo idea >idea; git add idea; git commit -qm idea; git checkout -q -; echo stashed >b; git stash -qm later"
-	p.contains(p.trySh(work+"; mkdir node_modules; echo kept | tee node_modules/x ~/x", "--throwaway").stderr, "keeps 1 branch and 1 stash")
+	p.contains(p.trySh(work+"; mkdir node_modules; echo kept | tee node_modules/x ~/x", "--throwaway").stderr, "has 1 unapplied branch and 1 stash")
 	p.contains(p.must("diff", "--list"), "branch idea: 1 commit", "in branch idea", "stash@{0}: On side: later", "in stash@{0}")
 	p.contains(p.try("diff").stderr, "in branch idea: A idea", "apply --branch idea --workspace throwaway-1` brings it")
 	var rows []struct{ Path, In string }

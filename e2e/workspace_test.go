@@ -56,7 +56,7 @@ func TestWorkspace(t *testing.T) {
 func testLeftOut(p *project) {
 	first := p.trySh("test ! -e .env && echo x >x")
 	p.equal(first.code, 0)
-	p.contains(first.stderr, "left out, as likely secrets: .env", "workspace main keeps 1 change")
+	p.contains(first.stderr, "left out, as likely secrets: .env", "workspace main has 1 unapplied change")
 	p.contains(p.must("workspace", "left-out"), ".env", "looks secret")
 	p.asUser("test ! -e x")
 }
@@ -212,12 +212,12 @@ func testChangesView(p *project) {
 	w.enter("exit")
 	w.see("exited")
 	w.press(prefix, "d")
-	w.see("Workspace main keeps 1 change")
+	w.see("Workspace main has 1 unapplied change")
 }
 
 func testWithTheVMStopped(p *project) {
 	p.sh("mkdir -p node_modules/x; echo kept >node_modules/x/y; echo agent >b; echo gone >dropped")
-	p.contains(p.try("stop").stderr, "keeps 2 changes")
+	p.contains(p.try("stop").stderr, "has 2 unapplied changes")
 	p.contains(p.must("diff"), "+agent")
 	p.must("discard", "dropped")
 	p.must("apply")

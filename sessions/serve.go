@@ -169,7 +169,7 @@ func (w *workstation) runUntilStopped() {
 func (w *workstation) shutDownGuest() {
 	defer time.AfterFunc(w.Deadlines.Shutdown, func() { w.machine.Unlink(server.ErrStopped) }).Stop()
 	w.life.Drain()
-	w.files.Part(w.machine.Linked)
+	w.files.Disconnect(w.machine.Linked)
 	if _, err := wire.Shutdown.Call(w.machine.Linked, w.dial, rpc.Nothing{}); err != nil {
 		slog.Warn("the guest did not confirm that its disk is clean", "error", err) // the disk's own journal covers that
 	}

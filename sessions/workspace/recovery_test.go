@@ -206,7 +206,7 @@ func TestAStopThatCannotFlushCountsAsACrash(t *testing.T) {
 	r.Leave(r.ctx, r.name, "1")
 	r.summary()
 	r.background(func() { r.state.Spaces[r.name].guest.close() })
-	r.Part(r.ctx)
+	r.Disconnect(r.ctx)
 	r.Close()
 	sh(t, r.cage(r.name), ": >b")
 	r.start()

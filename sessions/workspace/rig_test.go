@@ -89,7 +89,7 @@ func (r *rig) enter(use Use) {
 // stop leaves the project open with no VM.
 func (r *rig) stop() {
 	r.Leave(r.ctx, r.name, "1")
-	r.Part(r.ctx)
+	r.Disconnect(r.ctx)
 	r.Close()
 	r.open(Options{})
 }

@@ -280,7 +280,7 @@ func TestLeaveAndPartObeyTheirContext(t *testing.T) {
 	after := r.Leave(ctx, r.name, "1")
 	expect(t, "the sessions", len(after.Sessions), 0)
 	expect(t, "the problem", after.Problem, "it may have more changes: "+context.DeadlineExceeded.Error())
-	r.Part(ctx)
+	r.Disconnect(ctx)
 	r.Close()
 
 	r.slowdown.Store(nil)

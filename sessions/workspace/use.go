@@ -175,9 +175,9 @@ func (s *space) finishSession() {
 	s.dropIfEmpty()
 }
 
-// Part is the last use of the guest, after its cages have ended. A workspace that cannot be
+// Disconnect is the last use of the guest, after its cages have ended. A workspace that cannot be
 // compared and written out in time is left as after a crash.
-func (p *Project) Part(ctx context.Context) {
+func (p *Project) Disconnect(ctx context.Context) {
 	c, err := p.beginAlways(ctx)
 	if err != nil {
 		return
