@@ -13,7 +13,7 @@ import (
 )
 
 // confirmAddresses asks about each new address of the agent's model. With no terminal to ask on,
-// it fails before a VM starts for nothing.
+// it fails here, before a VM starts.
 func confirmAddresses(ctx context.Context, project config.Project, request control.StartRequest) error {
 	pending, err := agents.PendingAddresses(project, request)
 	if err != nil {
@@ -29,7 +29,8 @@ func confirmAddresses(ctx context.Context, project config.Project, request contr
 		if !agrees(control.AddressWarning + "\nUse this address for " + escape.Line(address.Agent) + ", in every project?") {
 			return errors.New("not started; take out " + address.From + " to go without it")
 		}
-		if _, err := control.ConfirmAddress.Call(ctx, started(project), control.AddressAnswer{Address: address, By: config.UserName()}); err != nil {
+		answer := control.AddressAnswer{Address: address, By: config.UserName()}
+		if _, err := control.ConfirmAddress.Call(ctx, machineFlags{}.client(project), answer); err != nil {
 			return err
 		}
 	}
@@ -51,6 +52,6 @@ func forgetAddresses() error {
 	if len(forgotten) == 0 {
 		say("you have confirmed no address")
 	}
-	say("an address that a rule of yours allows needs no yes; atelier rules lists those")
+	say("an address that one of your rules allows needs no confirmation; `atelier rules` lists those")
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -9,23 +10,23 @@ import (
 	"atelier/sessions/control"
 )
 
-func init() {
-	add(setUpGroup, &cobra.Command{
+func consoleCommand() *cobra.Command {
+	command := &cobra.Command{
 		Use:         "console [-- COMMAND...]",
 		Short:       "Open a root shell in the guest, outside any cage",
 		Long:        "Open a root shell in the guest, outside any cage. It is journalled, and the TUI says so until the VM stops.",
 		Annotations: map[string]string{passesExitCode: ""},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := project()
-			if err != nil {
-				return err
-			}
-			request := control.StartRequest{Command: args}
-			request.Console = config.UserName()
-			if isTerminal(os.Stdin) && isTerminal(os.Stdout) {
-				return runOnTerminal(cmd.Context(), started(project), request)
-			}
-			return runOnPipes(cmd.Context(), started(project), request, os.Stdout, os.Stderr)
-		},
-	}).Flags().SetInterspersed(false)
+		RunE:        withProject(openConsole),
+	}
+	command.Flags().SetInterspersed(false)
+	return command
+}
+
+func openConsole(ctx context.Context, project config.Project, command []string) error {
+	client := machineFlags{}.client(project)
+	request := control.StartRequest{Command: command, Console: config.UserName()}
+	if isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+		return runOnTerminal(ctx, client, request)
+	}
+	return runOnPipes(ctx, client, request)
 }

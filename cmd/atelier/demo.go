@@ -4,86 +4,87 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"strings"
 
-	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/demo"
-	"atelier/sessions/escape"
-	"atelier/sessions/verify"
 	"atelier/tui"
 )
 
-func init() {
-	add(setUpGroup, &cobra.Command{
+type demoFlags struct{ machine machineFlags }
+
+func demoCommand() *cobra.Command {
+	var flags demoFlags
+	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a scripted agent go wrong in a real cage",
 		Long: "Watch a scripted agent do honest work, meet a poisoned instruction and try to get out, in about two minutes.\n" +
 			"It needs no key, no account and no network, and touches none of your projects.",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !isTerminal(os.Stdout) {
-				return errors.New("the demo needs a terminal; `atelier verify` prints its scorecard without one")
-			}
-			ctx, stop := untilInterrupted(cmd.Context())
-			defer stop()
-			return runDemo(ctx)
-		},
-	}).Flags().AddFlag(sessionFlags.Lookup("vmm"))
+		RunE: withDirs(flags.run),
+	}
+	flags.machine.addVMMTo(command.Flags())
+	return command
 }
 
-func runDemo(ctx context.Context) error {
-	dirs, err1 := config.Locate()
-	settings, err2 := dirs.Settings()
-	if err := cmp.Or(err1, err2); err != nil {
-		return err
+func (f *demoFlags) run(ctx context.Context, dirs config.Dirs, _ []string) error {
+	if !isTerminal(os.Stdout) {
+		return errors.New("the demo needs a terminal; `atelier verify` prints its scorecard without one")
 	}
-	show, err := demo.Open(ctx, dirs, *vmm)
+	settings, err := dirs.Settings()
 	if err != nil {
 		return err
 	}
+	ctx, stop := untilInterruptedOrHungUp(ctx)
+	defer stop()
+	show, err := demo.Open(ctx, dirs, f.machine.vmm)
+	if err != nil {
+		return err
+	}
+	playErr := playDemo(ctx, show, settings)
+	// If the workstation failed, Close has the cause, and playErr only its effect.
+	closeErr := show.Close()
+	return cmp.Or(closeErr, playErr)
+}
+
+// playDemo runs the script and the TUI side by side, until the user leaves or one of them fails.
+func playDemo(ctx context.Context, show *demo.Demo, settings config.Settings) error {
 	request, err := show.Request()
 	if err != nil {
-		return cmp.Or(show.Close(), err)
+		return err
 	}
-	scenes, cues := make(chan control.Scene), make(chan control.Cue, 1)
+	scenes := make(chan control.Scene)
+	cues := make(chan control.Cue, 1)
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
-	parts, playing := errgroup.WithContext(ctx)
-	parts.Go(func() error {
+	group, playing := errgroup.WithContext(ctx)
+	group.Go(func() error {
 		err := show.Play(playing, demo.Audience{Scenes: scenes, Cues: cues, Draw: briefScorecard})
-		if ctx.Err() == nil {
-			return err
-		}
-		return nil
+		return unlessEnded(ctx, err)
 	})
-	parts.Go(func() error {
+	group.Go(func() error {
 		defer leave()
 		_, err := tui.Run(playing, tui.Options{
-			Client: show.Client, Start: &request, Name: config.UserName(), Prefix: settings.Prefix, Notify: "off", Demo: &tui.Demo{Scenes: scenes, Cues: cues},
+			Client: show.Client,
+			Start:  &request,
+			Name:   config.UserName(),
+			Prefix: settings.Prefix,
+			Notify: "off",
+			Demo:   &tui.Demo{Scenes: scenes, Cues: cues},
 		})
-		if playing.Err() == nil {
-			return err
-		}
-		return nil
+		return unlessEnded(playing, err)
 	})
-	err = parts.Wait()
-	return cmp.Or(show.Close(), err)
+	return group.Wait()
 }
 
-// briefScorecard gives each scenario one line.
-func briefScorecard(card verify.Scorecard, width int) []string {
-	lines := strings.Split(lipgloss.Wrap(strings.Join(scorecardSummary(card), "\n"), width, ""), "\n")
-	lines = append(lines, "")
-	for _, s := range card.Scenarios {
-		lines = append(lines, fmt.Sprintf("%s %-46s %s", resultColumn(s.Result), s.Name,
-			lipgloss.NewStyle().Faint(true).Render(escape.Line(cmp.Or(strings.Join(s.Layers, ", "), s.Evidence)))))
+// unlessEnded drops the error of work that was cancelled.
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() == nil {
+		return err
 	}
-	return lines
+	return nil
 }

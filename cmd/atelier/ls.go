@@ -13,54 +13,51 @@ import (
 	"atelier/sessions/control"
 )
 
-func init() {
-	var all, asJSON bool
-	command := add(sessionGroup, &cobra.Command{
+type lsFlags struct{ all, json bool }
+
+func lsCommand() *cobra.Command {
+	var flags lsFlags
+	command := &cobra.Command{
 		Use:   "ls",
 		Short: "List the sessions",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			projects, err := projectsToList(all)
-			if err != nil {
-				return err
-			}
-			states, err := describe(cmd.Context(), projects)
-			if asJSON {
-				return errors.Join(err, printJSON(rowsOf(states)))
-			}
-			printSessions(states, all)
-			return err
-		},
-	})
-	command.Flags().BoolVarP(&all, "all", "a", false, "list every project's workstation")
-	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
+		RunE:  flags.run,
+	}
+	command.Flags().BoolVarP(&flags.all, "all", "a", false, "list every project's workstation")
+	command.Flags().BoolVar(&flags.json, "json", false, "print a JSON array")
+	return command
 }
 
-func projectsToList(all bool) ([]config.Project, error) {
-	if !all {
-		one, err := project()
-		return []config.Project{one}, err
-	}
-	dirs, err := config.Locate()
+func (f *lsFlags) run(cmd *cobra.Command, _ []string) error {
+	projects, err := openProjects(cmd, f.all)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return dirs.Projects()
-}
-
-// describe asks the workstations themselves, so that what has died is never listed.
-func describe(ctx context.Context, projects []config.Project) (states []control.State, failures error) {
+	var states []control.State
+	var failures error
 	for _, project := range projects {
-		ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Second, errors.New("its workstation does not answer"))
-		state, err := control.Describe.Call(ctx, control.Connect(project.State), control.Nothing{})
-		cancel()
+		state, err := describe(cmd.Context(), project)
 		if err == nil {
 			states = append(states, state)
 		} else if !errors.Is(err, control.ErrNotRunning) {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", project.Root, err))
 		}
 	}
-	return states, failures
+	if f.json {
+		return errors.Join(failures, printJSONArray(sessionRows(states)))
+	}
+	f.printWorkstations(states)
+	return failures
+}
+
+// answerTimeout bounds the wait for a workstation that may hang.
+const answerTimeout = 10 * time.Second
+
+// describe asks a project's workstation for its state. It starts none.
+func describe(ctx context.Context, project config.Project) (control.State, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errors.New("its workstation does not answer"))
+	defer cancel()
+	return control.Describe.Call(ctx, control.Connect(project.State), control.Nothing{})
 }
 
 // sessionRow is an element of `ls --json`.
@@ -70,41 +67,45 @@ type sessionRow struct {
 	Workstation int    `json:"workstation"` // its process id
 }
 
-func rowsOf(states []control.State) []sessionRow {
-	rows := []sessionRow{}
+func sessionRows(states []control.State) []sessionRow {
+	var rows []sessionRow
 	for _, state := range states {
 		for _, session := range state.Sessions {
-			session.Usage = session.Usage[max(0, len(session.Usage)-1):]
+			latest := max(0, len(session.Usage)-1)
+			session.Usage = session.Usage[latest:]
 			rows = append(rows, sessionRow{session, state.Project, state.PID})
 		}
 	}
 	return rows
 }
 
-func printSessions(states []control.State, all bool) {
+func (f *lsFlags) printWorkstations(states []control.State) {
 	if len(states) == 0 {
 		say("no workstation is running; `atelier` starts one")
 	}
 	for i, state := range states {
-		if all || len(state.Sessions) == 0 {
-			if i > 0 {
-				fmt.Println()
-			}
-			printTable([][]string{{state.Project, state.VMM + "/" + state.Accelerator, string(state.Phase), fmt.Sprintf("sessions: %d", len(state.Sessions))}})
+		if i > 0 {
+			fmt.Println()
 		}
-		table := [][]string{{"ID", "NAME", "STATE", "WORKSPACE", "AGE", "COMMAND"}}
-		for _, session := range state.Sessions {
-			activity := string(session.State)
-			if session.ExitCode != nil {
-				activity = fmt.Sprintf("exited %d", *session.ExitCode)
-			}
-			table = append(table, []string{
-				session.ID, session.Name, activity, session.Workspace,
-				time.Since(session.Started).Round(time.Second).String(), strings.Join(session.Command, " "),
-			})
+		if f.all || len(state.Sessions) == 0 {
+			count := fmt.Sprintf("sessions: %d", len(state.Sessions))
+			printTable([][]string{{state.Project, state.VMM + "/" + state.Accelerator, string(state.Phase), count}})
 		}
-		if len(table) > 1 {
-			printTable(table)
+		if len(state.Sessions) > 0 {
+			printSessions(state)
 		}
 	}
+}
+
+func printSessions(state control.State) {
+	table := [][]string{{"ID", "NAME", "STATE", "WORKSPACE", "AGE", "COMMAND"}}
+	for _, session := range state.Sessions {
+		activity := string(session.State)
+		if session.ExitCode != nil {
+			activity = fmt.Sprintf("exited %d", *session.ExitCode)
+		}
+		age := time.Since(session.Started).Round(time.Second)
+		table = append(table, []string{session.ID, session.Name, activity, session.Workspace, age.String(), strings.Join(session.Command, " ")})
+	}
+	printTable(table)
 }

@@ -9,18 +9,20 @@ import (
 	"github.com/spf13/cobra/doc"
 )
 
-// Only a release's tool has this command: its Markdown library would slow every start.
-func init() {
-	add("", &cobra.Command{
+// releaseCommands has the command that writes the manual pages. Only the build that makes a release
+// has it, because its Markdown library would slow every start.
+func releaseCommands() []*cobra.Command {
+	return []*cobra.Command{{
 		Use:    "manual FOLDER",
 		Hidden: true,
 		Args:   cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			root := cmd.Root()
 			root.DisableAutoGenTag = true
 			quoteHelp(root)
 			return doc.GenManTree(root, &doc.GenManHeader{Source: "Atelier", Manual: "Atelier manual"}, args[0])
 		},
-	})
+	}}
 }
 
 // quoteHelp keeps the layout of help that is in columns, which Markdown would run together.

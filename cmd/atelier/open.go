@@ -3,101 +3,121 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
+	"github.com/spf13/pflag"
 
+	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/workspace"
 	"atelier/tui"
 )
 
-func init() {
-	root.Use = "atelier [flags] [AGENT [ARGUMENT...] | -- COMMAND...]"
-	root.Example = "  atelier            a shell in a cage\n  atelier claude     an agent\n  atelier -- vim .   any command"
-	root.SuggestionsMinimumDistance = 2
-	root.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 || cmd.ArgsLenAtDash() == 0 || isAgent(args[0]) {
+// rootCommand is `atelier` with no subcommand, which opens a session.
+func rootCommand() *cobra.Command {
+	var flags sessionFlags
+	root := &cobra.Command{
+		Use:     "atelier [flags] [AGENT [ARGUMENT...] | -- COMMAND...]",
+		Short:   "Run coding agents in cages inside a microVM, and see what they try",
+		Example: "  atelier            a shell in a cage\n  atelier claude     an agent\n  atelier -- vim .   any command",
+		Version: control.Version(),
+		// main prints errors, once and escaped.
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+		SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if startsWithName(cmd, args) && !isAgent(args[0]) {
+				return unknownCommand(cmd, args[0])
+			}
 			return nil
-		}
-		if near := slices.Concat(agentsLike(args[0]), cmd.SuggestionsFor(args[0])); len(near) > 0 {
-			return fmt.Errorf("unknown command %q; did you mean `atelier %s`? `atelier -- %s` would run it in a cage", args[0], near[0], args[0])
-		}
-		return fmt.Errorf("unknown command %q; `atelier -- %s` would run it in a cage, and `atelier --help` lists the commands", args[0], args[0])
-	}
-	root.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-			return startAgent(cmd, args)
-		}
-		return openSession(cmd.Context(), args)
-	}
-	root.Flags().SetInterspersed(false)
-	opensSessions = append(opensSessions, root.Flags())
-
-	var watch bool
-	add(sessionGroup, &cobra.Command{
-		Use:   "attach [SESSION]",
-		Short: "Go back to the running sessions",
-		Args:  cobra.MaximumNArgs(1),
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := project()
-			if err != nil {
-				return err
+			if startsWithName(cmd, args) {
+				return openAgent(cmd, &flags, args[0], args[1:])
 			}
-			options := tui.Options{Client: control.Connect(project.State), Watch: watch}
-			state, err := control.Describe.Call(cmd.Context(), options.Client, control.Nothing{})
-			if err == nil && len(args) > 0 {
-				options.Session, err = pickSession(state, args[0])
-			}
-			if err != nil {
-				return err
-			}
-			// For the sessions that the user opens from there.
-			if _, options.Defaults, err = sessionRequest(nil); err != nil {
-				return err
-			}
-			return show(cmd.Context(), project, options)
+			return openSession(cmd, &flags, args)
 		},
-	}).Flags().BoolVar(&watch, "watch", false, "look only: neither type nor decide")
-}
-
-// pickSession finds a session by its id, or the newest of that name. With no word, it picks the
-// newest that has a running terminal.
-func pickSession(state control.State, word string) (string, error) {
-	word = strings.TrimPrefix(word, "#")
-	for _, matches := range []func(control.Session) bool{
-		func(s control.Session) bool { return s.ID == word },
-		func(s control.Session) bool {
-			return strings.EqualFold(s.Name, word) || word == "" && s.Terminal && s.State != control.Exited
-		},
-	} {
-		for _, session := range slices.Backward(state.Sessions) {
-			if matches(session) {
-				return session.ID, nil
-			}
-		}
 	}
-	return "", fmt.Errorf("there is no session %q; `atelier ls` lists them", word)
+	root.SetFlagErrorFunc(addHelpHint)
+	addProjectFlag(root)
+	root.Flags().SetInterspersed(false)
+	flags.addTo(root.Flags())
+	return root
 }
 
-// openSession shows the TUI with a new session, and starts the workstation if need be.
-func openSession(ctx context.Context, command []string) error {
-	project, request, err := sessionRequest(command)
+// startsWithName tells `atelier AGENT` from `atelier` and `atelier -- COMMAND`.
+func startsWithName(cmd *cobra.Command, args []string) bool {
+	return len(args) > 0 && cmd.ArgsLenAtDash() != 0
+}
+
+func isAgent(word string) bool {
+	dirs, err := config.Locate()
+	return err == nil && agents.Exists(dirs, strings.ToLower(word))
+}
+
+// openAgent serves `atelier AGENT ARGUMENT...`. In a pipeline it works as `atelier run` does.
+func openAgent(cmd *cobra.Command, flags *sessionFlags, name string, args []string) error {
+	cmd.Annotations = map[string]string{passesExitCode: ""}
+	ours, agentArgs := splitFlags(args)
+	if err := cmd.Flags().Parse(ours); err != nil {
+		return err
+	}
+	command := append([]string{strings.ToLower(name)}, agentArgs...)
+	if isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+		return openSession(cmd, flags, command)
+	}
+	project, request, err := flags.request(cmd, command)
 	if err != nil {
 		return err
 	}
-	return show(ctx, project, tui.Options{Client: started(project), Start: &request})
+	warnIfUntrusted(project)
+	if err := confirmAddresses(cmd.Context(), project, request); err != nil {
+		return err
+	}
+	return runOnPipes(cmd.Context(), flags.machine.client(project), request)
 }
 
-// show runs the TUI on the user's terminal, with their settings.
-func show(ctx context.Context, project config.Project, options tui.Options) error {
+// splitFlags separates the session flags that come first from the agent's own arguments.
+// --agent goes to the agent, because some agents have a flag of that name.
+func splitFlags(args []string) (ours, agentArgs []string) {
+	known := pflag.NewFlagSet("session", pflag.ContinueOnError)
+	new(sessionFlags).addTo(known)
+	n := 0
+	for n < len(args) {
+		if args[n] == "--" {
+			return args[:n], args[n+1:]
+		}
+		long, isLong := strings.CutPrefix(args[n], "--")
+		name, _, hasValue := strings.Cut(long, "=")
+		flag := known.Lookup(name)
+		if !isLong || flag == nil || name == "agent" {
+			break
+		}
+		n++
+		valueFollows := !hasValue && flag.NoOptDefVal == ""
+		if valueFollows && n < len(args) {
+			n++
+		}
+	}
+	return args[:n], args[n:]
+}
+
+// openSession shows the TUI with a new session, and starts the workstation if none is running.
+func openSession(cmd *cobra.Command, flags *sessionFlags, command []string) error {
+	project, request, err := flags.request(cmd, command)
+	if err != nil {
+		return err
+	}
+	return showTUI(cmd.Context(), project, tui.Options{Client: flags.machine.client(project), Start: &request})
+}
+
+// showTUI runs the TUI on the user's terminal, with their settings.
+func showTUI(ctx context.Context, project config.Project, options tui.Options) error {
 	if !isTerminal(os.Stdout) {
 		return errors.New("the TUI needs a terminal; in a script, use `atelier run -- COMMAND`")
 	}
@@ -105,18 +125,14 @@ func show(ctx context.Context, project config.Project, options tui.Options) erro
 	if err != nil {
 		return err
 	}
-	options.Name, options.Prefix, options.Notify = config.UserName(), settings.Prefix, settings.Notify
+	options.Name = config.UserName()
+	options.Prefix = settings.Prefix
+	options.Notify = settings.Notify
 	options.Sign = workspace.Sign
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT) // which would leave the terminal raw
+	// Uncaught, these signals would leave the terminal in raw mode.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
-	farewell, err := tui.Run(ctx, options)
-	for _, line := range farewell {
-		say("%s", line)
-	}
+	exitNotes, err := tui.Run(ctx, options)
+	sayAll(exitNotes)
 	return err
-}
-
-func isTerminal(stream any) bool {
-	file, isFile := stream.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd()))
 }

@@ -3,14 +3,17 @@ package main
 import (
 	"os"
 
-	"atelier/guest/rpc"
-
 	"golang.org/x/sys/unix"
+
+	"atelier/guest/rpc"
 )
 
-// widenPipe lets a long stream move in fewer and larger pieces. It leaves other files as they are.
+// widenPipe enlarges a pipe's buffer, so that a long stream takes fewer system calls. It does
+// nothing to other files. A failure only costs speed.
 func widenPipe(file *os.File) {
-	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, rpc.ChunkSize) }) // a refusal only costs speed
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return
 	}
+	_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, rpc.ChunkSize) })
 }

@@ -1,8 +1,7 @@
 package main
 
 import (
-	"os/signal"
-	"syscall"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -10,19 +9,15 @@ import (
 	"atelier/sessions/config"
 )
 
-func init() {
-	add(setUpGroup, &cobra.Command{
+func prepareCommand() *cobra.Command {
+	return &cobra.Command{
 		Use:   "prepare",
 		Short: "Build the images and the snapshot now, instead of at the first start",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			dirs, err := config.Locate()
-			if err != nil {
-				return err
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+		RunE: withDirs(func(ctx context.Context, dirs config.Dirs, _ []string) error {
+			ctx, stop := untilInterrupted(ctx)
 			defer stop()
-			return boot.Prepare(ctx, dirs, func(step string) { say("%s", step) })
-		},
-	})
+			return boot.Prepare(ctx, dirs, sayText)
+		}),
+	}
 }

@@ -16,9 +16,16 @@ import (
 
 var update = flag.Bool("update", false, "rewrite docs/commands.md")
 
-func TestMain(m *testing.M) {
-	assemble()
-	m.Run()
+func sessionFlagSet() *pflag.FlagSet {
+	set := pflag.NewFlagSet("session", pflag.ContinueOnError)
+	new(sessionFlags).addTo(set)
+	return set
+}
+
+// isSessionFlag compares the help too, since some commands have a flag of their own with the same name.
+func isSessionFlag(f *pflag.Flag) bool {
+	shared := sessionFlagSet().Lookup(f.Name)
+	return shared != nil && shared.Usage == f.Usage
 }
 
 const referenceHead = "# Commands\n\n" +
@@ -37,7 +44,7 @@ func flagName(f *pflag.Flag) string {
 func tabulate(page *strings.Builder, command *cobra.Command) {
 	var flags []string
 	command.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		if !f.Hidden && f.Name != "help" && sessionFlags.Lookup(f.Name) != f {
+		if !f.Hidden && f.Name != "help" && !isSessionFlag(f) {
 			flags = append(flags, flagName(f))
 		}
 	})
@@ -51,6 +58,7 @@ func tabulate(page *strings.Builder, command *cobra.Command) {
 }
 
 func TestTheCommandReferenceIsCurrent(t *testing.T) {
+	root := newCommandLine()
 	var page strings.Builder
 	page.WriteString(referenceHead)
 	for _, group := range root.Groups() {
@@ -62,7 +70,7 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	page.WriteString("\n## Session flags\n\nEach command that opens a session takes these. They last for that session.\n\n| Flag | Does |\n|---|---|\n")
-	sessionFlags.VisitAll(func(f *pflag.Flag) {
+	sessionFlagSet().VisitAll(func(f *pflag.Flag) {
 		if _, usage := pflag.UnquoteUsage(f); !f.Hidden {
 			fmt.Fprintf(&page, "| %s | %s |\n", flagName(f), cell.Replace(usage))
 		}
@@ -89,6 +97,7 @@ func TestExamplesThatCannotRunStillParse(t *testing.T) {
 		}
 		examples = append(examples, regexp.MustCompile("(?s)```sh\n.*?```").FindAllString(string(text), -1)...)
 	}
+	root := newCommandLine()
 	for _, command := range append(root.Commands(), root) {
 		examples = append(examples, command.Example)
 	}
@@ -109,11 +118,10 @@ func parse(line string) error {
 	if err != nil {
 		return err
 	}
-	command, rest, err := root.Find(words)
+	command, rest, err := newCommandLine().Find(words)
 	if err != nil {
 		return err
 	}
-	command.Flags().Init(command.Name(), pflag.ContinueOnError) // forgets the last line's --
 	if err := command.ParseFlags(rest); err != nil {
 		return err
 	}

@@ -21,101 +21,131 @@ is plain TCP, and tls://HOST passes TLS through unread. Deny outranks allow.
 
 It acts on running sessions at once, and is kept for this project, outside its folder.`
 
-func init() {
-	for verdict, short := range map[event.Verdict]string{event.Allow: "Allow a destination", event.Deny: "Deny a destination, and cut what is open to it"} {
-		deny := verdict == event.Deny
-		add(networkGroup, ruleCommand(&cobra.Command{
-			Use: string(verdict) + " RULE", Short: short, Long: short + ".\n\n" + ruleHelp,
-			Example: fmt.Sprintf("  atelier %s example.com\n  atelier %[1]s 'GET,HEAD *.example.com/docs'", verdict),
-		}, func(ctx context.Context, project config.Project, r rule.Rule, request control.RuleRequest) error {
-			request.Deny = deny
-			_, err := control.AddRule.Call(ctx, control.Connect(project.State), request)
-			if errors.Is(err, control.ErrNotRunning) && request.Session == "" {
-				err = project.SaveRule(r, deny)
-			}
-			if err == nil {
-				sayAdded(ctx, project, r, request)
-			}
-			return err
-		}))
-	}
+// ruleFlags are the flags of the commands that take one rule.
+type ruleFlags struct{ session string }
 
-	var asJSON bool
-	rules := add(networkGroup, &cobra.Command{
-		Use: "rules", Short: "List the egress rules, with their sources and hits", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return listRules(cmd.Context(), asJSON) },
-	})
-	rules.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
-	rules.AddCommand(ruleCommand(&cobra.Command{Use: "remove RULE", Aliases: []string{"rm"}, Short: "Remove a rule, and cut what only it allowed"},
-		func(ctx context.Context, project config.Project, r rule.Rule, request control.RuleRequest) error {
-			_, err := control.RemoveRule.Call(ctx, control.Connect(project.State), request)
-			if errors.Is(err, control.ErrNotRunning) && request.Session == "" {
-				var found bool
-				if found, err = project.ForgetRule(r); err == nil && !found {
-					err = config.NoSuchRule(r)
-				}
-			}
-			return err
-		}))
+func (f *ruleFlags) addTo(command *cobra.Command) {
+	command.Flags().StringVar(&f.session, "session", "", "act on the running session with this `id` alone")
 }
 
-// ruleCommand completes a command that takes one rule, in quotes or not.
-func ruleCommand(command *cobra.Command, run func(context.Context, config.Project, rule.Rule, control.RuleRequest) error) *cobra.Command {
-	session := command.Flags().String("session", "", "act on the running session with this `id` alone")
-	command.RunE = func(cmd *cobra.Command, words []string) error {
-		r, ruleErr := rule.Parse(strings.Join(words, " "))
-		project, err := project()
-		if err := cmp.Or(ruleErr, err); err != nil {
-			return err
-		}
-		return run(cmd.Context(), project, r, control.RuleRequest{Rule: r.String(), Session: *session, By: config.UserName()})
+func allowCommand() *cobra.Command {
+	return addRuleCommand(event.Allow, "Allow a destination")
+}
+
+func denyCommand() *cobra.Command {
+	return addRuleCommand(event.Deny, "Deny a destination, and cut what is open to it")
+}
+
+func addRuleCommand(verdict event.Verdict, summary string) *cobra.Command {
+	var flags ruleFlags
+	command := &cobra.Command{
+		Use:     string(verdict) + " RULE",
+		Short:   summary,
+		Long:    summary + ".\n\n" + ruleHelp,
+		Example: fmt.Sprintf("  atelier %s example.com\n  atelier %[1]s 'GET,HEAD *.example.com/docs'", verdict),
+		RunE: withProject(func(ctx context.Context, project config.Project, words []string) error {
+			return flags.add(ctx, project, verdict, words)
+		}),
 	}
+	flags.addTo(command)
 	return command
 }
 
-func sayAdded(ctx context.Context, project config.Project, r rule.Rule, request control.RuleRequest) {
+// parseRule takes a rule in quotes or not.
+func parseRule(words []string) (rule.Rule, error) { return rule.Parse(strings.Join(words, " ")) }
+
+func (f *ruleFlags) add(ctx context.Context, project config.Project, verdict event.Verdict, words []string) error {
+	added, err := parseRule(words)
+	if err != nil {
+		return err
+	}
+	request := control.RuleRequest{Rule: added.String(), Deny: verdict == event.Deny, Session: f.session, By: config.UserName()}
+	_, err = control.AddRule.Call(ctx, control.Connect(project.State), request)
+	if errors.Is(err, control.ErrNotRunning) && f.session == "" {
+		err = project.SaveRule(added, request.Deny)
+	}
+	if err != nil {
+		return err
+	}
 	scope := "this project"
-	if request.Session != "" {
-		scope = "session " + request.Session
+	if f.session != "" {
+		scope = "session " + f.session
 	}
 	if request.Deny {
-		say("denied %s for %s", r, scope)
-		return
+		say("denied %s for %s", added, scope)
+		return nil
 	}
-	say("allowed %s for %s", r, scope)
-	rules, _ := rulesOf(ctx, project) // only a hint depends on them
+	say("allowed %s for %s", added, scope)
+	sayOutranking(ctx, project, added)
+	return nil
+}
+
+// sayOutranking names the deny rules that make a new allow rule useless.
+func sayOutranking(ctx context.Context, project config.Project, allowed rule.Rule) {
+	rules, _ := rulesOf(ctx, project) // only this hint depends on them
 	for _, other := range rules {
-		if denied, _ := rule.Parse(other.Rule); other.Verdict == event.Deny && denied.Bars(string(r.Host), r.Port) {
+		if other.Verdict != event.Deny {
+			continue
+		}
+		denied, err := rule.Parse(other.Rule)
+		if err == nil && denied.Bars(string(allowed.Host), allowed.Port) {
 			say("deny %s (%s) still outranks it", other.Rule, other.Source)
 		}
 	}
 }
 
-func rulesOf(ctx context.Context, project config.Project) ([]control.RuleInfo, error) {
-	rules, err := control.Rules.Call(ctx, control.Connect(project.State), control.Nothing{})
-	if !errors.Is(err, control.ErrNotRunning) {
-		return rules, err
+func removeRuleCommand() *cobra.Command {
+	var flags ruleFlags
+	command := &cobra.Command{
+		Use:     "remove RULE",
+		Aliases: []string{"rm"},
+		Short:   "Remove a rule, and cut what only it allowed",
+		RunE:    withProject(flags.remove),
 	}
-	loaded, loadErr := project.Load()
-	standing, err := project.Rules(loaded)
-	for _, r := range standing {
-		rules = append(rules, control.RuleInfo{Verdict: map[bool]event.Verdict{false: event.Allow, true: event.Deny}[r.Deny], Rule: r.Rule.String(), Source: r.Source})
-	}
-	return rules, cmp.Or(loadErr, err)
+	flags.addTo(command)
+	return command
 }
 
-func listRules(ctx context.Context, asJSON bool) error {
-	project, err := project()
+func (f *ruleFlags) remove(ctx context.Context, project config.Project, words []string) error {
+	removed, err := parseRule(words)
 	if err != nil {
 		return err
 	}
+	request := control.RuleRequest{Rule: removed.String(), Session: f.session, By: config.UserName()}
+	_, err = control.RemoveRule.Call(ctx, control.Connect(project.State), request)
+	if errors.Is(err, control.ErrNotRunning) && f.session == "" {
+		found, err := project.ForgetRule(removed)
+		if err == nil && !found {
+			return config.NoSuchRule(removed)
+		}
+		return err
+	}
+	return err
+}
+
+type rulesFlags struct{ json bool }
+
+func rulesCommand() *cobra.Command {
+	var flags rulesFlags
+	command := &cobra.Command{
+		Use:   "rules",
+		Short: "List the egress rules, with their sources and hits",
+		Args:  cobra.NoArgs,
+		RunE:  withProject(flags.run),
+	}
+	command.Flags().BoolVar(&flags.json, "json", false, "print a JSON array")
+	command.AddCommand(removeRuleCommand())
+	return command
+}
+
+func (f *rulesFlags) run(ctx context.Context, project config.Project, _ []string) error {
 	rules, err := rulesOf(ctx, project)
 	if err != nil {
 		return err
 	}
 	defer warnIfUntrusted(project)
-	if asJSON {
-		return printJSON(append([]control.RuleInfo{}, rules...))
+	if f.json {
+		return printJSONArray(rules)
 	}
 	if len(rules) == 0 {
 		say("no rules, so nothing leaves unasked; `atelier allow HOST` adds one")
@@ -127,4 +157,21 @@ func listRules(ctx context.Context, asJSON bool) error {
 	}
 	printTable(table)
 	return nil
+}
+
+func rulesOf(ctx context.Context, project config.Project) ([]control.RuleInfo, error) {
+	rules, err := control.Rules.Call(ctx, control.Connect(project.State), control.Nothing{})
+	if !errors.Is(err, control.ErrNotRunning) {
+		return rules, err
+	}
+	settings, loadErr := project.Load()
+	standing, err := project.Rules(settings)
+	for _, r := range standing {
+		verdict := event.Allow
+		if r.Deny {
+			verdict = event.Deny
+		}
+		rules = append(rules, control.RuleInfo{Verdict: verdict, Rule: r.Rule.String(), Source: r.Source})
+	}
+	return rules, errors.Join(loadErr, err)
 }

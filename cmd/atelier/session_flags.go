@@ -1,55 +1,151 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/spawn"
+	"atelier/sessions/workspace"
+	"atelier/vm/backends"
 )
 
-// sessionFlags are shared by every command that opens a session. A feature adds its flags in
-// init, and to onRequest a hook that puts their values in the request.
-var (
-	sessionFlags = pflag.NewFlagSet("session", pflag.ContinueOnError)
-	onRequest    []func(config.Project, *control.StartRequest) error
-	// opensSessions lists the commands that get the flags.
-	opensSessions []*pflag.FlagSet
-
-	cold bool
-)
-
-func init() {
-	sessionFlags.BoolVar(&cold, "cold", false, "if the VM has to start, boot it with no snapshot")
-	variables := sessionFlags.StringArray("env", nil, "give the command a plain variable, as `NAME[=VALUE]`; it can read the value")
-	onRequest = append(onRequest, func(_ config.Project, request *control.StartRequest) error {
-		for _, variable := range *variables {
-			name, value, given := strings.Cut(variable, "=")
-			if name == "" {
-				return fmt.Errorf("--env %q has no name; write NAME or NAME=VALUE", variable)
-			}
-			if !given {
-				if value, given = os.LookupEnv(name); !given {
-					return fmt.Errorf("--env %s: no such variable is set here; set it, or write %[1]s=VALUE", name)
-				}
-			}
-			request.Env = append(request.Env, name+"="+value)
-		}
-		return nil
-	})
+// sessionFlags are the flags of every command that opens a session.
+type sessionFlags struct {
+	agent     string
+	noSetup   bool
+	env       []string
+	workspace string
+	throwaway bool
+	tripwire  string
+	network   networkFlags
+	machine   machineFlags
 }
 
-// sessionRequest returns the project, and a request for command with the session flags in it.
-func sessionRequest(command []string) (config.Project, control.StartRequest, error) {
-	request := control.StartRequest{Command: command}
-	project, err := project()
-	for _, hook := range onRequest {
-		if err == nil {
-			err = hook(project, &request)
+func (f *sessionFlags) addTo(set *pflag.FlagSet) {
+	set.StringVar(&f.agent, "agent", "", "give the command the programs, rules and credentials of the agent `NAME`")
+	set.BoolVar(&f.noSetup, "no-setup", false, "start without running the project's setup command")
+	set.StringArrayVar(&f.env, "env", nil, "give the command a plain variable, as `NAME[=VALUE]`; it can read the value")
+	set.StringVarP(&f.workspace, "workspace", "w", "", "work in the copy of the project with this `name`, made if need be (default main)")
+	set.BoolVar(&f.throwaway, "throwaway", false, "start from a fresh workspace and home, and drop both after review")
+	set.StringVar(&f.tripwire, "tripwire", "", "what a scan or an escape hunt causes: `pause` (the default) or alert")
+	f.network.addTo(set)
+	f.machine.addTo(set)
+}
+
+// request returns the current project, and the request that starts command there with these flags.
+// It checks the flags, so that no VM starts for a session that cannot.
+func (f *sessionFlags) request(cmd *cobra.Command, command []string) (project config.Project, request control.StartRequest, err error) {
+	project, err = openProject(cmd)
+	if err != nil {
+		return project, request, err
+	}
+	request = control.StartRequest{Command: command, Agent: f.agent, NoSetup: f.noSetup}
+	if !cmd.Flag(projectFlag).Changed {
+		request.Folder = folderInProject(project)
+	}
+	if f.agent != "" {
+		if _, err := agents.Load(project.Dirs, f.agent); err != nil {
+			return project, request, err
 		}
 	}
-	return project, request, err
+	request.Egress, err = f.network.options()
+	if err != nil {
+		return project, request, err
+	}
+	request.Workspace, err = f.workspaceChoice()
+	if err != nil {
+		return project, request, err
+	}
+	request.Tripwire, err = parseOptionalChoice("--tripwire", f.tripwire, "pause", "alert")
+	if err != nil {
+		return project, request, err
+	}
+	request.Env, err = parseVariables(f.env)
+	if err != nil {
+		return project, request, err
+	}
+	return project, request, f.machine.checkVMM(cmd.Context(), project)
+}
+
+// folderInProject is the current folder as a path in the project. It is empty at the project's top.
+func folderInProject(project config.Project) string {
+	below, err := filepath.Rel(project.Root, currentFolder())
+	if err != nil || below == "." {
+		return ""
+	}
+	return filepath.ToSlash(below)
+}
+
+func (f *sessionFlags) workspaceChoice() (choice control.WorkspaceChoice, err error) {
+	choice.Throwaway = f.throwaway
+	if f.workspace != "" {
+		choice.Name, err = workspace.CheckName(f.workspace)
+	}
+	return choice, err
+}
+
+// parseVariables turns the values of --env into NAME=VALUE pairs. A bare name takes its value from this process.
+func parseVariables(variables []string) ([]string, error) {
+	var pairs []string
+	for _, variable := range variables {
+		name, value, hasValue := strings.Cut(variable, "=")
+		if name == "" {
+			return nil, fmt.Errorf("--env %q has no name; write NAME or NAME=VALUE", variable)
+		}
+		if !hasValue {
+			value, hasValue = os.LookupEnv(name)
+		}
+		if !hasValue {
+			return nil, fmt.Errorf("--env %s: no such variable is set here; set it, or write %[1]s=VALUE", name)
+		}
+		pairs = append(pairs, name+"="+value)
+	}
+	return pairs, nil
+}
+
+// machineFlags say how to start the VM, if it is not running.
+type machineFlags struct {
+	cold bool
+	vmm  string
+}
+
+func (f *machineFlags) addTo(set *pflag.FlagSet) {
+	set.BoolVar(&f.cold, "cold", false, "if the VM has to start, boot it with no snapshot")
+	f.addVMMTo(set)
+}
+
+func (f *machineFlags) addVMMTo(set *pflag.FlagSet) {
+	set.StringVar(&f.vmm, "vmm", "", "run the VM under this `hypervisor`, such as firecracker")
+}
+
+// client returns a client of the project's workstation, which its first call starts if none is running.
+func (f machineFlags) client(project config.Project) control.Client {
+	return spawn.Client(project, "--cold="+strconv.FormatBool(f.cold), "--vmm="+f.vmm)
+}
+
+// checkVMM fails if --vmm names an unknown hypervisor, or another than the VM is running under.
+func (f machineFlags) checkVMM(ctx context.Context, project config.Project) error {
+	if f.vmm == "" {
+		return nil
+	}
+	wanted, err := backends.Choose(f.vmm)
+	if err != nil {
+		return err
+	}
+	// With no workstation to answer, the state is empty.
+	state, _ := control.Describe.Call(ctx, control.Connect(project.State), control.Nothing{})
+	if state.VMM != "" && state.VMM != wanted.Name {
+		return fmt.Errorf("this project's VM is running under %s; end it with `atelier stop`, or leave out --vmm", state.VMM)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 
@@ -12,41 +13,52 @@ import (
 	"atelier/sessions/workspace/review"
 )
 
-func init() {
-	var list, asJSON bool
-	undo := add(workspaceGroup, atDesk(&cobra.Command{
+type undoFlags struct{ list, json bool }
+
+func undoCommand() *cobra.Command {
+	var flags undoFlags
+	command := &cobra.Command{
 		Use:   "undo [NUMBER]",
 		Short: "Take back the last apply, discard, rollback or removal",
 		Long:  "Take back the last apply, discard, rollback or removal, or the one with a number from --list.\nIt changes nothing if that would overwrite later edits.",
 		Args:  cobra.MaximumNArgs(1),
-	}, func(d *desk, args []string) error {
-		id, err := recordNumber(args)
-		if err != nil {
-			return err
-		}
-		if list || asJSON {
-			past, err := control.Past.Call(d.ctx, d.client, d.target(0))
-			return printRecords(past.Actions, asJSON, err)
-		}
-		outcome, err := control.Undo.Call(d.ctx, d.client, d.target(id))
-		if err != nil {
-			return err
-		}
-		fmt.Println(outcome.Undone() + ".")
-		sayAll(outcome.Told)
-		sayObstacles(outcome.Waiting)
-		for _, reason := range outcome.Blocked {
-			say("the branch was not moved back: %s", escape.Line(reason))
-		}
-		if len(outcome.Waiting)+len(outcome.Blocked) > 0 {
-			return exitCode(1)
-		}
-		return nil
-	}))
-	undo.Flags().BoolVarP(&list, "list", "l", false, "list what can be undone")
-	undo.Flags().BoolVar(&asJSON, "json", false, "list it as a JSON array")
+	}
+	command.Flags().BoolVarP(&flags.list, "list", "l", false, "list what can be undone")
+	command.Flags().BoolVar(&flags.json, "json", false, "list it as a JSON array")
+	return withWorkspace(command, flags.run)
 }
 
+func (f *undoFlags) run(ctx context.Context, w *workspaceClient, args []string) error {
+	id, err := recordNumber(args)
+	if err != nil {
+		return err
+	}
+	if f.list || f.json {
+		past, err := control.Past.Call(ctx, w.dial, w.target(0))
+		w.release()
+		if err != nil {
+			return err
+		}
+		return printRecords(past.Actions, f.json)
+	}
+	outcome, err := control.Undo.Call(ctx, w.dial, w.target(id))
+	w.release()
+	if err != nil {
+		return err
+	}
+	fmt.Println(outcome.Undone() + ".")
+	sayAll(outcome.Told)
+	sayObstacles(outcome.Waiting)
+	for _, reason := range outcome.Blocked {
+		say("the branch was not moved back: %s", escape.Line(reason))
+	}
+	if len(outcome.Waiting)+len(outcome.Blocked) > 0 {
+		return exitCode(1)
+	}
+	return nil
+}
+
+// recordNumber returns the number in args, or 0 for the latest record.
 func recordNumber(args []string) (int, error) {
 	if len(args) == 0 {
 		return 0, nil
@@ -58,24 +70,22 @@ func recordNumber(args []string) (int, error) {
 	return id, nil
 }
 
-func printRecords(records []review.Record, asJSON bool, err error) error {
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return printJSON(append([]review.Record{}, records...))
-	case len(records) == 0:
+func printRecords(records []review.Record, asJSON bool) error {
+	if asJSON {
+		return printJSONArray(records)
+	}
+	if len(records) == 0 {
 		say("there are none")
 		return nil
 	}
-	rows := [][]string{{"NUMBER", "WHEN", "WORKSPACE", "WHAT", "CHANGES", "FILES"}}
+	table := [][]string{{"NUMBER", "WHEN", "WORKSPACE", "WHAT", "CHANGES", "FILES"}}
 	for _, r := range records {
-		action := r.Action
+		what := r.Action
 		if r.Live {
-			action = "live apply"
+			what = "live apply"
 		}
-		rows = append(rows, []string{strconv.Itoa(r.ID), humanize.Time(r.Time), r.Workspace, action, r.Amount(), r.Paths()})
+		table = append(table, []string{strconv.Itoa(r.ID), humanize.Time(r.Time), r.Workspace, what, r.Amount(), r.Paths()})
 	}
-	printTable(rows)
+	printTable(table)
 	return nil
 }

@@ -9,53 +9,54 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/explain"
-	projectpkg "atelier/sessions/project"
+	"atelier/sessions/project"
 )
 
-func init() {
-	var accept, asJSON bool
-	flags := add(journalGroup, &cobra.Command{
+type whyFlags struct{ accept, json bool }
+
+func whyCommand() *cobra.Command {
+	var flags whyFlags
+	command := &cobra.Command{
 		Use:   "why [SEQ]",
 		Short: "Explain an event, by default the latest refusal or alert",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if accept && len(args) == 0 {
-				return errors.New("name the event whose grant you accept, as in `atelier why 42 --accept`")
-			}
-			project, err := project()
-			if err != nil {
-				return err
-			}
-			seq, err := eventToExplain(project, args)
-			if err != nil {
-				return err
-			}
-			if accept {
-				return acceptGrant(cmd.Context(), project, seq)
-			}
-			why, err := projectpkg.Why(project, seq)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return printJSON(why)
-			}
-			if why.Grant != nil {
-				why.Paragraphs = append(why.Paragraphs, control.Paragraph{Text: fmt.Sprintf("atelier why %d --accept adds that line.", seq)})
-			}
-			_, err = fmt.Print(explain.Text(why, outputWidth()))
-			return err
-		},
-	}).Flags()
-	flags.BoolVar(&accept, "accept", false, "add the setting that it offers to atelier.toml")
-	flags.BoolVar(&asJSON, "json", false, "print JSON")
+		RunE:  withProject(flags.run),
+	}
+	command.Flags().BoolVar(&flags.accept, "accept", false, "add the setting that it offers to atelier.toml")
+	command.Flags().BoolVar(&flags.json, "json", false, "print JSON")
+	return command
+}
+
+func (f *whyFlags) run(ctx context.Context, p config.Project, args []string) error {
+	if f.accept && len(args) == 0 {
+		return errors.New("name the event whose grant you accept, as in `atelier why 42 --accept`")
+	}
+	seq, err := eventToExplain(p, args)
+	if err != nil {
+		return err
+	}
+	if f.accept {
+		return acceptGrant(ctx, p, seq)
+	}
+	why, err := project.Why(p, seq)
+	if err != nil {
+		return err
+	}
+	if f.json {
+		return printJSON(why)
+	}
+	if why.Grant != nil {
+		why.Paragraphs = append(why.Paragraphs, control.Paragraph{Text: fmt.Sprintf("atelier why %d --accept adds that line.", seq)})
+	}
+	const maxWidth = 110
+	_, err = fmt.Print(explain.Text(why, min(terminalWidth(), maxWidth)))
+	return err
 }
 
 func parseSeq(text string) (uint64, error) {
@@ -66,28 +67,27 @@ func parseSeq(text string) (uint64, error) {
 	return seq, nil
 }
 
-func eventToExplain(project config.Project, args []string) (uint64, error) {
+func eventToExplain(p config.Project, args []string) (uint64, error) {
 	if len(args) > 0 {
 		return parseSeq(args[0])
 	}
-	latest, err := journal.Latest(project.JournalDir(),
+	latest, err := journal.Latest(p.JournalDir(),
 		journal.Filter{Kinds: []event.Kind{event.Denial, event.Alert}, SkipRoutine: true},
 		journal.Filter{Kinds: []event.Kind{event.Egress}, Verdicts: []event.Verdict{event.Deny}, SkipRoutine: true})
-	if err == nil && latest.Seq == 0 {
-		err = errors.New("nothing has been refused in this project")
+	if err != nil {
+		return 0, err
 	}
-	return latest.Seq, err
+	if latest.Seq == 0 {
+		return 0, errors.New("nothing has been refused in this project")
+	}
+	return latest.Seq, nil
 }
 
-func acceptGrant(ctx context.Context, project config.Project, seq uint64) error {
-	client, done, err := sessions.Connect(ctx, project)
+func acceptGrant(ctx context.Context, p config.Project, seq uint64) error {
+	next, err := callProject(ctx, p, control.Accept, control.AcceptRequest{Seq: seq, By: config.UserName()})
 	if err != nil {
 		return err
 	}
-	next, err := control.Accept.Call(ctx, client, control.AcceptRequest{Seq: seq, By: config.UserName()})
-	err = errors.Join(err, done())
-	if err == nil {
-		fmt.Println(escape.Line(next))
-	}
-	return err
+	fmt.Println(escape.Line(next))
+	return nil
 }

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"atelier/sessions/config"
+	"atelier/vm/backends"
+	"atelier/vm/image"
+)
+
+// finding is the outcome of one check.
+type finding struct {
+	Check  string `json:"check"`
+	Status status `json:"status"`
+	Detail string `json:"detail"`
+	// Remedy is the command or step that fixes it.
+	Remedy string `json:"remedy,omitempty"`
+}
+
+type status string
+
+const (
+	statusOK      status = "ok"
+	statusNote    status = "note" // Atelier works, but less well
+	statusMissing status = "missing"
+)
+
+// checkMachine runs every check. A failed check does not stop the later ones.
+func checkMachine(ctx context.Context) []finding {
+	dirs, dirsErr := config.Locate()
+	settings, settingsErr := dirs.Settings()
+	findings := []finding{checkFolders(dirs, dirsErr), checkSettings(dirs, settings, settingsErr)}
+	findings = append(findings, checkHypervisor(ctx, dirs, settings)...)
+	findings = append(findings, checkGit(ctx))
+	findings = append(findings, checkImages(ctx, dirs)...)
+	if dirsErr == nil {
+		findings = append(findings, checkKernelAge(dirs)...)
+	}
+	return findings
+}
+
+// newFinding is ok with the given detail, unless err says what is missing.
+func newFinding(check, detail string, err error, remedy string) finding {
+	if err != nil {
+		return finding{Check: check, Status: statusMissing, Detail: err.Error(), Remedy: remedy}
+	}
+	return finding{Check: check, Status: statusOK, Detail: detail}
+}
+
+// findingWithAdvice is newFinding for an error that ends in its own remedy, after its first
+// sentence or else its last semicolon.
+func findingWithAdvice(check, detail string, err error) finding {
+	found := newFinding(check, detail, err, "")
+	at := strings.Index(found.Detail, ". ")
+	if at < 0 {
+		at = strings.LastIndex(found.Detail, "; ")
+	}
+	if err != nil && at >= 0 {
+		found.Remedy = found.Detail[at+2:]
+		found.Detail = found.Detail[:at]
+	}
+	return found
+}
+
+func checkFolders(dirs config.Dirs, err error) finding {
+	if err == nil {
+		err = errors.Join(checkWritable(dirs.State), checkWritable(dirs.Cache))
+	}
+	return newFinding("folders", dirs.State+", "+dirs.Cache, err, "set ATELIER_HOME to a folder that you can write")
+}
+
+func checkWritable(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	probe, err := os.MkdirTemp(dir, "probe-")
+	if err != nil {
+		return err
+	}
+	return os.Remove(probe)
+}
+
+func checkSettings(dirs config.Dirs, settings config.Settings, readErr error) finding {
+	remedy := "edit " + dirs.SettingsFile()
+	if readErr != nil {
+		return newFinding("settings", "", readErr, remedy)
+	}
+	cpus, memory, err := settings.Shape()
+	return newFinding("settings", fmt.Sprintf("the VM gets %d processors and %d MiB", cpus, memory), err, remedy)
+}
+
+func checkHypervisor(ctx context.Context, dirs config.Dirs, settings config.Settings) []finding {
+	backend, err := backends.Choose(settings.VMM)
+	if err != nil {
+		return []finding{newFinding("hypervisor", "", err, "change vmm in "+dirs.SettingsFile())}
+	}
+	_, err = backend.Check()
+	findings := []finding{findingWithAdvice("hypervisor", backend.Name, err)}
+	findings = append(findings, checkBackend(ctx, backend.Name)...)
+	for _, known := range backends.Records {
+		findings = append(findings, finding{Check: "back end " + known.Name, Status: statusNote, Detail: known.Record})
+	}
+	return findings
+}
+
+func checkGit(ctx context.Context) finding {
+	install := map[string]string{"linux": "sudo apt install git", "darwin": "xcode-select --install", "windows": "winget install Git.Git"}
+	git := checkProgram(ctx, "git", "git", install[runtime.GOOS])
+	var major, minor int
+	_, err := fmt.Sscanf(git.Detail, "git version %d.%d", &major, &minor)
+	if err == nil && major == 2 && minor < 38 {
+		git.Status = statusNote
+		git.Remedy = "install git 2.38 or later, which Atelier needs to merge your commits with an agent's"
+	}
+	return git
+}
+
+func checkProgram(ctx context.Context, check, program, remedy string) finding {
+	output, err := exec.CommandContext(ctx, program, "--version").Output()
+	if errors.Is(err, exec.ErrNotFound) {
+		err = errors.New(program + " is not on the PATH")
+	}
+	version, _, _ := strings.Cut(string(output), "\n")
+	return newFinding(check, strings.TrimSpace(version), err, remedy)
+}
+
+// checkImages checks that the images can be built or downloaded. If the cache has them already, a
+// missing tool is only a note.
+func checkImages(ctx context.Context, dirs config.Dirs) []finding {
+	source, err := image.Source(ctx)
+	findings := []finding{findingWithAdvice("guest images", "from "+source, err)}
+	if source == "mmdebstrap" {
+		findings = append(findings, checkMmdebstrap(ctx)...)
+	}
+	for i, found := range findings {
+		if found.Status == statusMissing && image.Present(dirs.ImageCache()) {
+			findings[i].Status = statusNote
+			findings[i].Detail = "only needed to renew the images: " + found.Detail
+		}
+	}
+	return findings
+}
+
+func checkKernelAge(dirs config.Dirs) []finding {
+	cache := dirs.ImageCache()
+	age := image.KernelAge(cache)
+	if age == 0 {
+		return nil // there is no kernel yet
+	}
+	days := int(age.Hours() / 24)
+	found := finding{Check: "guest kernel", Status: statusOK, Detail: fmt.Sprintf("%s, fetched %d days ago", image.KernelVersion(cache), days)}
+	if age > image.MaxKernelAge {
+		found.Status = statusNote
+		found.Detail += "; its patch level is the cage's last defence"
+		found.Remedy = "atelier image update"
+	}
+	return []finding{found}
+}

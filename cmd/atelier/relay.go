@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"atelier/guest/rpc"
+	"atelier/sessions/control"
+	"atelier/sessions/screen"
+	"atelier/tui/inline"
+)
+
+// runDetached starts a session that outlives this process, and prints its id.
+func runDetached(ctx context.Context, client control.Client, request control.StartRequest) error {
+	stopProgress := showProgress(ctx, client)
+	session, err := control.Start.Call(ctx, client, request)
+	stopProgress()
+	if err != nil {
+		return err
+	}
+	sayAll(session.Notes)
+	fmt.Println(session.ID)
+	return nil
+}
+
+// runOnPipes runs a session on this process's stdin, stdout and stderr.
+func runOnPipes(ctx context.Context, client control.Client, request control.StartRequest) error {
+	stream, err := openRun(ctx, client, request)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	stream.ExpectBulk()
+	widenPipe(os.Stdin)
+	widenPipe(os.Stdout)
+	go func() {
+		_, _ = stream.Pump(rpc.Data, os.Stdin) // a read error ends the input, as its end does
+		_ = stream.CloseWrite()
+	}()
+	ended, err := control.RelayOutput(stream, filtered(os.Stdout), filtered(os.Stderr))
+	if err != nil {
+		return err
+	}
+	return exitLike(ended)
+}
+
+// filtered keeps a command's control sequences from a terminal. Files and pipes get every byte.
+func filtered(out *os.File) io.Writer {
+	if isTerminal(out) {
+		return screen.NewFilter(out)
+	}
+	return out
+}
+
+// runOnTerminal runs a session on a PTY. If the user is at a terminal, the session takes it over.
+func runOnTerminal(ctx context.Context, client control.Client, request control.StartRequest) error {
+	request.Terminal = new(inline.Size(os.Stdout))
+	if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
+		return runOnPipes(ctx, client, request)
+	}
+	terminal, err := inline.Open(os.Stdin, os.Stdout, &request)
+	if err != nil {
+		return err
+	}
+	stream, err := openRun(ctx, client, request)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	// The terminal is restored before exitLike prints to it.
+	ended, err := func() (control.Session, error) {
+		if err := terminal.Connect(stream); err != nil {
+			return control.Session{}, err
+		}
+		defer terminal.Close()
+		return control.RelayOutput(stream, terminal, terminal)
+	}()
+	if err != nil {
+		return err
+	}
+	return exitLike(ended)
+}
+
+// openRun starts a session that lasts as long as the stream, and passes signals on to it.
+func openRun(ctx context.Context, client control.Client, request control.StartRequest) (*control.Stream, error) {
+	stopProgress := showProgress(ctx, client)
+	session, stream, err := control.Run.Open(ctx, client, request)
+	stopProgress()
+	if err != nil {
+		return nil, err
+	}
+	sayAll(session.Notes)
+	go forwardSignals(ctx, client, session.ID)
+	return stream, nil
+}
+
+// exitLike prints a session's last messages, and returns its exit code as this program's.
+func exitLike(session control.Session) error {
+	if session.Reason != "" {
+		sayText(session.Reason)
+	}
+	if session.Parting != "" {
+		sayText(session.Parting)
+	}
+	if session.ExitCode == nil {
+		return exitCode(control.OwnFailure)
+	}
+	return exitCode(*session.ExitCode)
+}
