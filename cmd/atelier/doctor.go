@@ -4,24 +4,40 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"atelier/sessions/diagnostics"
 )
 
-type doctorFlags struct{ json bool }
+type doctorFlags struct{ json, report bool }
 
 func doctorCommand() *cobra.Command {
 	var flags doctorFlags
 	command := &cobra.Command{
-		Use:   "doctor",
+		Use:   "doctor [--report [FILE]]",
 		Short: "Check this machine, and say how to get what is missing",
-		Args:  cobra.NoArgs,
-		RunE:  flags.run,
+		Long: "Check this machine, and say how to get what is missing.\n\n" +
+			"With --report, write one text file to attach to a bug report: FILE, or a new file in the current folder.\n" +
+			diagnostics.ReportContents,
+		Example: "  atelier doctor\n  atelier doctor --report",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if flags.report {
+				return cobra.MaximumNArgs(1)(cmd, args)
+			}
+			return cobra.NoArgs(cmd, args)
+		},
+		RunE: flags.run,
 	}
 	command.Flags().BoolVar(&flags.json, "json", false, "print a JSON array")
+	command.Flags().BoolVar(&flags.report, "report", false, "write a file that is safe to attach to a bug report; a FILE of - is standard output")
+	command.MarkFlagsMutuallyExclusive("json", "report")
 	return command
 }
 
-func (f *doctorFlags) run(cmd *cobra.Command, _ []string) error {
+func (f *doctorFlags) run(cmd *cobra.Command, args []string) error {
 	findings := checkMachine(cmd.Context())
+	if f.report {
+		return writeBugReport(gatherBugReport(cmd, findings), args)
+	}
 	if err := f.print(findings); err != nil {
 		return err
 	}
