@@ -1,0 +1,105 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/zalando/go-keyring"
+
+	"atelier/sessions/config"
+	"atelier/sessions/event"
+	"atelier/sessions/journal"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"atelier": mainUnderTest})
+}
+
+// mainUnderTest is the `atelier` of the scripts. It never reaches this machine's keyring.
+func mainUnderTest() {
+	keyring.MockInit()
+	if os.Getenv("TEST_KEYRING") == "locked" {
+		keyring.MockInitWithError(errors.New("it is locked"))
+	}
+	main()
+}
+
+// TestScripts runs testdata/*.txtar. Each script starts in $WORK/project, with a home folder and an
+// ATELIER_HOME of its own.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:   "testdata",
+		Setup: setUpScript,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":  exits,
+			"mode":   mode,
+			"record": record,
+		},
+	})
+}
+
+func setUpScript(env *testscript.Env) error {
+	home := filepath.Join(env.WorkDir, "home")
+	env.Cd = filepath.Join(env.WorkDir, "project")
+	env.Setenv("HOME", home)
+	env.Setenv("USERPROFILE", home)
+	env.Setenv("USER", "tester")
+	env.Setenv("ATELIER_HOME", env.WorkDir)
+	env.Setenv("ATELIER_ACCEL", "tcg")
+	env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	env.Setenv("ESC", "\x1b")
+	env.Setenv("GORACE", "atexit_sleep_ms=0") // or each command would take a second under -race
+	return errors.Join(os.MkdirAll(home, 0o700), os.MkdirAll(env.Cd, 0o700))
+}
+
+// scriptProject returns the project in $WORK/project.
+func scriptProject(work string) (config.Project, error) {
+	dirs := config.Dirs{State: filepath.Join(work, "state"), Cache: filepath.Join(work, "cache"), Config: filepath.Join(work, "config")}
+	return dirs.Project(filepath.Join(work, "project"))
+}
+
+// exits CODE PROGRAM ARGUMENT... runs a program, and checks its exit code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
+		code = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("the exit code is %d, want %s", code, args[0])
+	}
+}
+
+// mode OCTAL FILE checks a file's permissions.
+func mode(ts *testscript.TestScript, _ bool, args []string) {
+	info, err := os.Stat(ts.MkAbs(args[1]))
+	ts.Check(err)
+	if got := fmt.Sprintf("%o", info.Mode().Perm()); got != args[0] {
+		ts.Fatalf("%s has mode %s, want %s", args[1], got, args[0])
+	}
+}
+
+// record FILE appends events to the project's journal, one for each line of JSON. It sets $STATE to
+// the project's state folder.
+func record(ts *testscript.TestScript, _ bool, args []string) {
+	project, err := scriptProject(ts.Getenv("WORK"))
+	ts.Check(err)
+	var events []event.Event
+	for line := range strings.Lines(ts.ReadFile(args[0])) {
+		var e event.Event
+		ts.Check(json.Unmarshal([]byte(line), &e))
+		events = append(events, e)
+	}
+	ts.Check(journal.Append(project.JournalDir(), events...))
+	ts.Setenv("STATE", project.State)
+}
