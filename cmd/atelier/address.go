@@ -30,7 +30,7 @@ func confirmAddresses(ctx context.Context, project config.Project, request contr
 			return errors.New("not started; take out " + address.From + " to go without it")
 		}
 		answer := control.AddressAnswer{Address: address, By: config.UserName()}
-		if _, err := control.ConfirmAddress.Call(ctx, machineFlags{}.client(project), answer); err != nil {
+		if _, err := callProject(ctx, project, control.ConfirmAddress, answer); err != nil {
 			return err
 		}
 	}

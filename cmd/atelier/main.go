@@ -6,6 +6,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"strconv"
 
@@ -79,6 +80,8 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 func main() {
 	lipgloss.EnableLegacyWindowsANSI(os.Stdout)
 	lipgloss.EnableLegacyWindowsANSI(os.Stderr)
+	// Only a project's workstation keeps a log. In a client, the records would land on the user's terminal.
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	command, err := newCommandLine().ExecuteContextC(context.Background())
 	if err == nil {
 		return

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -60,11 +59,7 @@ func (f *ruleFlags) add(ctx context.Context, project config.Project, verdict eve
 		return err
 	}
 	request := control.RuleRequest{Rule: added.String(), Deny: verdict == event.Deny, Session: f.session, By: config.UserName()}
-	_, err = control.AddRule.Call(ctx, control.Connect(project.State), request)
-	if errors.Is(err, control.ErrNotRunning) && f.session == "" {
-		err = project.SaveRule(added, request.Deny)
-	}
-	if err != nil {
+	if _, err := callProject(ctx, project, control.AddRule, request); err != nil {
 		return err
 	}
 	scope := "this project"
@@ -82,7 +77,7 @@ func (f *ruleFlags) add(ctx context.Context, project config.Project, verdict eve
 
 // sayOutranking names the deny rules that make a new allow rule useless.
 func sayOutranking(ctx context.Context, project config.Project, allowed rule.Rule) {
-	rules, _ := rulesOf(ctx, project) // only this hint depends on them
+	rules, _ := callProject(ctx, project, control.Rules, control.Nothing{}) // only this hint depends on them
 	for _, other := range rules {
 		if other.Verdict != event.Deny {
 			continue
@@ -112,14 +107,7 @@ func (f *ruleFlags) remove(ctx context.Context, project config.Project, words []
 		return err
 	}
 	request := control.RuleRequest{Rule: removed.String(), Session: f.session, By: config.UserName()}
-	_, err = control.RemoveRule.Call(ctx, control.Connect(project.State), request)
-	if errors.Is(err, control.ErrNotRunning) && f.session == "" {
-		found, err := project.ForgetRule(removed)
-		if err == nil && !found {
-			return config.NoSuchRule(removed)
-		}
-		return err
-	}
+	_, err = callProject(ctx, project, control.RemoveRule, request)
 	return err
 }
 
@@ -139,7 +127,7 @@ func rulesCommand() *cobra.Command {
 }
 
 func (f *rulesFlags) run(ctx context.Context, project config.Project, _ []string) error {
-	rules, err := rulesOf(ctx, project)
+	rules, err := callProject(ctx, project, control.Rules, control.Nothing{})
 	if err != nil {
 		return err
 	}
@@ -157,21 +145,4 @@ func (f *rulesFlags) run(ctx context.Context, project config.Project, _ []string
 	}
 	printTable(table)
 	return nil
-}
-
-func rulesOf(ctx context.Context, project config.Project) ([]control.RuleInfo, error) {
-	rules, err := control.Rules.Call(ctx, control.Connect(project.State), control.Nothing{})
-	if !errors.Is(err, control.ErrNotRunning) {
-		return rules, err
-	}
-	settings, loadErr := project.Load()
-	standing, err := project.Rules(settings)
-	for _, r := range standing {
-		verdict := event.Allow
-		if r.Deny {
-			verdict = event.Deny
-		}
-		rules = append(rules, control.RuleInfo{Verdict: verdict, Rule: r.Rule.String(), Source: r.Source})
-	}
-	return rules, errors.Join(loadErr, err)
 }

@@ -38,7 +38,8 @@ func (f *toolchainsFlags) run(ctx context.Context, project config.Project, _ []s
 	case f.json:
 		return printJSON(offer)
 	case f.no:
-		return toolbox.Withdraw(project)
+		_, err := callProject(ctx, project, control.WithdrawOffer, config.UserName())
+		return err
 	case offer.Setup == "" && len(offer.Toolchains) == 0:
 		say("no go.mod, package.json or Python project is here; `atelier init` shows how to name toolchains yourself")
 		return nil
@@ -87,8 +88,9 @@ func askOffer(ctx context.Context, project config.Project, offer control.Offer) 
 	return nil
 }
 
-func answerOffer(_ context.Context, project config.Project, offer control.Offer, accepted bool) error {
-	return toolbox.Answer(project, control.OfferAnswer{Offer: offer, Accepted: accepted})
+func answerOffer(ctx context.Context, project config.Project, offer control.Offer, accepted bool) error {
+	_, err := callProject(ctx, project, control.AnswerOffer, control.OfferAnswer{Offer: offer, Accepted: accepted})
+	return err
 }
 
 // askPendingOffer asks about the project's toolchains, unless the user has answered already.

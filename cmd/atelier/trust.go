@@ -41,10 +41,7 @@ func (f *trustFlags) run(ctx context.Context, project config.Project, _ []string
 	if !f.yes && !agrees("\nAccept this "+config.FileName+"?") {
 		return errors.New("not accepted; in a script, pass --yes")
 	}
-	_, err = control.Trust.Call(ctx, control.Connect(project.State), control.TrustRequest{Digest: proposal.Digest, By: config.UserName()})
-	if errors.Is(err, control.ErrNotRunning) {
-		err = project.Accept(proposal.Digest)
-	}
+	_, err = callProject(ctx, project, control.Trust, control.TrustRequest{Digest: proposal.Digest, By: config.UserName()})
 	return err
 }
 
