@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,6 +95,7 @@ func (f *lsFlags) printWorkstations(states []control.State) {
 		}
 		if len(state.Sessions) > 0 {
 			printSessions(state)
+			sayStartingStep(state)
 		}
 	}
 }
@@ -105,7 +108,19 @@ func printSessions(state control.State) {
 			activity = fmt.Sprintf("exited %d", *session.ExitCode)
 		}
 		age := time.Since(session.Started).Round(time.Second)
-		table = append(table, []string{session.ID, session.Name, activity, session.Workspace, age.String(), strings.Join(session.Command, " ")})
+		table = append(table, []string{session.ID, session.Name, activity, cmp.Or(session.Workspace, "-"), age.String(), strings.Join(session.Command, " ")})
 	}
 	printTable(table)
+}
+
+// sayStartingStep says what the sessions that are still starting wait for, if that is known.
+func sayStartingStep(state control.State) {
+	isStarting := func(session control.Session) bool { return session.State == control.Starting }
+	switch {
+	case !slices.ContainsFunc(state.Sessions, isStarting):
+	case state.Detail != "":
+		say("starting: %s", state.Detail)
+	case state.Phase == control.Booting:
+		say("starting: waiting for the VM to boot")
+	}
 }

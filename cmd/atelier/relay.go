@@ -14,13 +14,11 @@ import (
 
 // runDetached starts a session that outlives this process, and prints its id.
 func runDetached(ctx context.Context, client control.Client, request control.StartRequest) error {
-	stopProgress := showProgress(ctx, client)
-	session, err := control.Start.Call(ctx, client, request)
-	stopProgress()
+	session, stream, err := startSession(ctx, client, control.Start, request, catchInterrupts())
 	if err != nil {
 		return err
 	}
-	sayAll(session.Notes)
+	defer stream.Close()
 	fmt.Println(session.ID)
 	return nil
 }
@@ -85,15 +83,40 @@ func runOnTerminal(ctx context.Context, client control.Client, request control.S
 
 // openRun starts a session that lasts as long as the stream, and passes signals on to it.
 func openRun(ctx context.Context, client control.Client, request control.StartRequest) (*control.Stream, error) {
-	stopProgress := showProgress(ctx, client)
-	session, stream, err := control.Run.Open(ctx, client, request)
-	stopProgress()
+	signals := catchInterrupts()
+	session, stream, err := startSession(ctx, client, control.Run, request, signals)
 	if err != nil {
 		return nil, err
 	}
-	sayAll(session.Notes)
-	go forwardSignals(ctx, client, session.ID)
+	forwardSignals(ctx, client, session.ID, signals)
 	return stream, nil
+}
+
+// startMethod is control.Start or control.Run.
+type startMethod = rpc.Method[control.StartRequest, control.Session]
+
+// startSession waits until a session's command runs. A signal ends the wait with a shell's exit code
+// for it. The program then exits, and the workstation cancels the start when its caller hangs up.
+func startSession(ctx context.Context, client control.Client, method startMethod, request control.StartRequest, signals <-chan os.Signal) (control.Session, *control.Stream, error) {
+	type result struct {
+		session control.Session
+		stream  *control.Stream
+		err     error
+	}
+	results := make(chan result, 1)
+	go func() {
+		session, stream, err := method.Open(ctx, client, request)
+		results <- result{session, stream, err}
+	}()
+	stopProgress := showProgress(ctx, client)
+	defer stopProgress()
+	select {
+	case received := <-signals:
+		return control.Session{}, nil, endedBy(received)
+	case started := <-results:
+		sayAll(started.session.Notes)
+		return started.session, started.stream, started.err
+	}
 }
 
 // exitLike prints a session's last messages, and returns its exit code as this program's.

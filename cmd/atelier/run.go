@@ -56,7 +56,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	err = f.start(ctx, f.session.machine.client(project), request)
-	if code, ended := errors.AsType[exitCode](err); ended && code != 0 && !interactive {
+	if code, ended := errors.AsType[exitCode](err); ended && code != 0 && code != endedBy(os.Interrupt) && !interactive {
 		mentionPendingOffer(project)
 	}
 	return err

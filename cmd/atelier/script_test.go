@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/zalando/go-keyring"
@@ -19,12 +21,16 @@ import (
 	"atelier/sessions/journal"
 )
 
+// patience is how long a script waits for what should happen at once. It allows for a busy machine.
+const patience = time.Minute
+
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"atelier": mainUnderTest})
 }
 
 // mainUnderTest is the `atelier` of the scripts. It never reaches this machine's keyring.
 func mainUnderTest() {
+	useMemoryMachine()
 	keyring.MockInit()
 	if os.Getenv("TEST_KEYRING") == "locked" {
 		keyring.MockInitWithError(errors.New("it is locked"))
@@ -39,9 +45,12 @@ func TestScripts(t *testing.T) {
 		Dir:   "testdata",
 		Setup: setUpScript,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits":  exits,
-			"mode":   mode,
-			"record": record,
+			"await":       await,
+			"exits":       exits,
+			"interrupt":   interrupt,
+			"interrupted": interrupted,
+			"mode":        mode,
+			"record":      record,
 		},
 	})
 }
@@ -57,6 +66,12 @@ func setUpScript(env *testscript.Env) error {
 	env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	env.Setenv("ESC", "\x1b")
 	env.Setenv("GORACE", "atexit_sleep_ms=0") // or each command would take a second under -race
+	env.Values[lastInterrupted{}] = new(*exec.Cmd)
+	env.Defer(func() {
+		if err := stopWorkstation(env.WorkDir); err != nil {
+			env.T().Fatal(err)
+		}
+	})
 	return errors.Join(os.MkdirAll(home, 0o700), os.MkdirAll(env.Cd, 0o700))
 }
 
@@ -77,6 +92,40 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("the exit code is %d, want %s", code, args[0])
+	}
+}
+
+// await PATTERN PROGRAM ARGUMENT... runs a program until its stdout matches, or with ! until it does not.
+func await(ts *testscript.TestScript, negated bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	deadline := time.Now().Add(patience)
+	for {
+		ts.Check(ts.Exec(args[1], args[2:]...))
+		if pattern.MatchString(ts.ReadFile("stdout")) != negated {
+			return
+		}
+		if time.Now().After(deadline) {
+			ts.Fatalf("still waiting after %v", patience)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// lastInterrupted is the key under which a script keeps the command that it last interrupted.
+type lastInterrupted struct{}
+
+// interrupt presses Ctrl+C for the one command that runs in the background.
+func interrupt(ts *testscript.TestScript, _ bool, _ []string) {
+	command := ts.BackgroundCmds()[0]
+	*ts.Value(lastInterrupted{}).(**exec.Cmd) = command
+	ts.Check(command.Process.Signal(os.Interrupt))
+}
+
+// interrupted checks, after `wait`, that this command exited with 130 by itself, and was not killed.
+func interrupted(ts *testscript.TestScript, _ bool, _ []string) {
+	command := *ts.Value(lastInterrupted{}).(**exec.Cmd)
+	if command.ProcessState.ExitCode() != 130 {
+		ts.Fatalf("it ended with %v", command.ProcessState)
 	}
 }
 
