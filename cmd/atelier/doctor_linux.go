@@ -82,7 +82,7 @@ func checkAccelerator() finding {
 	if err != nil || accelerator == vm.KVM {
 		return newFinding("accelerator", "KVM", err, "unset ATELIER_ACCEL")
 	}
-	emulated := finding{Check: "accelerator", Status: statusNote, Detail: "software emulation, which is slower and a weaker wall"}
+	emulated := finding{Check: "accelerator", Status: statusNote, Detail: "software emulation, which is slower and less isolated"}
 	if asked := os.Getenv("ATELIER_ACCEL"); asked != "" && asked != "auto" {
 		emulated.Remedy = "unset ATELIER_ACCEL to use KVM where there is one"
 		return emulated

@@ -92,7 +92,7 @@ func scorecardSummary(card verify.Scorecard) []string {
 		lines = append(lines, "Not shown to be stopped: "+strings.Join(failed, ", ")+".")
 	}
 	if card.Accelerator == "tcg" {
-		lines = append(lines, "The VM runs under software emulation, which is a weaker wall and says nothing of the host's processor.")
+		lines = append(lines, "The VM runs under software emulation, which is less isolated and says nothing of the host's processor.")
 	}
 	return lines
 }
