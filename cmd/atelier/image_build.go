@@ -127,7 +127,7 @@ func (f *rebuildFlags) run(ctx context.Context, project config.Project, builder 
 	if err != nil {
 		return err
 	}
-	if err := toolbox.AddTaken(project, &settings); err != nil {
+	if err := toolbox.AddAccepted(project, &settings); err != nil {
 		return err
 	}
 	hasOwnLayers := settings.Image != "" || len(settings.Packages) > 0 || len(settings.Toolchains) > 0
