@@ -69,6 +69,7 @@ func TestAnEscapeAlertDropsTheSnapshot(t *testing.T) {
 	r.equal(exists(marker), true)
 	r.check(command.Observe(wire.Observation{Seen: wire.Denied, Layer: "made-up"}))
 	r.Until("the pause", r.Guest().Paused)
+	r.check(r.Stop())
 	r.equal(exists(marker), false)
 }
 

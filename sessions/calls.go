@@ -23,8 +23,6 @@ import (
 // updateGap merges a burst of changes into one update.
 const updateGap = 8 * time.Millisecond
 
-var errKilled = errors.New("the session was killed")
-
 func (w *workstation) describe(context.Context, control.Nothing) (control.State, error) {
 	return w.state(), nil
 }

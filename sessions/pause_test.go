@@ -45,10 +45,8 @@ func TestACommandDoesNotStartUnderAPauseThatBeganDuringItsStart(t *testing.T) {
 	r := start(t, options{Hypervisor: hypervisor})
 	result := r.runInBackground(r.Script("echo ran"))
 	r.Until("its admission", func() bool { return r.Session("1").Name == "sh" })
-	r.Until("the pause to take it", func() bool {
-		ask(r, control.PauseAll.Call, "me")
-		return r.Session("1").State != control.Starting
-	})
+	ask(r, control.PauseAll.Call, "me")
+	r.equal(r.Session("1").State, control.Paused)
 	boot()
 	r.Until("its workspace", func() bool { return len(r.State().Workspaces.Workspaces) == 1 })
 	time.Sleep(soon) // for a start that would wrongly go on
@@ -83,6 +81,29 @@ func TestATripwireEndsARunOnceNobodyCanResumeIt(t *testing.T) {
 	r.equal(ended.code, control.OwnFailure)
 	r.contains(ended.reason, "ended by a tripwire, with nobody attached to decide: scanning")
 	r.sh("echo the pause has gone with it")
+}
+
+func TestKillingAStartLiftsThePauseOfItsSetup(t *testing.T) {
+	r := start(t, withSetup("sleep"))
+	r.attend()
+	result := r.runInBackground(r.Script("echo ran"))
+	r.process("2")
+	r.check(scan(r, "2"))
+	r.awaitState("1", control.Paused)
+	ask(r, control.Kill.Call, "1")
+	r.equal(result().err, "the session was killed")
+	r.equal(len(r.State().Oversight.Pauses), 0)
+}
+
+func TestAKillDuringAPauseOfTheVMIsDeliveredAtResume(t *testing.T) {
+	r := start(t, options{})
+	id := r.Launch(r.Script("sleep"))
+	r.check(r.process(id).Observe(wire.Observation{Seen: "made-up"}))
+	r.Until("the pause", r.Guest().Paused)
+	ask(r, control.Kill.Call, id)
+	r.equal(r.calls("signal"), "[]")
+	ask(r, control.Resume.Call, "me")
+	r.Until("the signal", func() bool { return len(r.calls("signal")) > 0 })
 }
 
 func TestAlertOnlyPausesNothing(t *testing.T) {

@@ -2,14 +2,11 @@ package sessions
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"atelier/guest/rpc"
 	"atelier/sessions/control"
 )
-
-var errClientGone = errors.New("the command that ran the session has gone")
 
 // lastOutputTime is how long the client of a killed session has to read its last output.
 const lastOutputTime = 2 * time.Second
@@ -44,7 +41,7 @@ func relayInput(s *session, client *rpc.Conn) {
 	for {
 		kind, input, err := client.ReadFrame()
 		if err != nil {
-			s.kill(errClientGone)
+			s.kill(rpc.ErrHungUp)
 			return
 		}
 		if kind != rpc.Message {
@@ -69,7 +66,7 @@ func probeClient(s *session, client *rpc.Conn) {
 			return
 		case <-tick.C:
 			if err := client.WriteFrame(rpc.Data, nil); err != nil {
-				s.kill(errClientGone)
+				s.kill(rpc.ErrHungUp)
 			}
 		}
 	}

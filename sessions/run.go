@@ -3,7 +3,6 @@ package sessions
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -12,6 +11,9 @@ import (
 	"atelier/sessions/control"
 	"atelier/sessions/oversight"
 )
+
+// signalRetry is how often a kill is tried while the VM stands still.
+const signalRetry = 20 * time.Millisecond
 
 var errCutShort = errors.New("the command's output was cut short")
 
@@ -72,10 +74,18 @@ func relayOutput(s *session, output func(rpc.Kind, []byte)) error {
 func (w *workstation) terminate(s *session) {
 	const sigkill = 9
 	_ = s.guest.Close()
-	_, err := wire.Signal.Call(w.machine.Linked, w.guest, wire.SignalRequest{Session: s.id, Signal: sigkill})
-	if errors.Is(err, oversight.ErrPaused) {
-		// A paused VM cannot answer. If it ever runs again, the guest finds the connection lost.
+	for {
+		_, err := wire.Signal.Call(w.machine.Linked, w.guest, wire.SignalRequest{Session: s.id, Signal: sigkill})
+		standsStill := err != nil && (errors.Is(err, oversight.ErrPaused) || w.halted())
+		if !standsStill || w.machine.Linked.Err() != nil {
+			return
+		}
+		// The session ends on the host now, and the signal follows when the VM runs again.
 		s.setExit(wire.Exit{Code: control.OwnFailure})
+		select {
+		case <-time.After(signalRetry):
+		case <-w.machine.Linked.Done():
+		}
 	}
 }
 
@@ -86,7 +96,7 @@ func (w *workstation) awaitExit(s *session) error {
 	case <-w.machine.Linked.Done():
 		return context.Cause(w.machine.Linked)
 	case <-time.After(w.Deadlines.Kill):
-		slog.Warn("the guest did not confirm a session's end", "session", s.id)
+		w.oversight.LostTrack(s.id)
 		return errors.New("the guest did not confirm the session's end")
 	}
 }

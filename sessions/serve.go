@@ -161,13 +161,12 @@ func (w *workstation) runUntilStopped() {
 	if w.life.Failure() == nil && w.oversight.MachinePaused() == nil {
 		w.shutDownGuest()
 	}
-	w.machine.Unlink(context.Cause(w.life))
-	w.machine.Stop()
+	w.machine.Stop(context.Cause(w.life))
 }
 
 // shutDownGuest lets the sessions and calls end, takes the workspaces' last changes, and leaves the data disk clean.
 func (w *workstation) shutDownGuest() {
-	defer time.AfterFunc(w.Deadlines.Shutdown, func() { w.machine.Unlink(server.ErrStopped) }).Stop()
+	defer time.AfterFunc(w.Deadlines.Shutdown, func() { w.machine.Stop(server.ErrStopped) }).Stop()
 	w.life.Drain()
 	w.files.Disconnect(w.machine.Linked)
 	if _, err := wire.Shutdown.Call(w.machine.Linked, w.dial, rpc.Nothing{}); err != nil {

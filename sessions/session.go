@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,9 @@ import (
 	"atelier/sessions/terminal"
 	"atelier/sessions/usage"
 )
+
+// errKilled is why a session ends when the operator kills it.
+var errKilled = errors.New("the session was killed")
 
 // sessionKind says who a session is for.
 type sessionKind struct {
@@ -44,6 +48,8 @@ type session struct {
 	oversight atomic.Pointer[oversight.Session]
 	notes     atomic.Pointer[denials.Notes]
 	network   atomic.Pointer[network.Session]
+	// child is the hidden session that its start waits for, if any.
+	child atomic.Pointer[session]
 	// inGuest is set once the guest has been told of the session. Until then it can report nothing of it.
 	inGuest atomic.Bool
 
@@ -95,18 +101,31 @@ func (s *session) Write(p []byte) (int, error) {
 	return s.guest.Write(p)
 }
 
-// show brings the listing up to date with the plan.
-func (s *session) show(p *plan.Plan) {
+// showCommand lists the plan's command, which must have been checked for secrets.
+func (s *session) showCommand() {
 	// A long command line would fill every update.
 	var command []string
-	for _, word := range p.Open.Command[:min(len(p.Open.Command), 32)] {
+	for _, word := range s.plan.Open.Command[:min(len(s.plan.Open.Command), 32)] {
 		command = append(command, escape.Clip(word, 256))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.listing.Name = escape.Clip(p.Name, 64)
+	s.listing.Name = escape.Clip(s.plan.Name, 64)
 	s.listing.Command = command
-	s.listing.Workspace = p.Open.Workspace
+}
+
+func (s *session) showWorkspace() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listing.Workspace = s.plan.Open.Workspace
+}
+
+func (s *session) paused() bool {
+	if child := s.child.Load(); child != nil && child.paused() {
+		return true
+	}
+	watched := s.oversight.Load()
+	return watched != nil && watched.Paused()
 }
 
 func (s *session) addUsage(heartbeat wire.Usage) (changed bool) {
@@ -132,8 +151,8 @@ func (s *session) describe() control.Session {
 		return listed
 	}
 	listed.Foreground, listed.Usage = foreground, samples
-	switch watched := s.oversight.Load(); {
-	case watched != nil && watched.Paused():
+	switch {
+	case s.paused():
 		listed.State = control.Paused
 	case !running:
 		listed.State = control.Starting

@@ -68,10 +68,10 @@ func (w *workstation) prepare(s *session, request control.StartRequest) error {
 
 	// 1. Find the secrets, an agent's key among them. A command that holds one is refused here,
 	// before it is shown or recorded anywhere.
-	if err := p.BindSecrets(); err != nil {
+	if err := p.BindSecrets(s.ctx); err != nil {
 		return err
 	}
-	agent, err := w.chooseAgent(p)
+	agent, err := w.chooseAgent(s)
 	if err != nil {
 		return err
 	}
@@ -84,13 +84,13 @@ func (w *workstation) prepare(s *session, request control.StartRequest) error {
 	if err := w.chooseCage(p); err != nil {
 		return err
 	}
-	s.show(p)
-	w.status.Changed()
 	dismiss, err := w.oversee(s)
 	if err != nil {
 		return err
 	}
 	s.atEnd(dismiss)
+	s.showCommand()
+	w.status.Changed()
 
 	// 4. Mount the workspace. This is the first step that needs the guest.
 	if err := w.machine.AwaitReady(s.ctx); err != nil {
@@ -102,11 +102,13 @@ func (w *workstation) prepare(s *session, request control.StartRequest) error {
 			return err
 		}
 		s.atEnd(leave)
-		s.show(p)
 	}
+	s.showWorkspace()
+	w.status.Changed()
 
 	if p.HasOwnCage() {
-		// 5. Add the tools. They can add rules and credentials to the policy.
+		// 5. Add the tools, which can add rules and credentials to the policy. The last of them is
+		// what the setup command installs: that runs now, as a hidden session with a start of its own.
 		s.notes.Store(denials.NewNotes(s.ctx, p, w.guest, s.opened))
 		if err := w.equip(s, agent); err != nil {
 			return err
@@ -122,7 +124,7 @@ func (w *workstation) prepare(s *session, request control.StartRequest) error {
 
 	// 7. Let the user's --env outrank what the steps have set.
 	p.FinishEnv()
-	s.show(p)
+	s.showCommand() // an image with no bash has changed it
 	return nil
 }
 
@@ -131,11 +133,17 @@ func (w *workstation) open(s *session) (err error) {
 	if err := s.oversight.Load().AwaitResume(s.ctx); err != nil {
 		return err
 	}
-	late := fmt.Errorf("the guest did not open the cage within %v", w.Deadlines.Transfer)
-	ctx, cancel := context.WithTimeoutCause(s.ctx, w.Deadlines.Transfer, late)
+	// From here on the command may be running. So a kill does not abandon the call: the session has to
+	// stay known until the guest has answered, and is then ended like any other.
+	late := errors.New("the guest did not open the cage in time")
+	ctx, cancel := context.WithTimeoutCause(w.machine.Linked, w.Deadlines.Transfer, late)
 	defer cancel()
+	defer context.AfterFunc(s.ctx, func() { time.AfterFunc(w.Deadlines.Kill, cancel) })()
 	s.inGuest.Store(true) // its first reports can come before its answer
 	_, s.guest, err = wire.Open.Open(ctx, w.dial, s.plan.Open)
+	if err != nil && ctx.Err() != nil {
+		w.oversight.LostTrack(s.id)
+	}
 	return err
 }
 
@@ -176,11 +184,11 @@ func (w *workstation) resize(s *session, size control.Size) {
 	_, _ = wire.Resize.Call(s.ctx, w.guest, wire.ResizeRequest{Session: s.id, Size: size}) // it may have ended
 }
 
-func (w *workstation) chooseAgent(p *plan.Plan) (*equip.Agent, error) {
+func (w *workstation) chooseAgent(s *session) (*equip.Agent, error) {
 	if w.SelfTest {
-		return nil, w.equipment.AddAgentRules(p)
+		return nil, w.equipment.AddAgentRules(s.plan)
 	}
-	return w.equipment.ChooseAgent(p)
+	return w.equipment.ChooseAgent(s.ctx, s.plan)
 }
 
 func (w *workstation) recordSession(s *session) (recordEnd func()) {
@@ -310,9 +318,14 @@ func (w *workstation) runHidden(parent *session, request control.StartRequest, o
 		return wire.Exit{}, err
 	}
 	defer w.sessions.remove(s)
+	parent.child.Store(s)
+	defer parent.child.Store(nil)
 	defer context.AfterFunc(parent.ctx, func() { s.kill(context.Cause(parent.ctx)) })()
 	_ = s.guest.CloseWrite() // a lost guest shows in its end
 	w.finish(s, w.run(s, func(_ rpc.Kind, bytes []byte) { output(bytes) }))
+	if errors.Is(context.Cause(parent.ctx), errKilled) {
+		w.oversight.LiftFor(s.id)
+	}
 	return s.result, nil
 }
 

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"atelier/guest/spec"
 	"atelier/guest/wire"
@@ -16,6 +18,7 @@ import (
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/event"
 	"atelier/sessions/machine"
 	"atelier/vm"
 	"atelier/vm/vmtest"
@@ -116,6 +119,47 @@ func TestACommandWithASecretIsNeitherShownNorRecorded(t *testing.T) {
 	r.lacks(seen(), "the-real-value")
 }
 
+func TestAStartThatWaitsForASecretShowsNothingAndCanBeKilled(t *testing.T) {
+	r := start(t, options{})
+	asked := r.Project.State + "/asked"
+	r.check(r.Project.Dirs.StoreSecret(config.StoredSecret{Name: "SLOW", Place: config.InCommand, Command: []string{"/bin/sh", "-c", ": >" + asked + "; exec /bin/sleep 600"}}, ""))
+	request := withSecret(r.Request("the-real-value-1234"))
+	request.Egress.Secrets = slices.Insert(request.Egress.Secrets, 0, rule.Binding{Name: "SLOW", Host: "b.test", Header: "Authorization"})
+	result := r.runInBackground(request)
+	r.Until("the secret's command", func() bool { return exists(asked) })
+	r.equal(r.Session("1").State, control.Starting)
+	r.lacks(r.State(), "the-real-value")
+	killed := inBackground(r, func() error { return errorOf(control.Kill.Call(t.Context(), r.Client, "1")) })
+	r.check(killed())
+	r.equal(result().err, "the session was killed")
+}
+
+func TestACommandThatIsKilledAsItsCageOpensIsRecorded(t *testing.T) {
+	proceed := make(chan struct{})
+	r := start(t, options{Hypervisor: &vmtest.Hypervisor{
+		OnCall: func(_ context.Context, call vmtest.Call) error {
+			if call.Method == string(wire.Open) {
+				<-proceed
+			}
+			return nil
+		},
+		Programs: map[string]vmtest.Program{"quick": func(p *vmtest.Process) int {
+			_ = p.Observe(wire.Observation{Seen: wire.Executed})
+			return 0
+		}},
+	}})
+	result := r.runInBackground(r.Request("quick"))
+	r.Guest()
+	r.Until("the call", func() bool { return len(r.calls("open")) > 0 })
+	killed := inBackground(r, func() error { return errorOf(control.Kill.Call(t.Context(), r.Client, "1")) })
+	r.event(func(e event.Event) bool { return e.Action == "kill" })
+	time.Sleep(soon) // for a start that would wrongly give up
+	close(proceed)
+	r.check(killed())
+	result()
+	r.equal(r.story(), "1 session start, 1 operator kill, 1 session exec, 1 session exit")
+}
+
 func TestASessionIsListedAndKilledDuringTheBoot(t *testing.T) {
 	hypervisor, boot := slowBoot()
 	r := start(t, options{Hypervisor: hypervisor})
@@ -190,8 +234,9 @@ func TestStartsDuringTheBootCountTowardsTheLimit(t *testing.T) {
 
 func TestAGuestThatOpensNoCageFailsTheStart(t *testing.T) {
 	r := start(t, options{Hypervisor: stalling(wire.Open), Deadlines: deadlines(func(d *machine.Deadlines) { d.Transfer = soon })})
-	r.contains(r.try(t.Context(), r.Script("echo ran")).err, "the guest did not open the cage within")
-	r.equal(r.story(), "1 session start, 1 session exit")
+	r.contains(r.try(t.Context(), r.Script("echo ran")).err, "the guest did not open the cage in time")
+	r.equal(r.story(), "1 session start, alert unconfirmed-kill, 1 session exit")
+	r.equal(r.Guest().Paused(), true)
 }
 
 func TestAStepThatFailsUndoesThoseBefore(t *testing.T) {

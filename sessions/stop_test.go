@@ -95,7 +95,12 @@ func TestAGuestCannotHoldUpAKill(t *testing.T) {
 	result := r.runInBackground(r.Request("stubborn"))
 	r.process("1")
 	ask(r, control.Kill.Call, "1")
-	r.equal(result(), outcome{code: control.OwnFailure, reason: "the guest did not confirm the session's end"})
+	ended := result()
+	r.equal(ended.code, control.OwnFailure)
+	r.contains(ended.reason, "the guest did not confirm the end of session 1")
+	// Nothing would record the command or freeze it, so the VM is paused.
+	r.equal(r.alerts(), "[unconfirmed-kill]")
+	r.equal(r.Guest().Paused(), true)
 }
 
 func TestASessionEndsWithItsClient(t *testing.T) {
@@ -107,7 +112,7 @@ func TestASessionEndsWithItsClient(t *testing.T) {
 	result()
 	receive(r, command.Done())
 	r.Until("its end", func() bool { return len(r.State().Sessions) == 0 })
-	r.equal(r.Events()[1].Reason, "the command that ran the session has gone")
+	r.equal(r.Events()[1].Reason, "the command that asked for it has gone")
 }
 
 func TestAVMThatDiesFailsTheWorkstation(t *testing.T) {

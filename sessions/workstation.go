@@ -105,12 +105,14 @@ func (w *workstation) fileOptions() workspace.Options {
 		return workspace.Options{}
 	}
 	return workspace.Options{
-		Dial: w.dial, Changed: w.status.Changed, Broken: w.broken, Progress: w.status.Progress,
-		Halted: func() bool {
-			return !w.machine.Ready() || w.oversight.MachinePaused() != nil || w.machine.Unavailable(w.machine.Linked) != nil
-		},
+		Dial: w.dial, Changed: w.status.Changed, Broken: w.broken, Progress: w.status.Progress, Halted: w.halted,
 		Frozen: func() bool { return w.oversight.Blocked() != nil },
 	}
+}
+
+// halted reports whether the guest cannot answer: it boots, is paused, waits for room on the disk, or has gone.
+func (w *workstation) halted() bool {
+	return !w.machine.Ready() || w.oversight.MachinePaused() != nil || w.machine.Unavailable(w.machine.Linked) != nil
 }
 
 // close waits for the work in progress, and only then closes what that work uses.
@@ -119,6 +121,7 @@ func (w *workstation) close() error {
 	w.life.Stop()
 	w.machine.Unlink(context.Cause(w.life))
 	w.life.Drain()
+	w.machine.AwaitSnapshotDrop()
 	w.network.Close()
 	if err := w.project.Close(); err != nil {
 		slog.Error("the journal was not closed cleanly", "error", err)
@@ -166,9 +169,7 @@ func (w *workstation) recorded(e event.Event) {
 	// Whoever hunted for a way out may have learnt the kernel's address, which every start from the snapshot shares.
 	hunted := e.Kind == event.Alert && (e.Action == event.EscapeHunt || e.Action == event.BrokenProtocol)
 	if hunted && !w.SelfTest {
-		if err := w.machine.DropSnapshot(); err != nil {
-			w.fail(fmt.Errorf("drop the snapshot after an escape alert: %w", err))
-		}
+		w.machine.DropSnapshot()
 	}
 }
 

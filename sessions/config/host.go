@@ -21,6 +21,8 @@ const toolTimeout = time.Minute
 type Host struct {
 	project Project
 	environ []string
+	// caller ends the waits for the user's programs and keyring.
+	caller context.Context
 }
 
 // Host takes a client's environment. With none, it uses this process's own.
@@ -28,7 +30,13 @@ func (p Project) Host(environ []string) Host {
 	if environ == nil {
 		environ = os.Environ()
 	}
-	return Host{p, environ}
+	return Host{p, environ, context.Background()}
+}
+
+// Until returns a Host that stops waiting for a program or the keyring when ctx ends.
+func (h Host) Until(ctx context.Context) Host {
+	h.caller = ctx
+	return h
 }
 
 // Getenv returns a variable, or "".
@@ -60,7 +68,7 @@ var ErrNoProgram = errors.New("outside the project")
 
 // Output is Run for a program that answers soon.
 func (h Host) Output(extra []string, argv ...string) (stdout, stderr string, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), toolTimeout)
+	ctx, cancel := context.WithTimeout(h.caller, toolTimeout)
 	defer cancel()
 	return h.Run(ctx, extra, argv...)
 }

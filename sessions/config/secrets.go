@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -109,7 +110,7 @@ func (h Host) Secret(name string) (value string, err error) {
 	case kept.Place == InFile:
 		value = kept.Value
 	case kept.Place == InKeyring:
-		value, err = keyring.Get(dirs.keyringService(), name)
+		value, err = h.fromKeyring(name)
 	case len(kept.Command) > 0:
 		// What it says on failure is left out, since that could hold the value.
 		if value, _, err = h.Output(nil, kept.Command...); err != nil {
@@ -122,4 +123,21 @@ func (h Host) Secret(name string) (value string, err error) {
 		return "", fmt.Errorf("secret %s: %w", name, err)
 	}
 	return value, nil
+}
+
+// fromKeyring can wait for as long as the user takes to unlock the keyring.
+func (h Host) fromKeyring(name string) (string, error) {
+	var value string
+	found := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = keyring.Get(h.project.Dirs.keyringService(), name)
+		found <- err
+	}()
+	select {
+	case err := <-found:
+		return value, err
+	case <-h.caller.Done():
+		return "", context.Cause(h.caller)
+	}
 }

@@ -23,7 +23,7 @@ type Agent struct {
 
 // ChooseAgent finds the preset that a session's command or its --agent names, and adds its rules
 // and credentials to the plan. It returns nil where there is none.
-func (e *Equipment) ChooseAgent(p *plan.Plan) (*Agent, error) {
+func (e *Equipment) ChooseAgent(ctx context.Context, p *plan.Plan) (*Agent, error) {
 	choice, err := agents.Choose(e.w.Config.Dirs, p.Request, p.Hidden)
 	if err != nil || choice.Preset == nil {
 		return nil, err
@@ -34,7 +34,7 @@ func (e *Equipment) ChooseAgent(p *plan.Plan) (*Agent, error) {
 		p.AddNotes("the preset of " + preset.Name + " has not been tested with the real program")
 	}
 	if choice.NeedsModel() {
-		a.access, err = preset.FindAccess(e.w.Config, p.Host, choice.Options.Allow)
+		a.access, err = preset.FindAccess(e.w.Config, p.Host.Until(ctx), choice.Options.Allow)
 		if err != nil {
 			return nil, err
 		}

@@ -23,6 +23,7 @@ const (
 	BrokenProtocol    = "broken-protocol"
 	Silence           = "silence"
 	UnconfirmedFreeze = "unconfirmed-freeze"
+	UnconfirmedKill   = "unconfirmed-kill"
 )
 
 // Lost is the Action of a denial that only counts what the guest had to drop.

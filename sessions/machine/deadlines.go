@@ -14,13 +14,15 @@ type Deadlines struct {
 	Restore time.Duration
 	// Call is for a call that the guest answers at once. The call fails.
 	Call time.Duration
-	// Transfer is for a cage to open, and for each step of a file's way into the VM. That fails.
+	// Transfer is for each step of a file's way into the VM, which fails. It is also for a cage to
+	// open, which then counts as a kill that was not confirmed.
 	Transfer time.Duration
 	// Freeze is for the guest to confirm that a cage is frozen. The whole VM is paused.
 	Freeze time.Duration
 	// Pause is for the hypervisor to confirm a pause or a resume. The VM is stopped.
 	Pause time.Duration
-	// Kill is for the guest to confirm a killed session's end. The host ends the session on its side.
+	// Kill is for the guest to confirm a killed session's end. The host ends the session on its side,
+	// and pauses the VM, in which the command may still run.
 	Kill time.Duration
 	// Shutdown is for an orderly stop. The power is cut.
 	Shutdown time.Duration

@@ -8,12 +8,14 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/sessions/boot"
+	"atelier/sessions/coalesce"
 	"atelier/vm"
 )
 
@@ -25,13 +27,13 @@ type Workstation struct {
 	Connect func(wire.ConnectRequest, *rpc.Conn)
 	// Broken hears of a guest that has broken the protocol. Its connection stays open until Broken returns.
 	Broken func(error)
-	// Lost hears that the VM has ended, or that its guest can no longer report.
+	// Lost hears that the VM has ended, or cannot safely run on.
 	Lost func(error)
 }
 
 // Machine is one VM. It can be booted once.
 type Machine struct {
-	// Linked lasts for as long as the guest may be called. Unlink ends every call to it and from it.
+	// Linked lasts for as long as the guest may be called. After Unlink, new calls to it fail and its own are cut.
 	Linked context.Context
 	Unlink context.CancelCauseFunc
 
@@ -44,12 +46,16 @@ type Machine struct {
 	greeted  atomic.Bool
 	ready    chan struct{} // closed by the guest's first report
 	stalled  atomic.Bool
+	stopping sync.Once
+	dropping *coalesce.Job
+	lastDrop atomic.Pointer[coalesce.Run]
 }
 
 // New returns a machine that has not been booted. Calls to it wait for that.
 func New(w Workstation, deadlines Deadlines) *Machine {
 	m := &Machine{w: w, deadlines: deadlines, ready: make(chan struct{})}
 	m.Linked, m.Unlink = context.WithCancelCause(context.Background())
+	m.dropping = coalesce.New(m.dropSnapshot)
 	return m
 }
 
@@ -106,8 +112,11 @@ func (m *Machine) start(ctx context.Context, next vm.Machine, greetingTime time.
 	return nil
 }
 
-// Stop cuts the power.
-func (m *Machine) Stop() { m.vm.Stop() }
+// Stop unlinks the guest and cuts the power.
+func (m *Machine) Stop(cause error) {
+	m.Unlink(cause)
+	m.stopping.Do(m.vm.Stop)
+}
 
 // KeepSnapshot builds the snapshot whenever that is due, until ctx ends.
 func (m *Machine) KeepSnapshot(ctx context.Context) {
@@ -115,11 +124,26 @@ func (m *Machine) KeepSnapshot(ctx context.Context) {
 }
 
 // DropSnapshot removes the snapshot of machines like this one, if a guest has run in this one.
-func (m *Machine) DropSnapshot() error {
-	if !m.greeted.Load() {
-		return nil
+// That is a large file, so it does not wait.
+func (m *Machine) DropSnapshot() {
+	if m.greeted.Load() {
+		m.lastDrop.Store(m.dropping.Request())
 	}
-	return m.template.DropSnapshot()
+}
+
+func (m *Machine) dropSnapshot() error {
+	err := m.template.DropSnapshot()
+	if err != nil {
+		m.w.Lost(fmt.Errorf("drop the snapshot after an escape alert: %w", err))
+	}
+	return err
+}
+
+// AwaitSnapshotDrop returns once DropSnapshot has done its work, if it was called.
+func (m *Machine) AwaitSnapshotDrop() {
+	if run := m.lastDrop.Load(); run != nil {
+		_ = run.Wait(context.Background()) // Lost has heard of a failure
+	}
 }
 
 // Ready reports whether the guest has finished its boot.

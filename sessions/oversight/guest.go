@@ -80,6 +80,13 @@ func (o *Oversight) Distrust(violation error) {
 	}
 }
 
+// LostTrack raises an alert about a session that the host has given up, though its command may still
+// run. Nothing would freeze it or record its denials. It returns once the VM is paused.
+func (o *Oversight) LostTrack(session string) {
+	o.suspect(event.UnconfirmedKill, "the guest did not confirm the end of session "+session)
+	_ = o.halting.Request().Wait(o.life) // a failure has stopped the VM
+}
+
 // suspect raises an alert about the guest, and pauses the whole VM.
 func (o *Oversight) suspect(action, reason string) {
 	if o.MachinePaused() != nil || o.life.Err() != nil {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,11 +11,11 @@ import (
 )
 
 // BindSecrets finds the values of the secrets that the user's flags and settings name.
-func (p *Plan) BindSecrets() error {
+func (p *Plan) BindSecrets(ctx context.Context) error {
 	values := map[string]string{} // a secret's command runs once, however many hosts it is bound to
 	for _, binding := range slices.Concat(p.Request.Egress.Secrets, p.Config.Secrets) {
 		if _, known := values[binding.Name]; !known {
-			value, err := p.Host.Secret(binding.Name)
+			value, err := p.Host.Until(ctx).Secret(binding.Name)
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,6 +56,7 @@ type Workstation struct {
 
 	t         testing.TB
 	deadlines machine.Deadlines
+	bin       string
 }
 
 // New makes a project, and starts no workstation yet.
@@ -66,6 +68,11 @@ func New(t testing.TB, options Options) *Workstation {
 	dirs := config.Dirs{State: filepath.Join(top, "state"), Cache: filepath.Join(top, "cache"), Config: filepath.Join(top, "config")}
 	root := filepath.Join(top, "myapp")
 	w.check(os.Mkdir(root, 0o755))
+	git, err := exec.LookPath("git")
+	w.check(err)
+	w.bin = filepath.Join(top, "bin")
+	w.check(os.Mkdir(w.bin, 0o755))
+	w.check(os.Symlink(git, filepath.Join(w.bin, "git")))
 	w.write(dirs.SettingsFile(), options.Settings)
 	for name, content := range options.Files {
 		w.write(filepath.Join(root, name), content)
@@ -107,10 +114,11 @@ func noScratch(config.Project, control.EgressOptions) toolbox.Scratch {
 }
 
 // Request returns one for a command, or with none for a shell. It can find and trust the services,
-// and is allowed none of them. Its client's environment has only PATH, and a HOME that is empty.
+// and is allowed none of them. Its client's environment has an empty HOME, and a PATH with git alone:
+// otherwise each refusal would ask this machine's package managers for their registries.
 func (w *Workstation) Request(command ...string) control.StartRequest {
 	request := control.StartRequest{Command: command}
-	request.Egress.Environ = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.Project.Dirs.Config, "GIT_CONFIG_NOSYSTEM=1"}
+	request.Egress.Environ = []string{"PATH=" + w.bin, "HOME=" + w.Project.Dirs.Config, "GIT_CONFIG_NOSYSTEM=1"}
 	w.Network.AddTo(&request.Egress)
 	return request
 }

@@ -120,6 +120,7 @@ var alertFixes = map[string]string{
 	event.BrokenProtocol:    afterSuspect,
 	event.Silence:           afterSuspect,
 	event.UnconfirmedFreeze: afterSuspect,
+	event.UnconfirmedKill:   afterSuspect,
 	event.MisplacedSecret:   "Only the placeholder was sent, and it is worthless outside this session. If that host should have the secret, bind it with --secret NAME@HOST.",
 	event.LargeUpload:       "atelier log --kind egress --verdict allow shows what went where, and atelier deny HOST stops it.",
 }
