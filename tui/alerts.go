@@ -7,109 +7,110 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/dustin/go-humanize/english"
 
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
 )
 
-// alerts shows what tripwires found, and what stands still because of it.
+// alerts shows what tripwires found, and what is paused.
 type alerts struct {
 	*app
-	control.Oversight
 	raised []event.Event // newest first
 	unseen int
-	begun  bool // the first update, which brings old news, is past
+	// caughtUp is set after the first update. That one brings earlier alerts, which ring no bell.
+	caughtUp bool
 }
 
-func init() {
-	register(func(a *app) {
-		s := &alerts{app: a}
-		a.onUpdate(s.follow)
-		a.addBanner(s.banner)
-		a.addSegment(70, s.flags)
-		a.addSegment(80, s.count)
-		a.onLeave(func() string {
-			if !s.paused() || a.err != nil {
-				return ""
-			}
-			return "Work is paused: `atelier resume` goes on."
-		})
-		a.bind(
-			binding{keys: "!", help: "List the alerts", run: s.list},
-			binding{keys: "space", hint: "pause", help: "Pause everything: freeze the cages, cut egress and live apply", decides: true,
-				run: func() tea.Cmd { return call(a, control.PauseAll.Call, a.Name, nil) }},
-			binding{keys: "r", hint: "resume", help: "Resume after a pause", decides: true, when: s.paused,
-				run: func() tea.Cmd { return call(a, control.Resume.Call, a.Name, nil) }})
-	})
-}
-
-func (s *alerts) paused() bool { return len(s.Pauses) > 0 }
-
-func (s *alerts) follow(update control.Update) (cmd tea.Cmd) {
-	s.Oversight = update.State.Oversight
-	for _, e := range update.Events {
+func (s *alerts) receive(events []event.Event) (cmd tea.Cmd) {
+	for _, e := range events {
 		if e.Kind != event.Alert {
 			continue
 		}
 		s.raised = slices.Insert(s.raised[:min(len(s.raised), maxRows)], 0, e)
-		if s.unseen++; s.begun {
+		s.unseen++
+		if s.caughtUp {
 			cmd = tea.Raw("\a")
 		}
 	}
-	s.begun = true
+	s.caughtUp = true
 	return cmd
 }
 
-func (s *alerts) banner(width int) (lines []string) {
-	t := s.theme
-	if s.Unrecorded != "" {
-		lines = append(lines, s.fit(t.badBadge.Render("Egress stopped")+" "+escape.Line(s.Unrecorded), width))
-	}
-	if !s.paused() {
-		return lines
-	}
-	pause := s.Pauses[len(s.Pauses)-1]
-	label, what, end := "Paused", "Every cage is frozen", ""
-	if i := s.sessionIndex(pause.Session); pause.Machine {
-		label, what = "VM paused", "The whole VM stands still (atelier stop ends it)"
-	} else if i >= 0 {
-		what = fmt.Sprintf("%d %s is frozen", i+1, escape.Line(s.state.Sessions[i].Name))
-	}
-	if pause.Session != "" && pause.Session == s.slot.session { // the key ends the session on show
-		end = "   " + t.key.Render("x") + " end it"
-	}
-	keys := t.key.Render(s.Prefix) + t.dim.Render(" then  ") + t.key.Render("r") + " resume" + end + "   " + t.key.Render("!") + " evidence "
-	if s.Watch {
-		keys = ""
-	}
-	if cut := what + "; egress and live apply are cut."; s.measure(cut+keys)+2 < width {
-		what = cut
-	}
-	return append(lines,
-		s.fit(t.badBadge.Render(label)+" "+t.bold.Render(escape.Line(pause.Reason)), width),
-		s.spread(" "+what, keys, width))
-}
+func (s *alerts) paused() bool { return len(s.state.Oversight.Pauses) > 0 }
 
-func (s *alerts) flags() string {
-	var flags []string
-	if len(s.Tracing) > 0 {
-		flags = append(flags, s.theme.warn.Render("tracing on"))
-	}
-	if s.Console {
-		flags = append(flags, s.theme.warnBadge.Render("root console used"))
-	}
-	return strings.Join(flags, "  ")
-}
+func (s *alerts) pauseAll() tea.Cmd { return call(s.app, control.PauseAll.Call, s.Name, nil) }
 
-func (s *alerts) count() string {
-	switch s.unseen {
-	case 0:
+func (s *alerts) resume() tea.Cmd { return call(s.app, control.Resume.Call, s.Name, nil) }
+
+func (s *alerts) farewell() string {
+	if !s.paused() || s.err != nil {
 		return ""
-	case 1:
-		return s.theme.badBadge.Render("! 1 alert")
 	}
-	return s.theme.badBadge.Render(fmt.Sprintf("! %d alerts", s.unseen))
+	return "Work is paused: `atelier resume` goes on."
+}
+
+func (s *alerts) banner(width int) (lines []string) {
+	oversight := s.state.Oversight
+	if oversight.Unrecorded != "" {
+		lines = append(lines, s.fit(s.theme.badBadge.Render("Egress stopped")+" "+escape.Line(oversight.Unrecorded), width))
+	}
+	if s.paused() {
+		lines = append(lines, s.pauseLines(oversight.Pauses[len(oversight.Pauses)-1], width)...)
+	}
+	return lines
+}
+
+func (s *alerts) pauseLines(pause control.Pause, width int) []string {
+	label := "Paused"
+	what := "Every cage is frozen"
+	session, listed := s.session(pause.Session)
+	if pause.Machine {
+		label = "VM paused"
+		what = "The whole VM is paused (atelier stop ends it)"
+	} else if listed {
+		what = fmt.Sprintf("%d %s is frozen", s.sessionNumber(session.ID), escape.Line(session.Name))
+	}
+	keys := s.pauseHints(pause)
+	if longer := what + "; egress and live apply are cut."; s.measure(longer+keys)+2 < width {
+		what = longer
+	}
+	return []string{
+		s.fit(s.theme.badBadge.Render(label)+" "+s.theme.bold.Render(escape.Line(pause.Reason)), width),
+		s.spread(" "+what, keys, width),
+	}
+}
+
+func (s *alerts) pauseHints(pause control.Pause) string {
+	if s.Watch {
+		return ""
+	}
+	t := s.theme
+	hints := t.key.Render(s.Prefix) + t.dim.Render(" then  ") + t.key.Render("r") + " resume"
+	if pause.Session != "" && pause.Session == s.slot.session { // x ends the session on show
+		hints += "   " + t.key.Render("x") + " end it"
+	}
+	return hints + "   " + t.key.Render("!") + " evidence "
+}
+
+// debuggingSegment names the debugging aids in use, since each weakens containment.
+func (s *alerts) debuggingSegment() string {
+	var aids []string
+	if len(s.state.Oversight.Tracing) > 0 {
+		aids = append(aids, s.theme.warn.Render("tracing on"))
+	}
+	if s.state.Oversight.Console {
+		aids = append(aids, s.theme.warnBadge.Render("root console used"))
+	}
+	return strings.Join(aids, "  ")
+}
+
+func (s *alerts) countSegment() string {
+	if s.unseen == 0 {
+		return ""
+	}
+	return s.theme.badBadge.Render("! " + english.Plural(s.unseen, "alert", ""))
 }
 
 func (s *alerts) list() tea.Cmd {
@@ -117,14 +118,12 @@ func (s *alerts) list() tea.Cmd {
 		return s.say("No tripwire has raised an alert")
 	}
 	s.unseen = 0
-	listed, selected := slices.Clone(s.raised), 0
-	rows := func(width int) (rows []string) {
-		for _, e := range listed {
-			when := s.theme.dim.Render(e.Time.Local().Format(time.TimeOnly))
-			rows = append(rows, s.spread(when+"  "+escape.Line(e.Reason), s.theme.dim.Render(process(e)), width))
-		}
-		return rows
+	m := newMenu(s.app, "Alerts", fixed(slices.Clone(s.raised)), func(e event.Event, width int) string {
+		when := s.theme.dim.Render(e.Time.Local().Format(time.TimeOnly))
+		return s.spread(when+"  "+escape.Line(e.Reason), s.theme.dim.Render(process(e)), width)
+	})
+	if !s.Remote { // a visitor may not call control.Why
+		m.bind(binding{keys: "enter", hint: "evidence"}, func(e event.Event) tea.Cmd { return s.showWhy(e.Seq) })
 	}
-	return s.open(s.menu("Alerts", &selected, rows, binding{keys: "enter", hint: "evidence",
-		when: func() bool { return !s.Remote }, run: func() tea.Cmd { return s.showWhy(listed[selected].Seq) }}))
+	return s.open(m.overlay)
 }

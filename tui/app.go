@@ -1,8 +1,8 @@
 // Package tui is the terminal interface to a workstation: the sessions' terminals, with what
 // they tried beside them.
 //
-// One app holds all state, and only Bubble Tea's update loop touches it. A feature is a file
-// that registers its panes, keys, banners and hooks with the app; see feature.go.
+// One app holds all state, and only Bubble Tea's update loop touches it. parts.go lists the panes,
+// status segments, banners and start-up questions in order, and bindings.go lists the keys.
 package tui
 
 import (
@@ -36,7 +36,7 @@ type Options struct {
 	Remote bool
 	// Prefix is the key before Atelier's own keys, if not the default.
 	Prefix string
-	// Notify is how a session calls its user: "bell" (the default), "desktop" or "off".
+	// Notify is how the user is told that a session needs them: "bell" (the default), "desktop" or "off".
 	Notify string
 	// Sizes brings the window's new sizes, where the output is not a terminal that could say.
 	Sizes <-chan tea.WindowSizeMsg
@@ -48,7 +48,7 @@ type Options struct {
 
 type app struct {
 	Options
-	extensions
+	parts
 	ctx  context.Context
 	send func(tea.Msg)
 
@@ -60,61 +60,52 @@ type app struct {
 	blurred  bool // the user's terminal does not have the keyboard
 	prefixed bool // the prefix was the last key
 
-	slots    []*slot // the sessions on show: one, or two side by side
-	slot     *slot   // the one that has the keyboard, or had it last
-	focused  pane    // nil while a slot has the keyboard
-	zoomed   bool
-	started  bool // the session of Options.Start has been asked for
-	overlays []*overlay
-	notice   notice
-	pointer  pointer
-	offer    offer
-	company  control.Company
-	rang     struct{ bell, desktop time.Time }
-	pressed  map[rune]bool // keys whose press went to a session
-	// lastPress is the time of the last key that went to no session.
-	lastPress time.Time
+	slots   []*slot // the sessions on show: one, or two side by side
+	slot    *slot   // the one that has the keyboard, or had it last
+	focused pane    // nil while a slot has the keyboard
+	zoomed  bool
+
+	starts       []*start // the sessions that this user has asked for and that do not run yet
+	first        *start   // that of Options.Start, if any; the interface closes if it fails
+	firstBegun   bool
+	setupOffered bool
+
+	overlays  []*overlay
+	notice    notice
+	pointer   pointer
+	copyOffer copyOffer
+	rang      struct{ bell, desktop time.Time }
+	pressed   map[rune]bool // keys whose press went to a session
+	lastPress time.Time     // of the last key that went to no session
 
 	layout layout
 	chrome *chrome // all but the terminals, as last drawn; nil when it may have changed
 	err    error
 }
 
-// task is a message that carries its own handling.
-type task func() tea.Cmd
-
 // Run shows the interface until the user leaves. It returns what to tell them afterwards.
 func Run(ctx context.Context, options Options, program ...tea.ProgramOption) (farewell []string, err error) {
-	if options.Prefix, err = parsePrefix(options.Prefix); err != nil {
+	options.Prefix, err = parsePrefix(options.Prefix)
+	if err != nil {
 		return nil, err
 	}
-	if options.Watch = options.Watch || options.Remote; options.Watch {
+	if options.Remote {
+		options.Watch = true
+	}
+	if options.Watch {
 		options.Client = control.AsVisitor(options.Client, options.person())
 	}
-	session, cancel := context.WithCancel(ctx)
-	defer cancel()
-	a := newApp(session, options)
+	running, cancel := context.WithCancel(ctx)
+	defer cancel() // hangs up every call, which cancels the starts in progress
+	a := newApp(running, options)
 	p := tea.NewProgram(a, append(program, tea.WithContext(ctx), tea.WithFPS(120))...)
 	a.send = p.Send
-	go func() {
-		for {
-			select {
-			case size := <-options.Sizes:
-				p.Send(size)
-			case <-session.Done():
-				return
-			}
-		}
-	}()
-	if _, err := p.Run(); err != nil && ctx.Err() == nil {
+	go a.forwardSizes()
+	_, err = p.Run()
+	if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
-	for _, hook := range a.leaveHooks {
-		if text := hook(); text != "" {
-			farewell = append(farewell, text)
-		}
-	}
-	return farewell, a.err
+	return a.farewell(), a.err
 }
 
 func newApp(ctx context.Context, options Options) *app {
@@ -122,35 +113,54 @@ func newApp(ctx context.Context, options Options) *app {
 	a.state.Phase = control.Booting
 	a.slot = &slot{}
 	a.slots = []*slot{a.slot}
-	a.bind(a.navigationKeys()...)
-	for _, install := range features {
-		install(a)
+	a.assemble()
+	if a.Start != nil {
+		a.first = a.newStart(*a.Start)
+		a.slot.await(a.first)
 	}
 	return a
 }
 
-// Init asks for the terminal's colours, and starts to follow the workstation.
-func (a *app) Init() tea.Cmd {
-	return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor, a.follow, a.tick())
+func (a *app) forwardSizes() {
+	for {
+		select {
+		case size := <-a.Sizes:
+			a.send(size)
+		case <-a.ctx.Done():
+			return
+		}
+	}
 }
 
-func (a *app) follow() tea.Msg {
+// Init asks for the terminal's colours, and starts to follow the workstation.
+func (a *app) Init() tea.Cmd {
+	return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor, a.watchWorkstation, a.tick())
+}
+
+// watchWorkstation passes the workstation's updates to the update loop, and quits when they end.
+func (a *app) watchWorkstation() tea.Msg {
 	request := control.WatchRequest{Name: a.Name, Decides: !a.Watch}
 	err := control.Follow(a.ctx, a.Client, request, func(update control.Update) { a.send(update) })
 	return task(func() tea.Cmd {
 		if a.state.Phase == control.Failed {
 			return a.quit(errors.New(escape.Block(a.state.Detail)))
 		}
-		if a.state.Project == "" {
+		if !a.hasState() {
 			return a.quit(err)
 		}
 		return a.quit(fmt.Errorf("the workstation has stopped, or closed this connection (%w)", err))
 	})
 }
 
-// tick redraws once a second, for whatever shows an age.
-func (a *app) tick() tea.Cmd { return after(time.Second, a.tick) }
+// hasState reports whether an update from the workstation has arrived.
+func (a *app) hasState() bool { return a.state.Project != "" }
 
+// tick redraws once a second, for whatever shows an age.
+func (a *app) tick() tea.Cmd { return a.after(time.Second, a.tick) }
+
+func (a *app) leave() tea.Cmd { return tea.Quit }
+
+// quit leaves with an error. Only the first is kept.
 func (a *app) quit(err error) tea.Cmd {
 	if a.err == nil {
 		a.err = err
@@ -160,7 +170,7 @@ func (a *app) quit(err error) tea.Cmd {
 
 // Update handles one message.
 func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	// Keys for a session and its pictures are most messages, and change nothing around it.
+	// Most messages are keys for a session or pictures of it. They need no new layout or chrome.
 	if cmd, handled := a.updateTerminal(msg); handled {
 		return a, cmd
 	}
@@ -175,17 +185,12 @@ func (a *app) update(msg tea.Msg) tea.Cmd {
 	case task:
 		return msg()
 	case control.Update:
-		a.state = msg.State
-		a.company = a.state.Company
-		var cmds []tea.Cmd
-		for _, hook := range a.updateHooks {
-			cmds = append(cmds, hook(msg))
-		}
-		return tea.Batch(cmds...)
+		return a.receive(msg)
 	case tea.WindowSizeMsg:
-		first := a.width == 0
-		if a.width, a.height = max(msg.Width, 1), max(msg.Height, 1); first {
-			return after(colorWait, a.startFirst)
+		isFirst := a.width == 0
+		a.width, a.height = max(msg.Width, 1), max(msg.Height, 1)
+		if isFirst {
+			return a.after(colorWait, a.startFirst)
 		}
 	case tea.KeyPressMsg:
 		return a.press(msg)
@@ -195,11 +200,11 @@ func (a *app) update(msg tea.Msg) tea.Cmd {
 		return a.mouse(msg)
 	case tea.FocusMsg:
 		a.blurred = false
-		return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor) // they follow the time of day
+		return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor) // the theme may have changed meanwhile
 	case tea.BlurMsg:
 		a.blurred = true
 	case tea.ColorProfileMsg:
-		a.theme.setProfile(msg.Profile)
+		a.theme.profile = msg.Profile
 	case tea.ForegroundColorMsg:
 		a.theme.setForeground(msg.Color)
 	case tea.BackgroundColorMsg:

@@ -14,44 +14,39 @@ import (
 	"atelier/sessions/escape"
 )
 
-// offer is text that a program would like on the clipboard.
-type offer struct {
+// copyOffer is text that a program would like on the clipboard.
+type copyOffer struct {
 	text  string
 	until time.Time
 }
 
-const offerTime = time.Minute
+const copyOfferTime = time.Minute
 
-func init() {
-	register(func(a *app) {
-		offered := func() bool { return time.Now().Before(a.offer.until) }
-		a.bind(binding{keys: "y", help: "See what a program has offered to copy, and accept it", run: func() tea.Cmd {
-			if !offered() {
-				return a.refuse("No program has offered anything to copy")
-			}
-			return a.askCopy()
-		}})
-		a.addSegment(70, func() string {
-			if !offered() {
-				return ""
-			}
-			return a.theme.info.Render("copy offered") + " " + a.theme.key.Render(a.Prefix+" y")
-		})
-	})
+func (o copyOffer) stands() bool { return time.Now().Before(o.until) }
+
+func (a *app) copyOfferSegment() string {
+	if !a.copyOffer.stands() {
+		return ""
+	}
+	return a.theme.info.Render("copy offered") + " " + a.theme.key.Render(a.Prefix+" y")
 }
 
 func (a *app) askCopy() tea.Cmd {
-	// Controls could end a later paste's brackets and go on as keys, in a shell of the host's.
+	if !a.copyOffer.stands() {
+		return a.refuse("No program has offered anything to copy")
+	}
+	// Control characters are dropped. Pasted into a shell on the host, they could end the bracketed
+	// paste, and what follows would count as typed.
 	text := strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1
 		}
 		return r
-	}, a.offer.text)
-	a.offer = offer{}
+	}, a.copyOffer.text)
+	a.copyOffer = copyOffer{}
 	size := fmt.Sprintf("The session offers %s on %s:", characters(text), english.Plural(strings.Count(text, "\n")+1, "line", ""))
 	return a.ask("Put this on your clipboard?", []string{a.theme.dim.Render(size), "", escape.Block(text)},
-		binding{keys: "y", hint: "copy", help: "Copy it", run: func() tea.Cmd { return a.copy(text) }})
+		binding{keys: "y", hint: "copy", help: "Copy it", run: with(a.copy, text)})
 }
 
 func characters(text string) string {
@@ -67,8 +62,13 @@ func (a *app) copy(text string) tea.Cmd {
 	if a.Remote {
 		return tea.SetClipboard(text)
 	}
-	// Some terminals ignore the first way, and over SSH the second has no clipboard to reach.
-	return tea.Batch(tea.SetClipboard(text), func() tea.Msg { _ = writeClipboard(text); return nil })
+	// Both ways are tried, and either may fail: some terminals ignore the request, and in an SSH
+	// login there is no desktop clipboard.
+	onDesktop := func() tea.Msg {
+		_ = writeClipboard(text)
+		return nil
+	}
+	return tea.Batch(tea.SetClipboard(text), onDesktop)
 }
 
 // writeClipboard is a variable so that tests leave the desktop's clipboard alone.

@@ -21,57 +21,63 @@ type Demo struct {
 type presenter struct {
 	*app
 	scene  control.Scene
-	rested time.Duration
+	rested time.Duration // how long the finished step has been on show
 	paused bool
-	// wanted is what the presenter asked for while a step was still under way.
+	// wanted is what the user asked for while a step was still under way.
 	wanted *control.Cue
-	// reviewed is when the demo opened the review.
-	reviewed  time.Time
-	following bool
+	// reviewOpened is when the demo opened the changes view.
+	reviewOpened time.Time
+	begun        bool
 }
 
-const demoBeat = 250 * time.Millisecond
+const demoTick = 250 * time.Millisecond
 
-func init() {
-	register(func(a *app) {
-		if a.Demo == nil {
-			return
-		}
-		p := &presenter{app: a}
-		a.standInKeys = p.keys
-		a.banners = slices.Insert(a.banners, 0, p.caption) // first, so that no other moves it
-		a.onUpdate(func(control.Update) tea.Cmd {
-			if p.following {
-				return nil
-			}
-			p.following = true
-			return tea.Batch(p.awaitScene, p.beat())
-		})
-	})
+// beginDemo starts to follow the demo, if there is one. Only the first call does anything.
+func (a *app) beginDemo() tea.Cmd {
+	p := a.presenter
+	if p == nil || p.begun {
+		return nil
+	}
+	p.begun = true
+	return tea.Batch(p.awaitScene, p.advanceClock())
+}
+
+// demoHasKeyboard reports whether the demo's keys take the place of the terminal's.
+func (a *app) demoHasKeyboard() bool { return a.presenter != nil && !a.presenter.scene.Keyboard }
+
+func (a *app) demoBanner(width int) []string {
+	if a.presenter == nil {
+		return nil
+	}
+	return a.presenter.caption(width)
 }
 
 func (p *presenter) keys() []binding {
-	if p.scene.Keyboard {
-		return nil
+	pauseHint := "pause"
+	if p.paused {
+		pauseHint = "play"
 	}
 	playing := func() bool { return p.scene.Scorecard == nil }
 	return []binding{
-		{keys: "space", hint: map[bool]string{false: "pause", true: "play"}[p.paused], help: "Pause the demo, or play on", when: playing, run: do(func() { p.paused = !p.paused })},
+		{keys: "space", hint: pauseHint, help: "Pause the demo, or play on", when: playing, run: do(func() { p.paused = !p.paused })},
 		{keys: "n right enter", hint: "next step", help: "Go to the next step", when: playing, run: do(func() { p.cue(control.NextScene) })},
 		{keys: "t", hint: "take the keyboard", help: "Get a shell in the agent's cage", when: func() bool { return p.slot.live(p.app) },
 			run: do(func() { p.cue(control.TakeKeyboard) })},
 		{keys: "s", hint: "scorecard", help: "Show the scorecard", when: func() bool { return !playing() }, run: p.showScorecard},
-		{keys: "q ctrl+c", hint: "quit", help: "End the demo", run: func() tea.Cmd { return p.quit(nil) }},
+		{keys: "q ctrl+c", hint: "quit", help: "End the demo", run: p.leave},
 		{keys: p.Prefix, hint: "Atelier's own keys"},
 	}
 }
 
-// cue waits for the step in progress, and is given once for each rest.
+// cue tells the demo to go on. While a step is under way, the cue is kept until that step is done.
 func (p *presenter) cue(cue control.Cue) {
-	if p.wanted = &cue; p.scene.Rest > 0 {
-		p.Demo.Cues <- cue
-		p.wanted, p.scene.Rest = nil, 0
+	if p.scene.Rest == 0 {
+		p.wanted = &cue
+		return
 	}
+	p.Demo.Cues <- cue
+	p.wanted = nil
+	p.scene.Rest = 0
 }
 
 func (p *presenter) awaitScene() tea.Msg {
@@ -84,7 +90,9 @@ func (p *presenter) awaitScene() tea.Msg {
 }
 
 func (p *presenter) enter(scene control.Scene) tea.Cmd {
-	if p.scene, p.rested = scene, 0; p.wanted != nil {
+	p.scene = scene
+	p.rested = 0
+	if p.wanted != nil {
 		p.cue(*p.wanted)
 	}
 	switch {
@@ -92,15 +100,11 @@ func (p *presenter) enter(scene control.Scene) tea.Cmd {
 		p.closeAll()
 		return p.showScorecard()
 	case scene.Review:
-		p.reviewed = time.Now()
-		return p.showReview()
+		p.reviewOpened = time.Now()
+		p.closeAll()
+		return p.workspaces.showCurrentChanges()
 	}
 	return nil
-}
-
-func (p *presenter) showReview() tea.Cmd {
-	p.closeAll()
-	return p.bindings[slices.IndexFunc(p.bindings, func(b binding) bool { return b.hint == "changes" })].run()
 }
 
 func (p *presenter) showScorecard() tea.Cmd {
@@ -108,29 +112,33 @@ func (p *presenter) showScorecard() tea.Cmd {
 	return p.open(&overlay{title: "atelier verify", full: true, view: func(width, _ int) []string { return draw(width) }})
 }
 
-// held says whether the clock stands still: nothing moves on under someone who is looking at it.
-func (p *presenter) held() bool {
-	return p.paused || p.prefixed || p.focused != nil || p.slot.scroll != nil || len(p.overlays) > 0 && !p.reviewed.After(p.lastPress)
+// clockPaused reports whether the demo waits: it does not move on while the user looks at something.
+// The changes view that the demo opened counts only once the user has pressed a key in it.
+func (p *presenter) clockPaused() bool {
+	inOverlay := len(p.overlays) > 0 && !p.reviewOpened.After(p.lastPress)
+	return p.paused || p.prefixed || p.focused != nil || p.slot.scroll != nil || inOverlay
 }
 
-func (p *presenter) beat() tea.Cmd {
-	if p.scene.Rest > 0 && !p.held() {
-		if p.rested += demoBeat; p.rested >= p.scene.Rest {
+func (p *presenter) advanceClock() tea.Cmd {
+	if p.scene.Rest > 0 && !p.clockPaused() {
+		p.rested += demoTick
+		if p.rested >= p.scene.Rest {
 			p.cue(control.NextScene)
 		}
 	}
-	return after(demoBeat, p.beat)
+	return p.after(demoTick, p.advanceClock)
 }
 
 // caption keeps its height from step to step, so that the terminal keeps its size.
 func (p *presenter) caption(width int) []string {
 	const barWidth, longestCaption = 12, 124
-	t, scene := p.theme, p.scene
+	t := p.theme
+	scene := p.scene
 	progress := t.dim.Render(strings.Repeat("─", barWidth))
 	switch {
 	case scene.Scorecard != nil:
 		progress = t.dim.Render("the end")
-	case p.held():
+	case p.clockPaused():
 		progress = t.warn.Render("‖ demo paused")
 	case scene.Rest > 0:
 		done := min(int(barWidth*p.rested/scene.Rest), barWidth)

@@ -26,7 +26,7 @@ func TestAGrantNeedsAYesAndAShellJoinsTheCage(t *testing.T) {
 	r := newRig(t)
 	accepted := make(chan control.AcceptRequest, 2)
 	control.Why.Handle(r.mux, func(_ context.Context, seq uint64) (control.Explanation, error) {
-		return control.Explanation{Seq: seq, Session: "1", Paragraphs: []control.Paragraph{{Label: "Way on", Text: "Use /tmp."}},
+		return control.Explanation{Seq: seq, Session: "1", Paragraphs: []control.Paragraph{{Label: "Fix", Text: "Use /tmp."}},
 			Grant: &control.Grant{Line: `writable = ["/opt"]`}}, nil
 	})
 	control.Accept.Handle(r.mux, func(_ context.Context, request control.AcceptRequest) (string, error) {

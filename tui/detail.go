@@ -41,7 +41,10 @@ func repeats(r *eventRow) string {
 func (a *app) showEvent(r *eventRow) tea.Cmd {
 	answer := ""
 	if r.Kind == event.Egress && r.Verdict == event.Allow {
-		answer = strings.TrimPrefix(fmt.Sprint(r.Status, " · ", traffic(r.sent, r.received), " · ", took(r.Millis)), "0 · ")
+		answer = traffic(r.sent, r.received) + " · " + took(r.Millis)
+		if r.Status != 0 {
+			answer = fmt.Sprint(r.Status, " · ", answer)
+		}
 	}
 	return a.open(&overlay{title: fmt.Sprint("Event ", r.Seq), full: true, view: func(width, _ int) []string {
 		return slices.Concat(

@@ -3,7 +3,6 @@ package tui
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,77 +14,81 @@ import (
 	"atelier/sessions/event"
 )
 
-// egressPane shows what sessions tried to reach. Its questions are in ask.go.
+// egressPane shows what sessions tried to reach. Its questions are in question.go.
 type egressPane struct {
 	*app
-	list    *eventList
-	gateway control.EgressState
-	// routine shows what is normally folded away, such as telemetry.
-	routine bool
+	list *eventList
 }
+
+// The gateway's codes in an egress event, as the journal stores them.
+const (
+	// openAction is the Action of a request that has been open for a while.
+	openAction = "open"
+	// progressAction is the Action of an upload that reports its bytes so far.
+	progressAction = "progress"
+	// registryRule begins the Rule of a read from a package registry.
+	registryRule = "registry "
+)
 
 // tableWidth is the narrowest pane with room for every column. In a narrower one, the columns
 // that a row leaves out are below the list, for the selected row or else the newest.
 const tableWidth = 100
 
-func init() {
-	register(func(a *app) {
-		p := &egressPane{app: a}
-		p.list = &eventList{
-			name:  "Egress",
-			empty: "Every connection that a session tries will appear here, allowed or not.",
-			// What is waiting or still open comes from the state instead.
-			accepts: func(e event.Event) bool {
-				return e.Kind == event.Egress && e.Verdict != event.Ask && e.Action != "open"
-			},
-			fold:    foldEgress,
-			matters: func(r *eventRow) bool { return r.Verdict == event.Deny },
-			hidden:  func(r *eventRow) bool { return r.Routine && !p.routine },
-			row:     p.row, note: p.note, caption: p.caption, pinned: p.pinned,
-			extra: append(p.rowKeys(), binding{keys: "h", help: "Show routine traffic, or hide it", run: do(func() { p.routine = !p.routine })}),
+func newEgressPane(a *app) *egressPane {
+	p := &egressPane{app: a}
+	p.list = newEventList(a, p, "Egress", "Every connection that a session tries will appear here, allowed or not.")
+	p.list.caption = p.caption
+	p.list.pinned = p.pinned
+	denied := func() bool { return p.list.hasSelection() && p.list.selected().Verdict == event.Deny }
+	allow := func(decision control.Decision) tea.Cmd { return a.allowDenied(p.list.selected().Event, decision) }
+	p.list.ownKeys = []binding{
+		{keys: "S", hint: "allow", help: "Allow it for its session, by the narrowest rule", decides: true, when: denied, run: with(allow, control.ForSession)},
+		{keys: "A", hint: "always", help: "Allow it always, in this project", decides: true, when: denied, run: with(allow, control.Always)},
+		{keys: "h", help: "Show routine traffic, or hide it", run: do(p.list.toggleRoutine)},
+	}
+	return p
+}
+
+func (p *egressPane) receive(events []event.Event) {
+	p.list.receive(events)
+	for _, e := range events {
+		if e.Kind != event.Egress || e.Action != progressAction {
+			continue
 		}
-		a.addEventList(10, p.list)
-		a.onUpdate(p.update)
-		p.addQuestions()
-		p.addRules()
-		p.addPorts()
-		p.addTrust()
+		// A long upload reports its bytes as it goes, and is still one request.
+		if r := p.list.byKey[p.list.keyOf(e)]; r != nil {
+			r.count -= e.Times()
+		}
+	}
+}
+
+// accepts leaves out what is waiting or still open: the pinned lines show that, from the state.
+func (p *egressPane) accepts(e event.Event) bool {
+	return e.Kind == event.Egress && e.Verdict != event.Ask && e.Action != openAction
+}
+
+func (p *egressPane) foldKey(e event.Event) string {
+	path, _, _ := strings.Cut(e.Path, "?")
+	if e.Verdict == event.Allow && strings.HasPrefix(e.Rule, registryRule) {
+		path = "" // an install is one row, not hundreds
+	}
+	return fmt.Sprintf("%q", []any{
+		e.Verdict, e.Action == event.WebSearch, e.Action == event.ByVendor,
+		e.Protocol, e.Target, e.Exe, e.Method, path, e.Rule, e.Routine, e.Status >= 400,
 	})
 }
 
-func foldEgress(e event.Event) string {
-	path, _, _ := strings.Cut(e.Path, "?")
-	if e.Verdict == event.Allow && strings.HasPrefix(e.Rule, "registry ") {
-		path = "" // an install is one row, not hundreds
-	}
-	return fmt.Sprintf("%q", []any{e.Verdict, e.Action == event.WebSearch, e.Action == event.ByVendor, e.Protocol, e.Target, e.Exe, e.Method, path, e.Rule, e.Routine, e.Status >= 400})
-}
-
-func (p *egressPane) update(update control.Update) tea.Cmd {
-	for _, e := range update.Events {
-		// A long upload reports its bytes as it goes, and is still one request.
-		if e.Kind == event.Egress && e.Action == "progress" {
-			if r := p.list.byKey[e.Session+"\x00"+foldEgress(e)]; r != nil {
-				r.count -= e.Times()
-			}
-		}
-	}
-	waited := len(p.gateway.Questions) > 0
-	p.gateway = update.State.Egress
-	if !waited && len(p.gateway.Questions) > 0 && !p.Watch {
-		return p.ring("A session wants to reach " + p.gateway.Questions[0].Attempt.Target)
-	}
-	return nil
-}
+func (p *egressPane) important(r *eventRow) bool { return r.Verdict == event.Deny }
 
 func (p *egressPane) note() string {
-	if p.gateway.OpenCount == 0 {
+	open := p.state.Egress.OpenCount
+	if open == 0 {
 		return ""
 	}
-	return p.theme.info.Render(fmt.Sprint(p.gateway.OpenCount, " open"))
+	return p.theme.info.Render(fmt.Sprint(open, " open"))
 }
 
-// destination is an attempt's host and request, without what goes without saying.
+// destination is an attempt's host and request, without the port where that is the usual one.
 func (p *egressPane) destination(e event.Event) string {
 	target := e.Target
 	if e.Protocol == "https" {
@@ -98,20 +101,28 @@ func (p *egressPane) destination(e event.Event) string {
 	return escape.Line(cmp.Or(target, e.Reason)) + " " + p.theme.dim.Render(escape.Line(cmp.Or(request, e.Protocol)))
 }
 
+// outcome returns how an attempt ended, as a sign and as a word or a status.
+func (p *egressPane) outcome(e event.Event) (sign, word string) {
+	t := p.theme
+	if e.Status != 0 {
+		word = fmt.Sprint(e.Status)
+	}
+	// A success, a lookup and a 404 may carry a remark. Any other request with a Reason has failed.
+	failed := e.Reason != "" && e.Status/100 != 2 && e.Protocol != "dns" && e.Status != 404
+	switch {
+	case e.Verdict == event.Deny:
+		return t.bad.Render("✗"), t.bad.Render(refusalWord(e))
+	case failed:
+		return t.warn.Render("!"), t.warn.Render(cmp.Or(word, "failed"))
+	case e.Status >= 400:
+		word = t.warn.Render(word)
+	}
+	return t.good.Render("✓"), word
+}
+
 func (p *egressPane) row(r *eventRow, width int) string {
 	t := p.theme
-	sign, outcome := t.good.Render("✓"), ""
-	if r.Status != 0 {
-		outcome = fmt.Sprint(r.Status)
-	}
-	switch failed := r.Reason != "" && r.Status/100 != 2 && r.Protocol != "dns" && r.Status != 404; {
-	case r.Verdict == event.Deny:
-		sign, outcome = t.bad.Render("✗"), t.bad.Render(refusalWord(r.Event))
-	case failed:
-		sign, outcome = t.warn.Render("!"), t.warn.Render(cmp.Or(outcome, "failed"))
-	case r.Status >= 400:
-		outcome = t.warn.Render(outcome)
-	}
+	sign, outcome := p.outcome(r.Event)
 	left := sign + " " + p.destination(r.Event)
 	if width < tableWidth {
 		return p.spread(left, strings.TrimSpace(t.dim.Render(p.cut(process(r.Event), 10))+" "+outcome)+t.dim.Render(repeats(r)), width)
@@ -122,14 +133,10 @@ func (p *egressPane) row(r *eventRow, width int) string {
 	}, " "), width)
 }
 
-func (p *egressPane) cut(text string, width int) string {
-	return p.fit(text, min(width, p.measure(text)))
-}
-
 // refusalWord names the check that refused an attempt.
 func refusalWord(e event.Event) string {
 	switch {
-	case e.Rule == "default":
+	case e.Rule == event.NoRule:
 		return "no rule"
 	case e.DenyRule:
 		return "denied"
@@ -162,14 +169,15 @@ func (p *egressPane) caption(r *eventRow, width int, focused bool) string {
 	return r.Reason
 }
 
-// pinned is what stays at the bottom. Questions get their room first.
+// pinned lists the open requests and the questions. Questions get their room first.
 func (p *egressPane) pinned(width, height int) []string {
 	questions := p.questionLines(width, height)
 	room := (height - len(questions)) / 2
-	var open []string
-	for _, e := range p.gateway.Open[:max(min(len(p.gateway.Open), room, 3), 0)] {
+	open := p.state.Egress.Open
+	var lines []string
+	for _, e := range open[:clamp(room, 0, min(len(open), 3))] {
 		right := traffic(e.Sent, e.Received) + " " + took(time.Since(e.Time).Truncate(time.Second).Milliseconds())
-		open = append(open, p.spread(" "+p.theme.info.Render("⇅ ")+p.destination(e), p.theme.dim.Render(right)+" ", width))
+		lines = append(lines, p.spread(" "+p.theme.info.Render("⇅ ")+p.destination(e), p.theme.dim.Render(right)+" ", width))
 	}
-	return slices.Concat(open, questions)
+	return append(lines, questions...)
 }

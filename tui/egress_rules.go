@@ -10,48 +10,49 @@ import (
 	"atelier/sessions/event"
 )
 
-func (p *egressPane) addRules() {
-	p.bind(binding{keys: "E", help: "List the egress rules, to add or remove one", decides: true, run: p.showRules})
-	p.addBanner(func(int) []string {
-		if p.gateway.Problem == "" {
-			return nil
-		}
-		return []string{" " + p.theme.badBadge.Render("Rules not read") + " " + escape.Line(p.gateway.Problem)}
-	})
+func (p *egressPane) rulesBanner(int) []string {
+	problem := p.state.Egress.Problem
+	if problem == "" {
+		return nil
+	}
+	return []string{" " + p.theme.badBadge.Render("Rules not read") + " " + escape.Line(problem)}
 }
 
-func (p *egressPane) showRules() tea.Cmd {
+func (p *egressPane) listRules() tea.Cmd {
 	var rules []control.RuleInfo
-	t, selected := p.theme, 0
 	refresh := func(control.Nothing) tea.Cmd {
-		return call(p.app, control.Rules.Call, control.Nothing{}, func(listed []control.RuleInfo) tea.Cmd { rules = listed; return nil })
+		return call(p.app, control.Rules.Call, control.Nothing{}, func(listed []control.RuleInfo) tea.Cmd {
+			rules = listed
+			return nil
+		})
 	}
-	rows := func(width int) (rows []string) {
-		for _, r := range rules {
-			verdict, scope := t.good.Render("allow"), "every session"
-			if r.Verdict == event.Deny {
-				verdict = t.bad.Render("deny ")
-			}
-			if r.Session != "" {
-				scope = "session " + r.Session
-			}
-			rows = append(rows, p.spread(verdict+" "+escape.Line(r.Rule), t.dim.Render(escape.Line(fmt.Sprintf("%-14s %-14s %6d hits", r.Source, scope, r.Hits))), width))
-		}
-		return rows
-	}
-	add := func(title string, deny bool) func() tea.Cmd {
+	add := func(verb string, deny bool) func() tea.Cmd {
 		return func() tea.Cmd {
-			return p.prompt(title+", always: [METHOD ]HOST[:PORT][/PATH]", "", func(text string) tea.Cmd {
+			return p.prompt(verb+", always: [METHOD ]HOST[:PORT][/PATH]", "", func(text string) tea.Cmd {
 				return call(p.app, control.AddRule.Call, control.RuleRequest{Rule: text, Deny: deny, By: p.Name}, refresh)
 			})
 		}
 	}
-	remove := func() tea.Cmd {
-		r := rules[selected]
-		return call(p.app, control.RemoveRule.Call, control.RuleRequest{Rule: r.Rule, Session: r.Session, By: p.Name}, refresh)
-	}
-	return tea.Batch(refresh(control.Nothing{}), p.open(p.menu("Egress rules", &selected, rows,
+	m := newMenu(p.app, "Egress rules", func() []control.RuleInfo { return rules }, p.ruleRow)
+	m.keys = append(m.keys,
 		binding{keys: "+", hint: "allow", run: add("Allow", false)},
-		binding{keys: "-", hint: "deny", run: add("Deny", true)},
-		binding{keys: "X", hint: "remove", when: func() bool { return selected < len(rules) }, run: remove})))
+		binding{keys: "-", hint: "deny", run: add("Deny", true)})
+	m.bind(binding{keys: "X", hint: "remove"}, func(r control.RuleInfo) tea.Cmd {
+		return call(p.app, control.RemoveRule.Call, control.RuleRequest{Rule: r.Rule, Session: r.Session, By: p.Name}, refresh)
+	})
+	p.open(m.overlay)
+	return refresh(control.Nothing{})
+}
+
+func (p *egressPane) ruleRow(r control.RuleInfo, width int) string {
+	verdict := p.theme.good.Render("allow")
+	if r.Verdict == event.Deny {
+		verdict = p.theme.bad.Render("deny ")
+	}
+	scope := "every session"
+	if r.Session != "" {
+		scope = "session " + r.Session
+	}
+	about := fmt.Sprintf("%-14s %-14s %6d hits", r.Source, scope, r.Hits)
+	return p.spread(verdict+" "+escape.Line(r.Rule), p.theme.dim.Render(escape.Line(about)), width)
 }

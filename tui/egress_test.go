@@ -103,7 +103,7 @@ func TestQuestionTakesKeysOnlyOnceOpened(t *testing.T) {
 
 func TestQuestionKeysAreNotPrefixKeys(t *testing.T) {
 	a := newApp(t.Context(), Options{})
-	(&egressPane{app: a}).openQuestion(asking(1, "new.test", "GET"))
+	a.openQuestion(asking(1, "new.test", "GET"))
 	for _, answer := range append(a.topOverlay().keys, binding{keys: "Y"}) {
 		if slices.ContainsFunc(a.bindings, func(b binding) bool { return slices.Contains(strings.Fields(b.keys), answer.keys) }) {
 			t.Errorf("%s both answers a question and follows the prefix", answer.keys)
@@ -120,7 +120,7 @@ func TestAnswers(t *testing.T) {
 	r.press(prefix + "eRA")
 	r.see("Always allow it?", "every session of this project")
 	r.press("Y")
-	r.called("answer {4 always new.test   me}")
+	r.called("answer {4 always new.test  1 me}")
 	// Frames lag behind calls. This question is seen to come and to go, so that its frame is not
 	// taken for the next one's.
 	r.press(prefix + "e")

@@ -38,6 +38,7 @@ type rig struct {
 	left chan []string // the farewell, once the interface has closed
 	// environment is added to the terminal's.
 	environment []string
+	filter      func(tea.Model, tea.Msg) tea.Msg
 
 	sending sync.Mutex // keeps updates in order; the screen must not wait for it
 
@@ -135,7 +136,7 @@ func (r *rig) open(cols, rows int, options Options) *rig {
 	go func() {
 		defer input.Close()
 		farewell, err := Run(ctx, options, tea.WithInput(input), tea.WithOutput(output), tea.WithWindowSize(cols, rows),
-			tea.WithEnvironment(append([]string{"TERM=xterm-256color", "COLORTERM=truecolor", "TTY_FORCE=1"}, r.environment...)), tea.WithoutSignalHandler())
+			tea.WithEnvironment(append([]string{"TERM=xterm-256color", "COLORTERM=truecolor", "TTY_FORCE=1"}, r.environment...)), tea.WithoutSignalHandler(), tea.WithFilter(r.filter))
 		if err != nil {
 			farewell = append(farewell, err.Error())
 		}

@@ -11,29 +11,22 @@ type keyGroup struct {
 	keys  []binding
 }
 
+// keyGroups lists the keys that this user has, for the help view and the manual.
 func (a *app) keyGroups() []keyGroup {
-	twice := binding{keys: a.Prefix, help: "Send the prefix itself to the session"}
-	groups := []keyGroup{{"After " + a.Prefix, append(slices.Clone(a.bindings), twice)}}
-	moving := movementKeys(nil, nil)
-	common := slices.Concat((&eventList{app: a}).keys(), a.paneKeys())
-	groups = append(groups, keyGroup{"In a side pane", without(common, moving)})
-	for _, p := range a.panes {
-		name, _ := p.value.heading()
-		groups = append(groups, keyGroup{"In the " + name + " pane", without(p.value.keys(), common)})
+	prefixTwice := binding{keys: a.Prefix, help: "Send the prefix itself to the session"}
+	groups := []keyGroup{
+		{"After " + a.Prefix, slices.Concat(a.bindings, []binding{prefixTwice})},
+		{"In a side pane", slices.Concat(a.egress.list.commonKeys(), a.paneKeys())},
+		{"In the Egress pane", a.egress.list.ownKeys},
+		{"In the Denials pane", a.denials.list.ownKeys},
+		{"In the scrollback", a.scrollKeys()},
+		{"In any list or text", movementKeys(nil, nil)},
+		{"When a session has ended", a.endedKeys()},
 	}
-	groups = append(groups, keyGroup{"In the scrollback", without(a.scrollKeys(), moving)},
-		keyGroup{"In any list or text", moving}, keyGroup{"When a session has ended", a.endedKeys()})
-	for i := range groups {
-		groups[i].keys = slices.DeleteFunc(groups[i].keys, func(b binding) bool { return b.help == "" || b.decides && a.Watch })
+	for i, group := range groups {
+		groups[i].keys = slices.DeleteFunc(slices.Clone(group.keys), func(b binding) bool { return !a.mayUse(b) })
 	}
 	return groups
-}
-
-// without leaves out the keys that another group explains.
-func without(keys, others []binding) []binding {
-	return slices.DeleteFunc(slices.Clone(keys), func(b binding) bool {
-		return slices.ContainsFunc(others, func(other binding) bool { return other.help == b.help })
-	})
 }
 
 func (a *app) showHelp() tea.Cmd {
@@ -56,7 +49,8 @@ func (a *app) helpLines(width, _ int) (lines []string) {
 		for _, b := range group.keys {
 			keys := a.theme.key.Render(b.shownKeys())
 			for _, line := range wrap(b.help, width-keysWidth-2) {
-				*shortest, keys = append(*shortest, a.fit(keys, keysWidth)+line), ""
+				*shortest = append(*shortest, a.fit(keys, keysWidth)+line)
+				keys = ""
 			}
 		}
 	}

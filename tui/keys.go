@@ -18,31 +18,6 @@ import (
 
 const defaultPrefix = `ctrl+\`
 
-// binding declares a key once, for dispatch, the hint bar, the help view and the manual.
-type binding struct {
-	// keys holds names as Bubble Tea prints them, with spaces between: "j down".
-	keys string
-	// label stands for the keys where they are too many to list.
-	label string
-	// hint is a word or two for the hint bar, or empty to stay out of it.
-	hint string
-	help string
-	// decides marks what someone who is only watching may not do.
-	decides bool
-	// when, if set, says whether the key applies now.
-	when func() bool
-	run  func() tea.Cmd
-	// runKey is for a binding that needs to know which of its keys was pressed.
-	runKey func(key string) tea.Cmd
-}
-
-// do adapts an action that has nothing to wait for.
-func do(action func()) func() tea.Cmd { return func() tea.Cmd { action(); return nil } }
-
-func (b binding) shownKeys() string { return cmp.Or(b.label, b.keys) }
-
-func (b binding) applies() bool { return b.when == nil || b.when() }
-
 var prefixPattern = lazy.Regexp(`^(ctrl\+([a-gkln-z\\\]^_]|space)|(ctrl\+)?alt\+[!-~]|f([1-9]|1[0-2]))$`)
 
 // parsePrefix accepts a key as people write it: "Ctrl+B", "ctrl-b", "C-b" or "^B".
@@ -61,92 +36,109 @@ func (a *app) isPrefix(key tea.KeyPressMsg) bool {
 	return key.Keystroke() == a.Prefix
 }
 
+// slotHasKeyboard reports whether neither an overlay nor a side pane has the keyboard.
+func (a *app) slotHasKeyboard() bool { return len(a.overlays) == 0 && a.focused == nil }
+
+// atLiveTerminal reports whether the keyboard is with a terminal whose program takes keys.
+func (a *app) atLiveTerminal() bool {
+	return a.slotHasKeyboard() && a.slot.scroll == nil && a.slot.live(a) && !a.demoHasKeyboard()
+}
+
+// scrolledByMouse reports whether the keyboard is with a scrollback that the next key ends.
+func (a *app) scrolledByMouse() bool {
+	return a.slotHasKeyboard() && a.slot.scroll != nil && a.slot.scroll.byMouse
+}
+
 // typing reports whether keys go to a session.
-func (a *app) typing() bool {
-	return !a.prefixed && len(a.overlays) == 0 && a.focused == nil && a.slot.scroll == nil && a.mayType() && a.slot.live(a) && !a.keysTaken()
-}
+func (a *app) typing() bool { return !a.prefixed && a.atLiveTerminal() && a.mayType() }
 
-func (a *app) keysTaken() bool { return a.standInKeys != nil && a.standInKeys() != nil }
-
+// sendKey passes a key to the session, if keys go there.
 func (a *app) sendKey(key tea.KeyPressMsg) {
-	a.pressed[key.Code] = true
-	a.slot.send(control.Input{Key: &screen.Key{Key: uv.Key(key)}})
+	if a.typing() {
+		a.pressed[key.Code] = true
+		a.slot.send(control.Input{Key: &screen.Key{Key: uv.Key(key)}})
+	}
 }
 
-// activeKeys returns the bindings in force.
+// activeKeys returns the bindings in force. There are none while keys go to a session.
 func (a *app) activeKeys() []binding {
 	switch {
 	case a.prefixed:
 		return a.bindings
 	case len(a.overlays) > 0:
-		return a.overlayKeys(a.overlays[len(a.overlays)-1])
+		return a.overlayKeys(a.topOverlay())
 	case a.focused != nil:
-		return append(slices.Clone(a.focused.keys()), a.paneKeys()...)
+		return slices.Concat(a.focused.keys(), a.paneKeys())
 	case a.slot.scroll != nil:
-		return a.scrollKeys()
-	case a.keysTaken():
-		return a.standInKeys()
+		return slices.Concat(a.scrollMovementKeys(), a.scrollKeys())
+	case a.demoHasKeyboard():
+		return a.presenter.keys()
 	case !a.slot.live(a):
 		return a.endedKeys()
 	}
 	return nil
 }
 
-// paneKeys apply in every side pane, unless it has its own use for them.
-func (a *app) paneKeys() []binding {
-	return []binding{
-		{keys: "tab", help: "Go to the next pane", run: do(func() { a.cycleFocus(1) })},
-		{keys: "esc", hint: "back", help: "Go back to the terminal", run: do(func() { a.focus(nil) })},
-		{keys: "?", hint: "help", help: "List the keys", run: a.showHelp},
-	}
-}
-
+// press handles a key that did not go straight to a session.
 func (a *app) press(key tea.KeyPressMsg) tea.Cmd {
-	if key.Code >= tea.KeyLeftShift && key.Code <= tea.KeyIsoLevel5Shift {
+	isModifier := tea.KeyLeftShift <= key.Code && key.Code <= tea.KeyIsoLevel5Shift
+	if isModifier {
 		return nil
 	}
-	a.notice, a.lastPress = notice{}, time.Now()
-	bindings, prefixed := a.activeKeys(), a.prefixed
-	a.prefixed = false
-	switch top := a.topOverlay(); {
-	case a.isPrefix(key) && prefixed:
-		if a.typing() {
-			a.sendKey(key)
-		}
-		return nil
+	a.notice = notice{}
+	a.lastPress = time.Now()
+	switch {
+	case a.prefixed:
+		a.prefixed = false
+		return a.pressAfterPrefix(key)
 	case a.isPrefix(key):
 		a.prefixed = true
 		return nil
-	case prefixed:
-	case top != nil && top.edit != nil && top.edit(key):
-		return nil
-	case top == nil && a.focused == nil && a.slot.scroll != nil && a.slot.scroll.casual:
+	case a.scrolledByMouse():
 		a.slot.scroll = nil // as in any terminal, typing goes back to the bottom
-		if a.typing() {
-			a.sendKey(key)
-		}
+		a.sendKey(key)
 		return nil
-	case top == nil && a.focused == nil && a.slot.scroll == nil && a.slot.live(a) && !a.keysTaken():
+	case a.atLiveTerminal():
 		return a.refuse("You are watching; " + a.Prefix + " d leaves")
 	}
-	name := key.String()
-	for _, b := range bindings {
-		if !slices.Contains(strings.Fields(b.keys), name) || !b.applies() {
-			continue
-		}
-		if b.decides && a.Watch {
-			return a.refuse("You are watching: only the owner can do that")
-		}
-		if prefixed {
-			a.closeAll()
-		}
-		if b.runKey != nil {
-			return b.runKey(name)
-		}
-		return b.run()
+	if b, found := findBinding(a.activeKeys(), key); found {
+		return a.runBinding(b, key)
 	}
-	if prefixed && name != "esc" {
-		return a.refuse(fmt.Sprintf("%s does nothing; %s ? lists the keys", name, a.Prefix))
+	if input := a.activeInput(); input != nil {
+		input.press(key)
 	}
 	return nil
+}
+
+func (a *app) pressAfterPrefix(key tea.KeyPressMsg) tea.Cmd {
+	if a.isPrefix(key) {
+		a.sendKey(key)
+		return nil
+	}
+	b, found := findBinding(a.bindings, key)
+	switch {
+	case !found && key.String() == "esc":
+		return nil
+	case !found:
+		return a.refuse(fmt.Sprintf("%s does nothing; %s %s lists the keys", key, a.Prefix, helpKey))
+	case a.mayUse(b):
+		a.closeAll()
+	}
+	return a.runBinding(b, key)
+}
+
+func findBinding(bindings []binding, key tea.KeyPressMsg) (binding, bool) {
+	return find(bindings, func(b binding) bool { return b.has(key.String()) && b.applies() })
+}
+
+func (a *app) mayUse(b binding) bool { return !b.decides || !a.Watch }
+
+func (a *app) runBinding(b binding, key tea.KeyPressMsg) tea.Cmd {
+	switch {
+	case !a.mayUse(b):
+		return a.refuse("You are watching: only the owner can do that")
+	case b.runKey != nil:
+		return b.runKey(key.String())
+	}
+	return b.run()
 }

@@ -20,7 +20,7 @@ type layout struct {
 	panes   map[pane]image.Rectangle
 }
 
-// columns and rows cut an area into n parts.
+// columns and rows cut an area into n parts, and return part i.
 func columns(area image.Rectangle, i, n int) image.Rectangle {
 	return image.Rect(area.Min.X+area.Dx()*i/n, area.Min.Y, area.Min.X+area.Dx()*(i+1)/n, area.Max.Y)
 }
@@ -42,15 +42,17 @@ func (a *app) arrange() {
 	top := 1 + len(l.banners)
 	l.body = image.Rect(0, top, a.width, max(top, a.height-1))
 
-	main, side, cut := l.body, l.body, rows
+	main, side := l.body, l.body
+	cut := rows
 	beside := a.width >= besideWidth*len(a.slots)-40*(len(a.slots)-1)
 	cramped := !beside && a.height < stackHeight
 	if beside {
-		main.Max.X -= min(max(a.width*37/100, 44), 80)
+		main.Max.X -= clamp(a.width*37/100, 44, 80)
 		side.Min.X = main.Max.X
 	} else {
 		main.Max.Y -= min(l.body.Dy()/3, 12)
-		side.Min.Y, cut = main.Max.Y, columns
+		side.Min.Y = main.Max.Y
+		cut = columns
 	}
 	switch {
 	case a.focused != nil && (a.zoomed || cramped):
@@ -62,15 +64,15 @@ func (a *app) arrange() {
 			l.slots[s] = columns(main, i, len(a.slots))
 		}
 		for i, p := range a.panes {
-			l.panes[p.value] = cut(side, i, len(a.panes))
+			l.panes[p] = cut(side, i, len(a.panes))
 		}
-		if !beside && a.focused != nil { // half of a low strip is too little to work in
+		if !beside && a.focused != nil { // below the terminal, a pane in use needs the whole width
 			l.panes = map[pane]image.Rectangle{a.focused: side}
 		}
 	}
 	a.layout = l
 	for _, s := range a.slots {
-		s.sync(a)
+		s.report(a)
 	}
 }
 
@@ -87,15 +89,19 @@ func (a *app) focusSlot(s *slot) {
 	a.slot = s
 }
 
+func (a *app) focusNext() { a.cycleFocus(1) }
+
 // cycleFocus moves the keyboard along the slots and then the panes.
 func (a *app) cycleFocus(step int) {
-	at, n := slices.Index(a.slots, a.slot), len(a.slots)+len(a.panes)
+	at := slices.Index(a.slots, a.slot)
 	if a.focused != nil {
-		at = len(a.slots) + slices.IndexFunc(a.panes, func(p ranked[pane]) bool { return p.value == a.focused })
+		at = len(a.slots) + slices.Index(a.panes, a.focused)
 	}
-	if at = (at + step + n) % n; at < len(a.slots) {
+	places := len(a.slots) + len(a.panes)
+	at = (at + step + places) % places
+	if at < len(a.slots) {
 		a.focusSlot(a.slots[at])
 	} else {
-		a.focus(a.panes[at-len(a.slots)].value)
+		a.focus(a.panes[at-len(a.slots)])
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/pkg/browser"
@@ -22,17 +23,17 @@ type link struct{ target, label string }
 var urlPattern = lazy.Regexp("(?i)https?://[^\\s<>\"`\\pS\\pZ…]+(?:[$+=^|~][^\\s<>\"`\\pS\\pZ…]*)*")
 
 // openURL is a variable so that tests open no browser.
-var openURL = browser.OpenURL
-
-func init() {
-	browser.Stdout, browser.Stderr = io.Discard, io.Discard
-	register(func(a *app) {
-		a.bind(binding{keys: "u", hint: "links", help: "List the URLs on screen, to open or copy one", run: a.showLinks})
-	})
+var openURL = func(target string) error {
+	silenceBrowser()
+	return browser.OpenURL(target)
 }
+
+// silenceBrowser keeps what a browser prints off the interface.
+var silenceBrowser = sync.OnceFunc(func() { browser.Stdout, browser.Stderr = io.Discard, io.Discard })
 
 // findLinks returns the links in lines, the lowest first.
 func findLinks(lines []screen.Line, cols int) (links []link) {
+	// soft joins the lines that the terminal wrapped, and hard also those that reach the edge.
 	var soft, hard strings.Builder
 	var labels []link
 	for y, line := range lines {
@@ -67,18 +68,22 @@ func findLinks(lines []screen.Line, cols int) (links []link) {
 	links = append(links, labels...)
 	slices.Reverse(links)
 	seen := map[string]bool{}
-	return slices.DeleteFunc(links, func(l link) (repeated bool) {
-		repeated, seen[l.target] = seen[l.target], true
+	return slices.DeleteFunc(links, func(l link) bool {
+		repeated := seen[l.target]
+		seen[l.target] = true
 		return repeated
 	})
 }
+
+var openingBrackets = map[string]string{")": "(", "]": "[", "}": "{"}
 
 // trimURL drops the punctuation of the sentence around a URL.
 func trimURL(text string) string {
 	for {
 		text = strings.TrimRight(text, ".,;:!?'*")
-		last := strings.IndexByte(")]}", text[len(text)-1])
-		if last < 0 || strings.Count(text, "([{"[last:last+1]) >= strings.Count(text, text[len(text)-1:]) {
+		closing := text[len(text)-1:]
+		opening, isBracket := openingBrackets[closing]
+		if !isBracket || strings.Count(text, opening) >= strings.Count(text, closing) {
 			return text
 		}
 		text = text[:len(text)-1]
@@ -98,30 +103,30 @@ func site(target string) string {
 	return strings.Trim(strconv.QuoteToASCII(parsed.Hostname()), `"`) // an IPv6 address, or an odd name
 }
 
-func (a *app) showLinks() tea.Cmd {
+func (a *app) listLinks() tea.Cmd {
 	lines := a.slot.frame.Lines
 	if b := a.slot.scroll; b != nil {
 		lines = b.lines[max(len(b.lines)-b.up-b.height, 0) : len(b.lines)-b.up]
 	}
-	links, selected := findLinks(lines, a.slot.frame.Cols), 0
+	links := findLinks(lines, a.slot.frame.Cols)
 	switch len(links) {
 	case 0:
 		return a.refuse("There is no URL on screen")
 	case 1:
 		return a.askLink(links[0])
 	}
-	rows := func(int) (rows []string) {
-		for _, l := range links {
-			rows = append(rows, escape.Line(l.target))
-		}
-		return rows
-	}
-	return a.open(a.menu("Links on screen", &selected, rows,
-		binding{keys: "enter", hint: "open or copy", run: func() tea.Cmd { a.closeAll(); return a.askLink(links[selected]) }}))
+	m := newMenu(a, "Links on screen", fixed(links), func(l link, _ int) string { return escape.Line(l.target) })
+	m.bind(binding{keys: "enter", hint: "open or copy"}, func(l link) tea.Cmd {
+		a.closeAll()
+		return a.askLink(l)
+	})
+	return a.open(m.overlay)
 }
 
 func (a *app) askLink(l link) tea.Cmd {
-	t, host, target := a.theme, site(l.target), escape.Line(l.target)
+	t := a.theme
+	host := site(l.target)
+	target := escape.Line(l.target)
 	lines := []string{t.dim.Render("Goes to  ") + t.bold.Render(host), "", target}
 	if host == "" {
 		lines[0] = t.warn.Render("This is not a web address, so it can only be copied.")
@@ -131,10 +136,10 @@ func (a *app) askLink(l link) tea.Cmd {
 	}
 	open := func() tea.Cmd {
 		a.say("Opening " + host)
-		return async(a, func() (struct{}, error) { return struct{}{}, openURL(l.target) }, nil)
+		return background(func() (any, error) { return nil, openURL(l.target) }, orFail[any](a, nil))
 	}
 	return a.ask("Follow this link?", lines,
 		binding{keys: "o", hint: "open", help: "Open it in your browser, which the gateway does not guard", run: open,
 			when: func() bool { return host != "" && !a.Remote }},
-		binding{keys: "y", hint: "copy", help: "Copy it", run: func() tea.Cmd { return a.copy(target) }})
+		binding{keys: "y", hint: "copy", help: "Copy it", run: with(a.copy, target)})
 }

@@ -28,9 +28,25 @@ type pointer struct {
 	selecting bool        // the drag is Atelier's, not the program's
 }
 
+// wheelStep is -1 for the wheel going up, 1 for down, and 0 for any other button.
+func wheelStep(button tea.MouseButton) int {
+	switch button {
+	case tea.MouseWheelUp:
+		return -1
+	case tea.MouseWheelDown:
+		return 1
+	}
+	return 0
+}
+
+// scrollsByMouse reports whether a scrollback that the mouse moves is one that the next key ends.
+// One that was opened by a key stays open.
+func (s *slot) scrollsByMouse() bool { return s.scroll == nil || s.scroll.byMouse }
+
 func (a *app) mouse(msg tea.MouseMsg) tea.Cmd {
 	m := msg.Mouse()
-	at, wheel := image.Pt(m.X, m.Y), map[tea.MouseButton]int{tea.MouseWheelUp: -1, tea.MouseWheelDown: 1}[m.Button]
+	at := image.Pt(m.X, m.Y)
+	wheel := wheelStep(m.Button)
 	_, clicked := msg.(tea.MouseClickMsg)
 	if top := a.topOverlay(); top != nil {
 		if top.point != nil && (clicked || wheel != 0) {
@@ -58,7 +74,7 @@ func (a *app) mouse(msg tea.MouseMsg) tea.Cmd {
 	if clicked && at.Y == 0 && a.chrome != nil {
 		for _, t := range a.chrome.tabs {
 			if session, ok := a.session(t.session); ok && t.from <= at.X && at.X < t.to {
-				return a.switchTo(session)
+				return a.show(session)
 			}
 		}
 	}
@@ -71,7 +87,8 @@ func (a *app) within(s *slot, msg tea.MouseMsg) image.Point {
 }
 
 func (a *app) forwardMouse(s *slot, msg tea.MouseMsg) {
-	m, at := screen.Mouse{Mouse: uv.Mouse(msg.Mouse())}, a.within(s, msg)
+	m := screen.Mouse{Mouse: uv.Mouse(msg.Mouse())}
+	at := a.within(s, msg)
 	m.X, m.Y = at.X, at.Y+s.firstRow(s.size(a).Rows)
 	_, m.Released = msg.(tea.MouseReleaseMsg)
 	_, m.Moved = msg.(tea.MouseMotionMsg)
@@ -89,18 +106,21 @@ func (a *app) mouseInSlot(s *slot, msg tea.MouseMsg, wheel int) tea.Cmd {
 	switch {
 	case !inside:
 	case forProgram && !m.Mod.Contains(tea.ModAlt):
-		if a.forwardMouse(s, msg); clicked {
+		a.forwardMouse(s, msg)
+		if clicked {
 			a.pointer = pointer{slot: s}
 		}
 	case clicked && m.Button == tea.MouseLeft:
 		last := a.pointer
-		if a.pointer = (pointer{s, time.Now(), a.within(s, msg), true}); last.from == a.pointer.from && time.Since(last.pressed) < doubleClickTime {
+		a.pointer = pointer{slot: s, pressed: time.Now(), from: a.within(s, msg), selecting: true}
+		if last.from == a.pointer.from && time.Since(last.pressed) < doubleClickTime {
 			return a.copyWord(s, last.from)
 		}
 	case wheel < 0 || wheel > 0 && s.scroll != nil:
-		b := a.scrollBack(s, s.scroll == nil || s.scroll.casual)
-		b.then(func() {
-			if b.move(wheel * wheelRows); b.up == 0 && b.casual {
+		b := a.scrollBack(s, s.scrollsByMouse())
+		b.withHistory(func() {
+			b.move(wheel * wheelRows)
+			if b.up == 0 && b.byMouse {
 				s.scroll = nil
 			}
 		})
@@ -109,9 +129,10 @@ func (a *app) mouseInSlot(s *slot, msg tea.MouseMsg, wheel int) tea.Cmd {
 }
 
 func (a *app) copyWord(s *slot, at image.Point) tea.Cmd {
-	frozen := s.scroll
-	b := a.freeze(s, frozen == nil || frozen.casual)
-	s.scroll, at = frozen, b.at(at)
+	shown := s.scroll
+	b := a.freeze(s, s.scrollsByMouse())
+	s.scroll = shown // the still copy is only needed to find the word
+	at = b.at(at)
 	from, to := b.paragraph(at.Y)
 	for _, word := range b.matches(wordPattern(), from, to) {
 		if word.contains(at) {
@@ -132,17 +153,19 @@ func (a *app) drag(msg tea.MouseMsg) tea.Cmd {
 	case !p.selecting:
 		a.forwardMouse(s, msg)
 	case !released:
-		b, to := a.freeze(s, s.scroll == nil || s.scroll.casual), a.within(s, msg)
+		b := a.freeze(s, s.scrollsByMouse())
+		to := a.within(s, msg)
 		if to.Y < 0 || to.Y >= b.height { // past the edge, the text scrolls
 			up := b.up
-			b.move(max(min(to.Y, 1), -1))
+			b.move(clamp(to.Y, -1, 1))
 			a.pointer.from.Y += b.up - up
 		}
-		to.Y = max(min(to.Y, b.height-1), 0)
+		to.Y = clamp(to.Y, 0, b.height-1)
 		b.selection = &span{b.at(a.pointer.from), b.at(to)}
 	case s.scroll != nil && s.scroll.selection != nil && a.within(s, msg) != p.from:
 		text := s.scroll.text(*s.scroll.selection)
-		if s.scroll.selection = nil; s.scroll.casual && s.scroll.up == 0 {
+		s.scroll.selection = nil
+		if s.scroll.byMouse && s.scroll.up == 0 {
 			s.scroll = nil
 		}
 		return a.copy(text)

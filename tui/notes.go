@@ -12,29 +12,46 @@ const (
 	maxNotesShown = 6
 )
 
-// notesBanner shows what a session was told at its start, for a while after it is first seen. The
-// hint bar has room only for the last note, and only if that is short.
-func (a *app) notesBanner() func(width int) []string {
-	firstSeen := map[string]time.Time{}
-	return func(width int) (lines []string) {
-		session, found := a.current()
-		if !found || len(session.Notes) == 0 || len(session.Notes) == 1 && a.measure(escape.Line(session.Notes[0]))+4 <= width {
-			return nil
-		}
-		if firstSeen[session.ID].IsZero() {
-			firstSeen[session.ID] = time.Now()
-		}
-		if time.Since(firstSeen[session.ID]) > notesTime {
-			return nil
-		}
-		for _, note := range session.Notes {
-			for _, line := range wrap(escape.Line(note), width-2) {
-				lines = append(lines, " "+a.theme.warn.Render(line))
-			}
-		}
-		if more := len(lines) - maxNotesShown; more > 0 {
-			lines = append(lines[:maxNotesShown], " "+a.theme.dim.Render(fmt.Sprintf("%d more lines; atelier log has what was left out", more)))
-		}
-		return lines
+// notes shows what the workstation had to say about a session's start. Its maps are by session id.
+type notes struct {
+	*app
+	said      map[string]bool
+	firstSeen map[string]time.Time
+}
+
+func newNotes(a *app) *notes {
+	return &notes{app: a, said: map[string]bool{}, firstSeen: map[string]time.Time{}}
+}
+
+// sayLatest puts the last note of the session on show in the hint bar, once.
+func (n *notes) sayLatest() {
+	session, _ := n.current()
+	if len(session.Notes) > 0 && !n.said[session.ID] {
+		n.said[session.ID] = true
+		n.say(session.Notes[len(session.Notes)-1])
 	}
+}
+
+// banner shows all the notes for a while, where they are too much for the hint bar.
+func (n *notes) banner(width int) (lines []string) {
+	session, _ := n.current()
+	if len(session.Notes) == 0 || len(session.Notes) == 1 && n.fitsNotice(session.Notes[0]) {
+		return nil
+	}
+	if n.firstSeen[session.ID].IsZero() {
+		n.firstSeen[session.ID] = time.Now()
+	}
+	if time.Since(n.firstSeen[session.ID]) > notesTime {
+		return nil
+	}
+	for _, note := range session.Notes {
+		for _, line := range wrap(escape.Line(note), width-2) {
+			lines = append(lines, " "+n.theme.warn.Render(line))
+		}
+	}
+	if more := len(lines) - maxNotesShown; more > 0 {
+		rest := fmt.Sprintf("%d more lines; atelier log has what was left out", more)
+		lines = append(lines[:maxNotesShown], " "+n.theme.dim.Render(rest))
+	}
+	return lines
 }

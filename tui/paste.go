@@ -28,18 +28,13 @@ type hostFile struct {
 	open        func() (io.ReadCloser, error)
 }
 
-func init() {
-	register(func(a *app) {
-		a.bind(binding{keys: "v", help: "Copy the clipboard's image into the cage, and paste its path", decides: true, run: a.pasteImage})
-	})
-}
-
 func (a *app) paste(text string) tea.Cmd {
-	if top := a.topOverlay(); top != nil && top.editing != nil {
-		*top.editing += strings.TrimRight(text, "\r\n")
+	if input := a.activeInput(); input != nil {
+		input.paste(text)
 		return nil
 	}
-	if a.prefixed = false; a.slot.scroll != nil && a.slot.scroll.casual {
+	a.prefixed = false
+	if a.slot.scrollsByMouse() {
 		a.slot.scroll = nil
 	}
 	switch {
@@ -47,7 +42,7 @@ func (a *app) paste(text string) tea.Cmd {
 		return a.refuse("Nothing here takes a paste")
 	case len(text) > control.MaxPaste:
 		return a.refuse("That paste is over " + humanize.IBytes(control.MaxPaste) + "; save it as a file and drop that here")
-	case a.Watch: // a guest's paths are not this machine's
+	case a.Watch: // a visitor's paste must not name this machine's files or clipboard
 	case text == "": // what a terminal sends when the clipboard holds no text
 		return a.pasteImage()
 	default:
@@ -62,14 +57,18 @@ func (a *app) paste(text string) tea.Cmd {
 // droppedFiles returns the files that a paste names, if it is nothing but their full paths.
 // Terminals write a dropped file bare, quoted for a shell, or as a URL.
 func droppedFiles(text string) []hostFile {
-	if text = strings.TrimSpace(text); len(text) > maxDrop {
+	text = strings.TrimSpace(text)
+	if len(text) > maxDrop {
 		return nil
 	}
-	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := strings.FieldsFunc(text, isLineBreak)
 	if files := filesAt(lines); files != nil {
 		return files
 	}
-	words, _ := shellquote.Split(text)
+	words, err := shellquote.Split(text)
+	if err != nil {
+		return nil
+	}
 	return filesAt(words)
 }
 
@@ -91,14 +90,16 @@ func filesAt(paths []string) (files []hostFile) {
 		if err != nil || !info.Mode().IsRegular() {
 			return nil
 		}
-		files = append(files, hostFile{target, filepath.Base(path), info.Size(), func() (io.ReadCloser, error) { return os.Open(target) }})
+		open := func() (io.ReadCloser, error) { return os.Open(target) }
+		files = append(files, hostFile{label: target, name: filepath.Base(path), size: info.Size(), open: open})
 	}
 	return files
 }
 
 // askPut offers to copy files into the cage, or to paste the text that named them.
 func (a *app) askPut(files []hostFile, text string) tea.Cmd {
-	s, session := a.slot, a.slot.session
+	s := a.slot
+	session := s.session
 	paste := func(text string) tea.Cmd {
 		if s.session != session {
 			return a.refuse("The session is no longer on show. Not pasted: " + text)
@@ -111,15 +112,15 @@ func (a *app) askPut(files []hostFile, text string) tea.Cmd {
 		lines = append(lines, a.theme.bold.Render(escape.Line(file.label))+"  "+a.theme.dim.Render(humanize.Bytes(uint64(file.size))))
 	}
 	choices := []binding{{keys: "y", hint: "copy in", help: "Copy it in, where the session can read it, and paste its path there", run: func() tea.Cmd {
-		return async(a, func() (string, error) { return a.put(session, files) }, paste)
+		return background(func() (string, error) { return a.put(session, files) }, orFail(a, paste))
 	}}}
 	if text != "" {
-		choices = append(choices, binding{keys: "t", hint: "as text", help: "Paste the text alone", run: func() tea.Cmd { return paste(text) }})
+		choices = append(choices, binding{keys: "t", hint: "as text", help: "Paste the text alone", run: with(paste, text)})
 	}
 	return a.ask("Copy from this machine into the cage?", lines, choices...)
 }
 
-// put returns the files' paths in the cage, as a terminal would paste them.
+// put copies files into a session's cage, and returns their paths there, as a terminal would paste them.
 func (a *app) put(session string, files []hostFile) (string, error) {
 	var paths []string
 	for _, file := range files {
@@ -131,7 +132,8 @@ func (a *app) put(session string, files []hostFile) (string, error) {
 			return "", err
 		}
 		path, err := control.SendFile(a.ctx, a.Client, session, file.name, content)
-		if err := errors.Join(err, content.Close()); err != nil {
+		err = errors.Join(err, content.Close())
+		if err != nil {
 			return "", fmt.Errorf("copy %s into the cage: %w", file.name, err)
 		}
 		paths = append(paths, path)
@@ -140,8 +142,10 @@ func (a *app) put(session string, files []hostFile) (string, error) {
 }
 
 func (a *app) pasteImage() tea.Cmd {
-	return async(a, func() ([]byte, error) { return clipboardImage(a.ctx) }, func(image []byte) tea.Cmd {
+	offer := func(image []byte) tea.Cmd {
 		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(image)), nil }
-		return a.askPut([]hostFile{{"The image on the clipboard", "image.png", int64(len(image)), open}}, "")
-	})
+		file := hostFile{label: "The image on the clipboard", name: "image.png", size: int64(len(image)), open: open}
+		return a.askPut([]hostFile{file}, "")
+	}
+	return background(func() ([]byte, error) { return clipboardImage(a.ctx) }, orFail(a, offer))
 }

@@ -4,40 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
-	"atelier/sessions/event"
 )
-
-// maxSeqs is how many repeats back a row still knows a mark for its own.
-const maxSeqs = 64
-
-func init() {
-	register(func(a *app) {
-		shared := func() bool { return len(a.company.Invited) > 0 }
-		a.bind(binding{keys: "s", help: "See who is here; hand over the keyboard, or revoke a guest", run: a.showPeople})
-		a.addSegment(10, func() string {
-			var names []string
-			for _, p := range a.others() {
-				names = append(names, escape.Line(p.Name))
-			}
-			switch {
-			case len(names) > 3:
-				return a.theme.info.Render(fmt.Sprint("with ", len(names), " others"))
-			case len(names) > 0:
-				return a.theme.info.Render("with " + strings.Join(names, ", "))
-			case shared():
-				return a.theme.info.Render("shared")
-			}
-			return ""
-		})
-		a.addSegment(80, a.keyboardBadge)
-	})
-}
 
 func (o Options) person() control.Person {
 	switch {
@@ -49,86 +21,95 @@ func (o Options) person() control.Person {
 	return control.Person{Name: o.Name, Role: control.Owner}
 }
 
-// mayType is a courtesy to the user. It is the workstation that decides.
+func isVisitor(p control.Person) bool { return p.Role == control.Visitor }
+
+// mayType only spares the user keys that go nowhere. It is the workstation that enforces this.
 func (a *app) mayType() bool {
-	return !a.Watch || a.Remote && a.company.Keyboard == control.Keyboard{Visitor: a.Name, Session: a.slot.session}
+	if !a.Watch {
+		return true
+	}
+	return a.Remote && a.state.Company.Keyboard == control.Keyboard{Visitor: a.Name, Session: a.slot.session}
 }
 
+// others lists who is attached, this client apart. Its user may be there again, in another window.
 func (a *app) others() []control.Person {
-	others := slices.Clone(a.company.Present)
+	others := slices.Clone(a.state.Company.Present)
 	if i := slices.Index(others, a.person()); i >= 0 {
 		return slices.Delete(others, i, i+1)
 	}
 	return others
 }
 
-func (a *app) keyboardBadge() string {
-	switch keyboard := a.company.Keyboard; {
-	case a.Remote && keyboard.Visitor == a.Name:
-		return a.theme.warnBadge.Render(fmt.Sprint("you can type in ", a.sessionIndex(keyboard.Session)+1))
-	case a.Watch:
-		return a.theme.badge.Render("watching")
-	case keyboard.Visitor != "":
-		return a.theme.warnBadge.Render(fmt.Sprint(escape.Line(keyboard.Visitor), " can type in ", a.sessionIndex(keyboard.Session)+1))
+func (a *app) peopleSegment() string {
+	var names []string
+	for _, p := range a.others() {
+		names = append(names, escape.Line(p.Name))
+	}
+	switch {
+	case len(names) > 3:
+		return a.theme.info.Render(fmt.Sprint("with ", len(names), " others"))
+	case len(names) > 0:
+		return a.theme.info.Render("with " + strings.Join(names, ", "))
+	case len(a.state.Company.Invited) > 0:
+		return a.theme.info.Render("shared")
 	}
 	return ""
 }
 
-// people lists the guests, present or not, and then everyone else who is attached.
+func (a *app) keyboardSegment() string {
+	keyboard := a.state.Company.Keyboard
+	number := a.sessionNumber(keyboard.Session)
+	switch {
+	case a.Remote && keyboard.Visitor == a.Name:
+		return a.theme.warnBadge.Render(fmt.Sprint("you can type in ", number))
+	case a.Watch:
+		return a.theme.badge.Render("watching")
+	case keyboard.Visitor != "":
+		return a.theme.warnBadge.Render(fmt.Sprint(escape.Line(keyboard.Visitor), " can type in ", number))
+	}
+	return ""
+}
+
+// people lists the invited visitors, present or not, and then everyone else who is attached.
 func (a *app) people() (people []control.Person) {
-	for _, name := range a.company.Invited {
+	for _, name := range a.state.Company.Invited {
 		people = append(people, control.Person{Name: name, Role: control.Visitor})
 	}
-	return append(people, slices.DeleteFunc(slices.Clone(a.company.Present), func(p control.Person) bool { return p.Role == control.Visitor })...)
+	return append(people, slices.DeleteFunc(slices.Clone(a.state.Company.Present), isVisitor)...)
 }
 
-func (a *app) peopleRows(int) (rows []string) {
+func (a *app) personRow(p control.Person, _ int) string {
 	t := a.theme
-	for _, p := range a.people() {
-		sign, about := t.good.Render("●"), t.dim.Render(string(p.Role))
-		if !slices.Contains(a.company.Present, p) {
-			sign, about = t.dim.Render("○"), t.dim.Render("invited, not connected")
-		} else if p.Role == control.Visitor && a.company.Keyboard.Visitor == p.Name {
-			about += t.warn.Render(fmt.Sprint(" · can type in session ", a.sessionIndex(a.company.Keyboard.Session)+1))
-		}
-		rows = append(rows, sign+" "+a.fit(t.bold.Render(escape.Line(p.Name)), 24)+" "+about)
+	company := a.state.Company
+	name := a.fit(t.bold.Render(escape.Line(p.Name)), 24)
+	if !slices.Contains(company.Present, p) {
+		return t.dim.Render("○") + " " + name + " " + t.dim.Render("invited, not connected")
 	}
-	return rows
+	row := t.good.Render("●") + " " + name + " " + t.dim.Render(string(p.Role))
+	if isVisitor(p) && company.Keyboard.Visitor == p.Name {
+		row += t.warn.Render(fmt.Sprint(" · can type in session ", a.sessionNumber(company.Keyboard.Session)))
+	}
+	return row
 }
 
-func (a *app) showPeople() tea.Cmd {
-	selected := 0
-	guest := func() string {
-		if selected < len(a.company.Invited) {
-			return a.company.Invited[selected]
-		}
-		return ""
-	}
-	isGuest := func() bool { return guest() != "" }
-	handOver := func() tea.Cmd {
-		to := control.Keyboard{Visitor: guest(), Session: a.slot.session}
-		if a.company.Keyboard.Visitor == to.Visitor {
-			to = control.Keyboard{}
-		}
-		return call(a, control.HandOver.Call, to, func(control.Nothing) tea.Cmd { a.closeAll(); return nil })
-	}
-	view := a.menu("People", &selected, a.peopleRows,
-		binding{keys: "enter", hint: "give or take back the keyboard", decides: true, when: isGuest, run: handOver},
-		binding{keys: "x", hint: "revoke", decides: true, when: isGuest, run: func() tea.Cmd { return call(a, control.Revoke.Call, guest(), nil) }})
-	view.note = func() string { return a.theme.dim.Render("`atelier share` invites guests") }
-	return a.open(view)
+func (a *app) listPeople() tea.Cmd {
+	m := newMenu(a, "People", a.people, a.personRow)
+	m.bindIf(binding{keys: "enter", hint: "give or take back the keyboard", decides: true}, isVisitor, a.toggleKeyboard)
+	m.bindIf(binding{keys: "x", hint: "revoke", decides: true}, isVisitor, func(visitor control.Person) tea.Cmd {
+		return call(a, control.Revoke.Call, visitor.Name, nil)
+	})
+	m.note = func() string { return a.theme.dim.Render("`atelier share` invites visitors") }
+	return a.open(m.overlay)
 }
 
-func (l *eventList) mark() tea.Cmd {
-	return call(l.app, control.Mark.Call, control.MarkRequest{Seq: l.selected().Seq, By: l.app.Name}, nil)
-}
-
-func (l *eventList) sawMark(mark event.Event) {
-	for _, r := range l.rows {
-		if len(mark.Evidence) > 0 && slices.Contains(r.seqs, mark.Evidence[0]) {
-			if r.markedBy = mark.By; time.Since(mark.Time) < noticeTime {
-				l.app.say(fmt.Sprintf("%s marked a row in %s", mark.By, l.name))
-			}
-		}
+// toggleKeyboard lets a visitor type in the session on show, or takes that back.
+func (a *app) toggleKeyboard(visitor control.Person) tea.Cmd {
+	to := control.Keyboard{Visitor: visitor.Name, Session: a.slot.session}
+	if a.state.Company.Keyboard.Visitor == visitor.Name {
+		to = control.Keyboard{}
 	}
+	return call(a, control.HandOver.Call, to, func(control.Nothing) tea.Cmd {
+		a.closeAll()
+		return nil
+	})
 }

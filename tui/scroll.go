@@ -15,14 +15,16 @@ import (
 // scrollback is a still copy of a terminal and its history, to read, search and select from.
 // Positions count lines from its end, so they hold when the history arrives.
 type scrollback struct {
-	lines  []screen.Line
-	height int
-	up     int  // how many lines are below the view
-	casual bool // it came from the mouse, and the next key ends it
-	// pending is set until the history has arrived, and then runs.
-	pending func()
-	// copying is set if the user asked for a copy before that.
-	copying bool
+	lines   []screen.Line
+	height  int
+	up      int  // how many lines are below the view
+	byMouse bool // the mouse opened it, and the next key ends it
+	// loading is set from the request for the history until it arrives.
+	loading bool
+	// deferred is what the user has done meanwhile that needs the history.
+	deferred []func()
+	// copyWanted is set if the user has asked for a copy meanwhile.
+	copyWanted bool
 
 	query     string
 	selection *span // what is selected, or the match on show
@@ -41,46 +43,47 @@ func (s span) contains(p image.Point) bool {
 }
 
 // freeze stops a slot at what it shows.
-func (a *app) freeze(s *slot, casual bool) *scrollback {
+func (a *app) freeze(s *slot, byMouse bool) *scrollback {
 	if s.scroll == nil {
 		height := s.size(a).Rows
 		lines := slices.Clone(s.frame.Lines)
 		lines = append(lines, make([]screen.Line, max(height-len(lines), 0))...)
 		s.scroll = &scrollback{lines: lines, height: height, up: max(len(lines)-height-s.firstRow(height), 0)}
 	}
-	s.scroll.casual = casual
+	s.scroll.byMouse = byMouse
 	return s.scroll
 }
 
 // scrollBack freezes a slot and asks for its history.
-func (a *app) scrollBack(s *slot, casual bool) *scrollback {
+func (a *app) scrollBack(s *slot, byMouse bool) *scrollback {
 	a.focusSlot(s)
-	b := a.freeze(s, casual)
-	if b.pending == nil && len(b.lines) <= max(b.height, len(s.frame.Lines)) {
-		b.pending = func() {}
+	b := a.freeze(s, byMouse)
+	if !b.loading && len(b.lines) <= max(b.height, len(s.frame.Lines)) {
+		b.loading = true
 		s.send(control.Input{History: true})
 	}
 	return b
 }
 
-// then does something that needs the history, once that is there.
-func (b *scrollback) then(action func()) {
-	if earlier := b.pending; earlier != nil {
-		b.pending = func() { earlier(); action() }
-	} else {
-		action()
+// withHistory does something that needs the history, once that is there.
+func (b *scrollback) withHistory(action func()) {
+	if b.loading {
+		b.deferred = append(b.deferred, action)
+		return
 	}
+	action()
 }
 
 func (b *scrollback) receive(history, frame []screen.Line) {
 	b.lines = slices.Concat(history, frame, make([]screen.Line, max(b.height-len(frame), 0)))
-	if pending := b.pending; pending != nil {
-		b.pending = nil
-		pending()
+	b.loading = false
+	for _, action := range b.deferred {
+		action()
 	}
+	b.deferred = nil
 }
 
-func (b *scrollback) move(down int) { b.up = max(min(b.up-down, len(b.lines)-b.height), 0) }
+func (b *scrollback) move(down int) { b.up = clamp(b.up-down, 0, len(b.lines)-b.height) }
 
 func (b *scrollback) line(y int) screen.Line {
 	if y >= 0 || -y > len(b.lines) {
@@ -89,7 +92,7 @@ func (b *scrollback) line(y int) screen.Line {
 	return b.lines[len(b.lines)+y]
 }
 
-// at converts a position in the view.
+// at converts a position in the view to one in the lines.
 func (b *scrollback) at(p image.Point) image.Point { return image.Pt(p.X, p.Y-b.height-b.up) }
 
 func (b *scrollback) position() string {
@@ -123,7 +126,8 @@ func (b *scrollback) text(of span) string {
 			}
 		}
 		if !b.line(y).Wrapped() {
-			if part = strings.TrimRight(part, " "); y < last {
+			part = strings.TrimRight(part, " ")
+			if y < last {
 				part += "\n"
 			}
 		}
@@ -132,24 +136,33 @@ func (b *scrollback) text(of span) string {
 	return text.String()
 }
 
-func (a *app) scrollKeys() []binding {
-	move := func(by int) { b := a.slot.scroll; b.then(func() { b.move(by) }) }
-	searched := func() bool { return a.slot.scroll != nil && a.slot.scroll.query != "" }
-	return append(movementKeys(func() int { return max(a.slot.scroll.height-1, 1) }, move),
-		binding{keys: "/ ?", hint: "search", help: "Search upward; capitals in the text make case matter", run: a.askSearch},
-		binding{keys: "n", hint: "older", help: "Find the match above", when: searched, run: do(func() { a.find(a.slot.scroll, -1) })},
-		binding{keys: "N", hint: "newer", help: "Find the match below", when: searched, run: do(func() { a.find(a.slot.scroll, 1) })},
-		binding{keys: "y", hint: "copy", help: "Copy the selection, or else all the lines in view", run: func() tea.Cmd { return a.copyView(a.slot) }},
-		binding{keys: "q esc ctrl+c enter", label: "q esc", hint: "back", help: "Go back to the live screen", run: do(func() { a.slot.scroll = nil })},
-	)
+func (a *app) scrollMovementKeys() []binding {
+	b := a.slot.scroll
+	page := func() int { return max(b.height-1, 1) }
+	move := func(by int) { b.withHistory(func() { b.move(by) }) }
+	return movementKeys(page, move)
 }
 
+func (a *app) scrollKeys() []binding {
+	searched := func() bool { return a.slot.scroll != nil && a.slot.scroll.query != "" }
+	return []binding{
+		{keys: "/ ?", hint: "search", help: "Search upward; capitals in the text make case matter", run: a.askSearch},
+		{keys: "n", hint: "older", help: "Find the match above", when: searched, run: do(func() { a.search(a.slot.scroll, upward) })},
+		{keys: "N", hint: "newer", help: "Find the match below", when: searched, run: do(func() { a.search(a.slot.scroll, downward) })},
+		{keys: "y", hint: "copy", help: "Copy the selection, or else all the lines in view", run: func() tea.Cmd { return a.copyView(a.slot) }},
+		{keys: "q esc ctrl+c enter", label: "q esc", hint: "back", help: "Go back to the live screen", run: do(func() { a.slot.scroll = nil })},
+	}
+}
+
+// copyView copies the selection, or else all in view, and goes back to the live screen.
 func (a *app) copyView(s *slot) tea.Cmd {
 	b := s.scroll
-	if b.copying = b.pending != nil; b.copying {
+	if b.loading {
+		b.copyWanted = true
 		return nil
 	}
-	if s.scroll = nil; b.selection == nil {
+	s.scroll = nil
+	if b.selection == nil {
 		b.selection = &span{b.at(image.Point{}), b.at(image.Pt(screen.MaxCols, b.height-1))}
 	}
 	return a.copy(strings.TrimRight(b.text(*b.selection), "\n"))

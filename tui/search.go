@@ -13,10 +13,12 @@ import (
 
 // paragraph returns the rows that the text of row y runs through, the last one excluded.
 func (b *scrollback) paragraph(y int) (from, to int) {
-	for from = y; b.line(from - 1).Wrapped(); {
+	from = y
+	for b.line(from - 1).Wrapped() {
 		from--
 	}
-	for to = y + 1; to < 0 && b.line(to-1).Wrapped(); {
+	to = y + 1
+	for to < 0 && b.line(to-1).Wrapped() {
 		to++
 	}
 	return from, to
@@ -28,17 +30,23 @@ func (b *scrollback) matches(pattern *regexp.Regexp, from, to int) (found []span
 	for y := from; y < to; y++ {
 		text = b.line(y).AppendText(text)
 	}
+	// position finds the cell of a byte of the text. It only moves forward.
 	var cells []screen.Cell
-	at, offset := image.Pt(0, from-1), 0
+	at := image.Pt(0, from-1)
+	offset := 0
 	position := func(wanted int) image.Point {
 		for {
 			if at.X == len(cells) {
-				at, cells = image.Pt(0, at.Y+1), b.line(at.Y+1).Cells()
-			} else if next := offset + len(cells[at.X].Text); next <= wanted {
-				at.X, offset = at.X+1, next
-			} else {
+				at = image.Pt(0, at.Y+1)
+				cells = b.line(at.Y).Cells()
+				continue
+			}
+			next := offset + len(cells[at.X].Text)
+			if next > wanted {
 				return at
 			}
+			at.X++
+			offset = next
 		}
 	}
 	for _, match := range pattern.FindAllIndex(text, -1) {
@@ -50,26 +58,41 @@ func (b *scrollback) matches(pattern *regexp.Regexp, from, to int) (found []span
 func (a *app) askSearch() tea.Cmd {
 	b := a.scrollBack(a.slot, false)
 	return a.prompt("Search the scrollback", "", func(query string) tea.Cmd {
-		if b.query, b.selection = query, nil; query != "" {
-			a.find(b, -1)
+		b.query = query
+		b.selection = nil
+		if query != "" {
+			a.search(b, upward)
 		}
 		return nil
 	})
 }
 
-// find shows the next match above (-1) or below (1), going round at the ends.
-func (a *app) find(b *scrollback, direction int) {
-	b.then(func() {
-		pattern := regexp.QuoteMeta(strings.ToValidUTF8(b.query, "?"))
-		if b.query == strings.ToLower(b.query) {
-			pattern = "(?i)" + pattern
-		}
-		var matches []span
-		compiled := regexp.MustCompile(pattern)
-		for y := -len(b.lines); y < 0; {
-			from, to := b.paragraph(y)
-			matches, y = append(matches, b.matches(compiled, from, to)...), to
-		}
+// allMatches returns where the query matches, from top to bottom.
+func (b *scrollback) allMatches() (found []span) {
+	expression := regexp.QuoteMeta(strings.ToValidUTF8(b.query, "?"))
+	if b.query == strings.ToLower(b.query) {
+		expression = "(?i)" + expression
+	}
+	pattern := regexp.MustCompile(expression)
+	for y := -len(b.lines); y < 0; {
+		from, to := b.paragraph(y)
+		found = append(found, b.matches(pattern, from, to)...)
+		y = to
+	}
+	return found
+}
+
+type direction int
+
+const (
+	upward direction = iota
+	downward
+)
+
+// search shows the next match, going round at the ends.
+func (a *app) search(b *scrollback, way direction) {
+	b.withHistory(func() {
+		matches := b.allMatches()
 		if len(matches) == 0 {
 			a.refuse("Not found: " + b.query)
 			return
@@ -79,12 +102,13 @@ func (a *app) find(b *scrollback, direction int) {
 			from = b.selection.from
 		}
 		ahead := func(m span) bool { return before(from, m.from) }
-		if direction < 0 {
+		if way == upward {
 			slices.Reverse(matches)
 			ahead = func(m span) bool { return before(m.from, from) }
 		}
 		b.selection = &matches[max(slices.IndexFunc(matches, ahead), 0)]
-		if row := b.selection.from.Y + b.height + b.up; row < 0 || row >= b.height {
+		row := b.selection.from.Y + b.height + b.up
+		if row < 0 || row >= b.height {
 			b.move(row - b.height/2)
 		}
 	})

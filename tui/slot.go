@@ -13,29 +13,35 @@ import (
 	"atelier/sessions/screen"
 )
 
-// inputBacklog is how many inputs may wait for a workstation that is slow or still starting.
-const inputBacklog = 1 << 14
+const (
+	// inputBacklog is how many inputs may wait for a workstation that is slow or still starting.
+	inputBacklog = 1 << 14
+	// hangUpWait is how long the workstation has to read the last inputs of an attachment.
+	hangUpWait = 10 * time.Second
+)
 
 // slot is a place in the window that shows one session's terminal.
 type slot struct {
-	session  string
-	starting bool // a session for it has been asked for
-	listed   bool // the workstation has listed the session
+	session string
+	listed  bool   // the session has been on the workstation's list
+	start   *start // set while the slot waits for a session that this user has asked for
+	// inputs queues what goes to the session's terminal. It is nil if there is none.
 	inputs   chan control.Input
-	detach   context.CancelFunc
-	told     told
+	attached bool
+	reported viewerState
 	frame    screen.Frame
 	scroll   *scrollback // nil while it shows the live screen
 	drawn    []drawnRow
 }
 
-// told is what the workstation last heard about a slot.
-type told struct {
+// viewerState is what the workstation needs to know about a slot.
+type viewerState struct {
 	size    control.Size
 	theme   screen.Theme
 	focused bool
 }
 
+// drawnRow saves rendering a line again while it stays the same.
 type drawnRow struct {
 	line  screen.Line
 	width int
@@ -48,38 +54,67 @@ type pictureMsg struct {
 	picture control.Picture
 }
 
-// clear ends the slot's attachment.
+func (s *slot) isEmpty() bool { return s.session == "" && s.start == nil }
+
+// clear empties the slot. Its attachment ends once the queued inputs have been sent.
 func (s *slot) clear() {
-	if s.detach != nil {
+	if s.attached {
 		s.send(control.Input{Focus: new(false)})
 		close(s.inputs)
 	}
 	*s = slot{}
 }
 
-// expect keeps what the user types for a session that is about to start.
-func (s *slot) expect() {
+// await makes the slot wait for a start, which keeps what the user types.
+func (s *slot) await(awaited *start) {
 	s.clear()
-	s.starting, s.inputs = true, make(chan control.Input, inputBacklog)
+	s.start = awaited
+	s.inputs = awaited.inputs
 }
 
-func (s *slot) attach(a *app, session control.Session) {
-	if !s.starting {
-		s.expect()
+// show puts a listed session in the slot.
+func (s *slot) show(a *app, session control.Session) {
+	s.clear()
+	if own := a.startOf(session); own != nil {
+		s.await(own)
+	} else if session.Terminal {
+		s.inputs = make(chan control.Input, inputBacklog)
 	}
-	s.session, s.starting, s.listed = session.ID, false, a.sessionIndex(session.ID) >= 0
-	if !session.Terminal {
-		s.inputs = nil
+	s.session = session.ID
+	s.follow(a)
+}
+
+// follow finds the slot's session on the workstation's list. It attaches once the command runs,
+// and empties the slot when the session has gone.
+func (s *slot) follow(a *app) {
+	session, listed := a.session(s.session)
+	if s.start != nil {
+		session, listed = a.sessionOf(s.start)
+	}
+	if !listed {
+		if s.listed {
+			s.clear()
+		}
 		return
 	}
-	ctx, cancel := context.WithCancel(a.ctx)
-	s.detach = cancel
-	inputs, request := s.inputs, control.AttachRequest{Session: session.ID}
+	s.session = session.ID
+	s.listed = true
+	if s.start == nil && s.inputs != nil && !s.attached && session.State != control.Starting {
+		s.attach(a)
+	}
+}
+
+// attach connects the slot to its session's terminal.
+func (s *slot) attach(a *app) {
+	s.attached = true
+	request := control.AttachRequest{Session: s.session}
+	inputs := s.inputs
 	a.spawn(func() {
+		ctx, cancel := context.WithCancel(a.ctx)
 		defer cancel()
 		_, stream, err := control.Attach.Open(ctx, a.Client, request)
 		if err != nil {
-			a.send(task(func() tea.Cmd { return a.refuse(err.Error()) }))
+			a.send(task(with(a.refuse, err.Error())))
 			return
 		}
 		defer stream.Close()
@@ -93,19 +128,41 @@ func (s *slot) attach(a *app, session control.Session) {
 				a.send(pictureMsg{s, inputs, picture})
 			}
 		})
-		for {
-			select {
-			case input, open := <-inputs:
-				if !open || stream.Send(input) != nil {
-					return
-				}
-			case <-ctx.Done():
-				return
-			}
-		}
+		forwardInputs(ctx, inputs, stream)
 	})
 }
 
+// forwardInputs sends inputs until their channel is closed or the attachment is lost.
+func forwardInputs(ctx context.Context, inputs <-chan control.Input, stream *control.Stream) {
+	for {
+		select {
+		case input, open := <-inputs:
+			if !open {
+				awaitHangUp(ctx, stream)
+				return
+			}
+			if err := stream.Send(input); err != nil {
+				return
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// awaitHangUp ends the inputs, and waits for the workstation to close the stream. If this side
+// closed first, the workstation could fail to send a picture and drop the inputs that it has not read.
+func awaitHangUp(ctx context.Context, stream *control.Stream) {
+	if err := stream.CloseWrite(); err != nil {
+		return
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(hangUpWait):
+	}
+}
+
+// send queues an input. It drops one that has no room rather than stop the update loop.
 func (s *slot) send(input control.Input) {
 	select {
 	case s.inputs <- input:
@@ -115,8 +172,8 @@ func (s *slot) send(input control.Input) {
 
 // live reports whether the slot has, or is about to have, a program that takes keys.
 func (s *slot) live(a *app) bool {
-	session, listed := a.session(s.session)
-	return s.inputs != nil && a.state.Phase != control.Failed && (!listed || session.State != control.Exited)
+	session, _ := a.session(s.session)
+	return s.inputs != nil && a.state.Phase != control.Failed && session.State != control.Exited
 }
 
 func (s *slot) size(a *app) control.Size {
@@ -124,62 +181,68 @@ func (s *slot) size(a *app) control.Size {
 	return control.Size{Cols: max(inner.Dx(), screen.MinCols), Rows: max(inner.Dy(), 1)}
 }
 
-// sync tells the workstation what has changed about the slot.
-func (s *slot) sync(a *app) {
-	if s.detach == nil {
+// report tells the workstation what has changed about the slot.
+func (s *slot) report(a *app) {
+	if !s.attached {
 		return
 	}
-	now := told{s.told.size, s.told.theme, s == a.slot && a.focused == nil && !a.blurred}
+	now := s.reported
+	now.focused = s == a.slot && a.focused == nil && !a.blurred
 	if _, shown := a.layout.slots[s]; shown {
 		now.size = s.size(a)
 	}
 	if a.theme.known {
 		now.theme = a.theme.colors
 	}
-	if now.size != s.told.size {
+	if now.size != s.reported.size {
 		s.send(control.Input{Size: &now.size})
 		s.scroll = nil
 	}
-	if now.theme != s.told.theme {
+	if now.theme != s.reported.theme {
 		s.send(control.Input{Theme: &now.theme})
 	}
-	if now.focused != s.told.focused {
+	if now.focused != s.reported.focused {
 		s.send(control.Input{Focus: &now.focused})
 	}
-	s.told = now
+	s.reported = now
 }
 
 // updateTerminal handles the messages that concern a session's terminal alone.
 func (a *app) updateTerminal(msg tea.Msg) (cmd tea.Cmd, handled bool) {
 	switch msg := msg.(type) {
 	case tea.KeyPressMsg:
-		if handled = a.typing() && !a.isPrefix(msg); handled {
-			a.sendKey(msg)
+		if !a.typing() || a.isPrefix(msg) {
+			return nil, false
 		}
+		a.sendKey(msg)
+		return nil, true
 	case tea.KeyReleaseMsg:
-		if handled = true; a.pressed[msg.Code] {
+		if a.pressed[msg.Code] {
 			delete(a.pressed, msg.Code)
 			a.slot.send(control.Input{Key: &screen.Key{Key: uv.Key(msg), Released: true}})
 		}
+		return nil, true
 	case pictureMsg:
-		if s := msg.slot; s.inputs == msg.inputs {
-			msg.picture.Apply(&s.frame)
-			cmd = a.sawPicture(s, msg.picture)
+		if msg.slot.inputs != msg.inputs { // the slot has gone on to another session
+			return nil, true
 		}
-		handled = true
+		return a.receivePicture(msg.slot, msg.picture), true
 	}
-	return cmd, handled
+	return nil, false
 }
 
-func (a *app) sawPicture(s *slot, picture control.Picture) (cmd tea.Cmd) {
+func (a *app) receivePicture(s *slot, picture control.Picture) (cmd tea.Cmd) {
+	picture.Apply(&s.frame)
 	if picture.Scrolled && s.scroll != nil {
+		a.chrome = nil
 		s.scroll.receive(picture.History, s.frame.Lines)
-		if a.chrome = nil; s.scroll.copying {
+		if s.scroll != nil && s.scroll.copyWanted {
 			cmd = a.copyView(s)
 		}
 	}
 	if picture.Copy != nil {
-		a.offer, a.chrome = offer{string(picture.Copy), time.Now().Add(offerTime)}, nil
+		a.chrome = nil
+		a.copyOffer = copyOffer{string(picture.Copy), time.Now().Add(copyOfferTime)}
 	}
 	if picture.Bell {
 		return tea.Batch(cmd, a.bell())
@@ -187,7 +250,8 @@ func (a *app) sawPicture(s *slot, picture control.Picture) (cmd tea.Cmd) {
 	return cmd
 }
 
-// firstRow is the top row on show. A screen that someone else made taller shows its cursor.
+// firstRow is the top row on show. Where another client has made the screen taller than this slot,
+// the part with the cursor is shown.
 func (s *slot) firstRow(height int) int { return max(s.frame.Cursor.Y+1-height, 0) }
 
 // rows returns the slot's content at exactly the given size.
@@ -209,10 +273,11 @@ func (s *slot) rows(a *app, size image.Point) []string {
 		if y < len(lines) {
 			line = lines[y]
 		}
-		if drawn := &s.drawn[y]; drawn.width != size.X || !bytes.Equal(drawn.line, line) {
+		drawn := &s.drawn[y]
+		if drawn.width != size.X || !bytes.Equal(drawn.line, line) {
 			*drawn = drawnRow{line, size.X, screen.Render(line.Cells(), size.X, a.method)}
 		}
-		rows[y] = s.drawn[y].text
+		rows[y] = drawn.text
 	}
 	return rows
 }

@@ -40,7 +40,7 @@ func BenchmarkLongDay(b *testing.B) {
 		fmt.Fprintf(s, "\x1b[32mok\x1b[m %0100d\r\n", i)
 	}
 	history := &scrollback{lines: s.History(), height: 40, query: "01234"}
-	report("search", 10, func() { history.selection = nil; a.find(history, -1) })
+	report("search", 10, func() { history.selection = nil; a.search(history, upward) })
 	if history.selection == nil {
 		b.Error("the search found nothing")
 	}

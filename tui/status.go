@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -23,6 +22,8 @@ type tab struct {
 func (a *app) stateLabel(s control.Session) (sign, words string) {
 	t := a.theme
 	switch s.State {
+	case control.Starting:
+		return t.info.Render("◌"), t.info.Render("starting")
 	case control.Working:
 		return t.good.Render("●"), t.good.Render("working")
 	case control.Waiting:
@@ -57,20 +58,21 @@ func (a *app) tabLabel(i int, brief bool) string {
 func (a *app) statusLine() (string, []tab) {
 	t := a.theme
 	left := " " + t.key.Render("atelier") + " "
-	if a.state.Project != "" {
+	if a.hasState() {
 		left = " " + t.key.Render(ansi.Truncate(escape.Line(filepath.Base(a.state.Project)), 24, "…")) + " "
 	}
-	if machine := escape.Line(a.state.VMM + "/" + a.state.Accelerator); a.state.Accelerator == "tcg" {
+	machine := escape.Line(a.state.VMM + "/" + a.state.Accelerator)
+	if a.state.Accelerator == "tcg" {
 		left += t.dim.Render("· ") + t.warn.Render(machine+" emulated") + " "
 		if a.width >= 95+24*len(a.state.Sessions) {
-			left += t.dim.Render("(slower, a weaker wall) ")
+			left += t.dim.Render("(slower, less isolated) ")
 		}
 	} else if a.state.VMM != "" {
 		left += t.dim.Render("· "+strings.TrimSuffix(machine, "/")) + " "
 	}
 	var segments []string
 	for _, segment := range a.segments {
-		if text := segment.value(); text != "" {
+		if text := segment(); text != "" {
 			segments = append(segments, text)
 		}
 	}
@@ -85,7 +87,8 @@ func (a *app) statusLine() (string, []tab) {
 
 // tabs names as many sessions as fit between two columns, the one on show among them.
 func (a *app) tabs(from, to int) (text string, tabs []tab) {
-	sessions, labels := a.state.Sessions, []string(nil)
+	sessions := a.state.Sessions
+	var labels []string
 	for _, brief := range []bool{false, true} {
 		labels = nil
 		for i := range sessions {
@@ -95,7 +98,8 @@ func (a *app) tabs(from, to int) (text string, tabs []tab) {
 			break
 		}
 	}
-	current, first, last := a.sessionIndex(a.slot.session), 0, len(labels)
+	current := a.sessionIndex(a.slot.session)
+	first, last := 0, len(labels)
 	more := ""
 	for last-first > 1 && from+a.measure(strings.Join(labels[first:last], " ")+more)+1 > to {
 		if last-1-current > current-first {
@@ -111,46 +115,18 @@ func (a *app) tabs(from, to int) (text string, tabs []tab) {
 	for i := first; i < last; i++ {
 		width := a.measure(labels[i]) + 1
 		tabs = append(tabs, tab{from, from + width, sessions[i].ID})
-		text, from = text+" "+labels[i], from+width
+		text += " " + labels[i]
+		from += width
 	}
 	return text + more, tabs
 }
 
 func isWaiting(s control.Session) bool { return s.State == control.Waiting }
 
-// hintBar lists the keys in force, or shows a notice.
-func (a *app) hintBar() string {
-	t := a.theme
-	if time.Now().Before(a.notice.until) {
-		return a.fit(" "+a.notice.text, a.width)
+func (a *app) oldKernelSegment() string {
+	days := a.state.OldKernelDays
+	if days == 0 {
+		return ""
 	}
-	bindings, lead := a.activeKeys(), " "
-	switch top := a.topOverlay(); {
-	case a.prefixed:
-		lead = t.badge.Render(a.Prefix) + " "
-	case top != nil && !top.full:
-		lead = t.warnBadge.Render("Atelier") + " "
-	case bindings == nil || top == nil && a.focused == nil && a.slot.scroll != nil && a.slot.scroll.casual:
-		bindings, lead = a.bindings, " "+t.key.Render(a.Prefix)+t.dim.Render(" then  ")
-	}
-	var hints []string
-	var keep string // the way to the rest outlasts the others when room is short
-	for _, b := range bindings {
-		if b.hint == "" || !b.applies() || b.decides && a.Watch {
-			continue
-		}
-		keys, _, _ := strings.Cut(b.shownKeys(), " ")
-		if hint := t.key.Render(keys) + " " + t.dim.Render(b.hint); b.keys == "?" {
-			keep = hint
-		} else {
-			hints = append(hints, hint)
-		}
-	}
-	for {
-		text := lead + strings.Join(append(slices.Clone(hints), keep), "   ")
-		if a.measure(strings.TrimRight(text, " ")) <= a.width || len(hints) == 0 {
-			return a.fit(strings.TrimRight(text, " "), a.width)
-		}
-		hints = hints[:len(hints)-1]
-	}
+	return a.theme.warn.Render(fmt.Sprintf("kernel %d days old: ", days)) + a.theme.key.Render("atelier image update")
 }

@@ -9,16 +9,24 @@ import (
 	"atelier/sessions/screen"
 )
 
+func isEmpty(text string) bool { return text == "" }
+
+func isLineBreak(r rune) bool { return r == '\n' || r == '\r' }
+
 func (a *app) measure(text string) int { return a.method.StringWidth(text) }
 
 // fit cuts or pads styled text to a width. Whatever is drawn passes through here or comes from
 // a screen, so even text that nobody escaped can do no more than set its own style.
 func (a *app) fit(text string, width int) string { return a.restyle(text, width, nil) }
 
+// cut shortens styled text to a width, and does not pad it.
+func (a *app) cut(text string, width int) string { return a.fit(text, min(width, a.measure(text))) }
+
+// restyle is fit with a change to the style of every cell.
 func (a *app) restyle(text string, width int, change func(*screen.Style)) string {
 	cells := screen.Parse(text)
 	if last := width - 1; len(cells) > width && last >= 0 {
-		if last > 0 && cells[last].Text == "" {
+		if last > 0 && cells[last].Text == "" { // the second half of a wide character
 			last--
 		}
 		cells = append(cells[:last], screen.Cell{Text: "…", Style: cells[last].Style})
@@ -80,9 +88,10 @@ func (a *app) centered(lines []string, width, height int) []string {
 
 // frame is the border around a pane. The one with the keyboard is heavier as well as coloured.
 type frame struct {
-	title, note  string // in the top border
-	foot, aside  string // in the bottom border
-	active, stop bool   // stop marks a question from Atelier
+	title, note    string // in the top border
+	foot, footNote string // in the bottom border
+	active         bool
+	question       bool // it is a question from Atelier
 }
 
 // box frames lines, which must already have the inner width, or be missing.
@@ -91,7 +100,7 @@ func (a *app) box(f frame, lines []string, width, height int) []string {
 		return make([]string, max(height, 0))
 	}
 	border, style := lipgloss.RoundedBorder(), a.theme.dim
-	if f.stop {
+	if f.question {
 		border, style = lipgloss.DoubleBorder(), a.theme.warn
 	} else if f.active {
 		border, style = lipgloss.ThickBorder(), a.theme.accent
@@ -101,13 +110,17 @@ func (a *app) box(f frame, lines []string, width, height int) []string {
 		if text != "" {
 			text = " " + ansi.Truncate(text, max(room-2, 0), "…") + " "
 		}
-		if note = " " + note + " "; note == "  " || a.measure(text+note) > room {
+		if note != "" {
+			note = " " + note + " "
+		}
+		if a.measure(text+note) > room {
 			note = ""
 		}
 		rule := strings.Repeat(border.Top, max(room-a.measure(text+note), 0))
 		return a.fit(style.Render(left+border.Top)+text+style.Render(rule)+note+style.Render(border.Top+right), width)
 	}
-	side, blank := style.Render(border.Left), strings.Repeat(" ", width-2)
+	side := style.Render(border.Left)
+	blank := strings.Repeat(" ", width-2)
 	boxed := append(make([]string, 0, height), edge(border.TopLeft, border.TopRight, f.title, f.note))
 	for y := range height - 2 {
 		line := blank
@@ -116,11 +129,11 @@ func (a *app) box(f frame, lines []string, width, height int) []string {
 		}
 		boxed = append(boxed, side+line+side)
 	}
-	return append(boxed, edge(border.BottomLeft, border.BottomRight, f.foot, f.aside))
+	return append(boxed, edge(border.BottomLeft, border.BottomRight, f.foot, f.footNote))
 }
 
 func (a *app) fitAll(lines []string, width, height int) []string {
-	fitted := make([]string, max(min(len(lines), height), 0))
+	fitted := make([]string, clamp(height, 0, len(lines)))
 	for y := range fitted {
 		fitted[y] = a.fit(lines[y], width)
 	}

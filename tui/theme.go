@@ -14,7 +14,7 @@ import (
 // Colour only ever repeats what a sign or a word says.
 type theme struct {
 	bold, dim, accent, good, bad, warn, info, key lipgloss.Style
-	// badge and its kin are solid labels, for what must be noticed.
+	// The badges are solid labels, for what must be noticed.
 	badge, warnBadge, badBadge lipgloss.Style
 
 	colors  screen.Theme
@@ -36,8 +36,6 @@ func newTheme() theme {
 	}
 }
 
-func (t *theme) setProfile(profile colorprofile.Profile) { t.profile = profile }
-
 func (t *theme) setForeground(c color.Color) {
 	if c != nil {
 		t.colors.Foreground = screen.ColorOf(c)
@@ -46,14 +44,15 @@ func (t *theme) setForeground(c color.Color) {
 
 func (t *theme) setBackground(c color.Color) {
 	if c != nil {
-		t.colors.Background, t.known = screen.ColorOf(c), true
+		t.colors.Background = screen.ColorOf(c)
+		t.known = true
 	}
 }
 
 // tint returns the background with a little of c in it. It reports false where the background
 // is unknown or the terminal has too few colours.
-func (t *theme) tint(c color.Color, share float64) (screen.Color, bool) {
+func (t *theme) tint(c color.Color, fraction float64) (screen.Color, bool) {
 	background, _ := colorful.MakeColor(t.colors.Background)
 	other, _ := colorful.MakeColor(c)
-	return screen.ColorOf(background.BlendRgb(other, share)), t.known && t.profile >= colorprofile.ANSI256
+	return screen.ColorOf(background.BlendRgb(other, fraction)), t.known && t.profile >= colorprofile.ANSI256
 }

@@ -10,30 +10,30 @@ import (
 	"atelier/sessions/screen"
 )
 
-// chrome is all that Atelier itself draws.
+// chrome is all that Atelier itself draws, as opposed to the sessions' terminals.
 type chrome struct {
 	above   []string
 	hints   string
-	frames  map[*slot][]string // each slot's border, with stand-ins for its rows
+	frames  map[*slot][]string // each slot's border, with a rowMarker for each of its rows
 	panes   [][]string
 	overlay []string
 	tabs    []tab
 	caret   *image.Point // where text is being edited
 }
 
-// standIn marks the place of a terminal's row in its frame.
-const standIn = "\x00"
+// rowMarker marks the place of a terminal's row in its frame.
+const rowMarker = "\x00"
 
 func (a *app) drawChrome() *chrome {
 	c := &chrome{frames: map[*slot][]string{}, hints: a.hintBar()}
-	var status string
-	status, c.tabs = a.statusLine()
+	status, tabs := a.statusLine()
+	c.tabs = tabs
 	c.above = append([]string{status}, a.fitAll(a.layout.banners, a.width, a.height)...)
 	for s, area := range a.layout.slots {
-		c.frames[s] = a.box(a.slotFrame(s), slices.Repeat([]string{standIn}, area.Dy()), area.Dx(), area.Dy())
+		c.frames[s] = a.box(a.slotFrame(s), slices.Repeat([]string{rowMarker}, area.Dy()), area.Dx(), area.Dy())
 	}
 	for _, p := range a.panes {
-		c.panes = append(c.panes, a.drawPane(p.value))
+		c.panes = append(c.panes, a.drawPane(p))
 	}
 	if top := a.topOverlay(); top != nil {
 		c.overlay, c.caret = a.drawOverlay(top)
@@ -46,7 +46,8 @@ func (a *app) drawPane(p pane) []string {
 	if !shown {
 		return nil
 	}
-	focused, inner := p == a.focused, area.Inset(1)
+	focused := p == a.focused
+	inner := area.Inset(1)
 	lines := a.fitAll(p.view(inner.Dx(), inner.Dy(), focused), inner.Dx(), inner.Dy())
 	name, note := p.heading()
 	return a.box(frame{title: a.theme.bold.Render(name), note: note, active: focused}, lines, area.Dx(), area.Dy())
@@ -61,7 +62,8 @@ func (a *app) View() tea.View {
 	if a.chrome == nil {
 		a.chrome = a.drawChrome()
 	}
-	c, body := a.chrome, a.layout.body
+	c := a.chrome
+	body := a.layout.body
 	lines := make([]string, body.Max.Y+1)
 	copy(lines, c.above)
 	for _, s := range a.slots { // everything is placed from left to right
@@ -69,14 +71,14 @@ func (a *app) View() tea.View {
 		rows := s.rows(a, area.Inset(1).Size())
 		for y, line := range c.frames[s] {
 			if 0 < y && y <= len(rows) {
-				line = strings.Replace(line, standIn, rows[y-1], 1)
+				line = strings.Replace(line, rowMarker, rows[y-1], 1)
 			}
 			lines[area.Min.Y+y] += line
 		}
 	}
 	for i, p := range a.panes {
 		for y, line := range c.panes[i] {
-			lines[a.layout.panes[p.value].Min.Y+y] += line
+			lines[a.layout.panes[p].Min.Y+y] += line
 		}
 	}
 	if c.overlay != nil {
@@ -89,7 +91,8 @@ func (a *app) View() tea.View {
 	lines[body.Max.Y] = c.hints
 	view.Content = strings.Join(lines[:min(len(lines), a.height)], "\n")
 
-	if view.Cursor = a.cursor(); a.typing() {
+	view.Cursor = a.cursor()
+	if a.typing() {
 		view.KeyboardEnhancements.ReportEventTypes = a.slot.frame.Releases
 		if a.slot.frame.Hover {
 			view.MouseMode = tea.MouseModeAllMotion
@@ -103,12 +106,16 @@ func (a *app) cursor() *tea.Cursor {
 		return tea.NewCursor(caret.X, caret.Y)
 	}
 	s := a.slot
-	inner, at := a.layout.slots[s].Inset(1), s.frame.Cursor
+	inner := a.layout.slots[s].Inset(1)
+	at := s.frame.Cursor
 	position := image.Pt(at.X, at.Y-s.firstRow(inner.Dy())).Add(inner.Min)
-	if !at.Visible || !position.In(inner) || len(a.overlays) > 0 || a.focused != nil || s.scroll != nil || !s.live(a) {
+	if !at.Visible || !position.In(inner) || !a.slotHasKeyboard() || s.scroll != nil || !s.live(a) {
 		return nil
 	}
 	cursor := tea.NewCursor(position.X, position.Y)
-	cursor.Shape, cursor.Blink = tea.CursorShape((at.Shape+1)/2-1), at.Shape%2 == 1 // -1 comes out as the user's own
+	// Programs number the shapes from 1, each first blinking and then steady. Their 0, for the
+	// user's own shape, becomes -1, which Bubble Tea sends on as 0.
+	cursor.Shape = tea.CursorShape((at.Shape+1)/2 - 1)
+	cursor.Blink = at.Shape%2 == 1
 	return cursor
 }

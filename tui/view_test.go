@@ -115,14 +115,18 @@ func TestASessionOutOfSightCallsItsUser(t *testing.T) {
 }
 
 func TestAPanicRestoresTheTerminal(t *testing.T) {
-	usual, stderr := features, os.Stderr
-	defer func() { features, os.Stderr = usual, stderr }()
+	stderr := os.Stderr
+	defer func() { os.Stderr = stderr }()
 	os.Stderr, _ = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	register(func(a *app) {
-		a.bind(binding{keys: "f9", run: do(func() { a.spawn(func() { panic("in a goroutine") }) })})
-	})
-	r := shell(t, 80, 24)
-	r.press(prefix + "\x1b[20~")
+	r := newRig(t)
+	r.filter = func(model tea.Model, msg tea.Msg) tea.Msg {
+		if key, pressed := msg.(tea.KeyPressMsg); pressed && key.Code == tea.KeyF9 {
+			model.(*app).spawn(func() { panic("in a goroutine") })
+		}
+		return msg
+	}
+	r.open(80, 24, Options{Start: &control.StartRequest{}}).see("shell$")
+	r.press("\x1b[20~")
 	if farewell := strings.Join(<-r.left, ""); !strings.Contains(farewell, "panic") {
 		t.Errorf("left with %q", farewell)
 	}

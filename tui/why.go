@@ -19,9 +19,9 @@ func (a *app) showWhy(seq uint64) tea.Cmd {
 			note: func() string { return a.theme.dim.Render(fmt.Sprint("atelier why ", seq)) },
 			view: func(width, _ int) []string { return a.explanation(why, min(width, 110)) },
 			keys: []binding{
-				{keys: "a", hint: "allow", decides: true, when: func() bool { return why.Grant != nil }, run: func() tea.Cmd { return a.askGrant(why) }},
-				{keys: "t", hint: "try in its cage", decides: true, when: hasSession, run: func() tea.Cmd { return a.joinCage(why.Session) }},
-				{keys: "v", hint: "screen then", when: hasSession, run: func() tea.Cmd { return a.showScreenAt(seq) }},
+				{keys: "a", hint: "allow", decides: true, when: func() bool { return why.Grant != nil }, run: with(a.askGrant, why)},
+				{keys: "t", hint: "try in its cage", decides: true, when: hasSession, run: with(a.joinCage, why.Session)},
+				{keys: "v", hint: "screen then", when: hasSession, run: with(a.showScreenAt, seq)},
 			},
 		})
 	})
@@ -33,7 +33,8 @@ func (a *app) explanation(why control.Explanation, width int) []string {
 		lines = append(lines, "")
 		label := paragraph.Label
 		for text := range strings.SplitSeq(paragraph.Text, "\n") {
-			lines, label = append(lines, a.field(label, text, width)...), ""
+			lines = append(lines, a.field(label, text, width)...)
+			label = ""
 		}
 	}
 	return lines
@@ -41,9 +42,9 @@ func (a *app) explanation(why control.Explanation, width int) []string {
 
 func (a *app) askGrant(why control.Explanation) tea.Cmd {
 	accept := func() tea.Cmd {
-		return call(a, control.Accept.Call, control.AcceptRequest{Seq: why.Seq, By: a.Name}, func(next string) tea.Cmd {
+		return call(a, control.Accept.Call, control.AcceptRequest{Seq: why.Seq, By: a.Name}, func(outcome string) tea.Cmd {
 			a.closeAll()
-			return a.say(next)
+			return a.say(outcome)
 		})
 	}
 	return a.ask("Add this to atelier.toml?", []string{a.theme.bold.Render(escape.Line(why.Grant.Line)), "", "Sessions that start from now on will have it."},

@@ -86,7 +86,7 @@ func TestAnotherBranchOffersThreeWaysOn(t *testing.T) {
 	})
 	r.setWorkspace(review.Summary{Name: "main", Paused: "the project is on side", Carriable: true})
 	r.open(120, 30, Options{Start: &control.StartRequest{}})
-	r.see("Nothing flows", "the project is on side", "shell$")
+	r.see("Sync is paused", "the project is on side", "shell$")
 	r.press(prefix + "B")
 	r.see("Wait:", "Carry the work over", "new workspace")
 	r.press("c")

@@ -25,15 +25,16 @@ const (
 	sizeCheck = 50 * time.Millisecond
 )
 
-// answers matches what the terminal says to Open's questions. Every terminal answers the last.
+// answers matches the terminal's replies to Open: a colour, or its device attributes. Those are asked
+// for last and every terminal gives them, so they mark the end of the replies.
 var answers = lazy.Regexp(`\x1b\](1[01]);([^\a\x1b]*)(?:\a|\x1b\\)|\x1b\[\?[0-9;]*c`)
 
 // Terminal is the user's terminal.
 type Terminal struct {
 	in, out *os.File
 	input   chan []byte
-	early   []byte // what the user typed while Open waited
-	cooked  *term.State
+	early   []byte      // what the user typed while Open waited
+	cooked  *term.State // the terminal's settings before Open
 
 	mu     sync.Mutex
 	stream *control.Stream // nil once closed
@@ -61,14 +62,21 @@ func Open(in, out *os.File, request *control.StartRequest) (*Terminal, error) {
 	go t.read()
 	_, err = out.WriteString(ansi.RequestForegroundColor + ansi.RequestBackgroundColor + ansi.RequestPrimaryDeviceAttributes)
 	request.Theme = new(t.awaitTheme())
-	return t, errors.Join(err, term.Restore(int(in.Fd()), cooked)) // so that Ctrl+C ends a slow start
+	// The terminal is not raw again until Connect, so that Ctrl+C ends a slow start.
+	return t, errors.Join(err, term.Restore(int(in.Fd()), cooked))
 }
 
 func (t *Terminal) read() {
 	defer close(t.input)
-	for buffer := make([]byte, 32<<10); ; {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := t.in.Read(buffer)
-		if t.input <- bytes.Clone(buffer[:n]); err != nil && err != io.EOF || n == 0 && !term.IsTerminal(int(t.in.Fd())) {
+		t.input <- bytes.Clone(buffer[:n])
+		if err != nil && !errors.Is(err, io.EOF) {
+			return
+		}
+		// Ctrl+D also reads as the end. The input has only ended if the terminal has gone.
+		if n == 0 && !term.IsTerminal(int(t.in.Fd())) {
 			return
 		}
 	}
@@ -76,27 +84,39 @@ func (t *Terminal) read() {
 
 func (t *Terminal) awaitTheme() screen.Theme {
 	theme := screen.DarkTheme
-	for patience := time.After(answerTime); ; {
+	timeout := time.After(answerTime)
+	for {
 		select {
 		case data, open := <-t.input:
 			t.early = append(t.early, data...)
-			for _, answer := range answers().FindAllSubmatch(t.early, -1) {
-				switch which, color := string(answer[1]), ansi.XParseColor(string(answer[2])); {
-				case which == "":
-					open = false
-				case color != nil && which == "10":
-					theme.Foreground = screen.ColorOf(color)
-				case color != nil:
-					theme.Background = screen.ColorOf(color)
-				}
-			}
-			if !open {
+			var complete bool
+			theme, complete = parseTheme(t.early)
+			if complete || !open {
 				return theme
 			}
-		case <-patience:
+		case <-timeout:
 			return theme
 		}
 	}
+}
+
+// parseTheme reads the colours in a terminal's replies, and reports whether the last reply is there.
+func parseTheme(input []byte) (theme screen.Theme, complete bool) {
+	const foreground, background = "10", "11"
+	theme = screen.DarkTheme
+	for _, answer := range answers().FindAllSubmatch(input, -1) {
+		which := string(answer[1])
+		color := ansi.XParseColor(string(answer[2]))
+		switch {
+		case which == "":
+			complete = true
+		case color != nil && which == foreground:
+			theme.Foreground = screen.ColorOf(color)
+		case color != nil && which == background:
+			theme.Background = screen.ColorOf(color)
+		}
+	}
+	return theme, complete
 }
 
 // Connect hands the keyboard to the session of a Run stream, until Close.
@@ -105,23 +125,30 @@ func (t *Terminal) Connect(stream *control.Stream) error {
 		return err
 	}
 	t.stream = stream
-	// Whoever reads the stream finds out if it is lost.
-	go func() {
-		_, _ = stream.Write(answers().ReplaceAll(t.early, nil))
-		for data := range t.input {
-			_, _ = stream.Write(answers().ReplaceAll(data, nil))
-		}
-	}()
-	go func() {
-		for open := true; open; time.Sleep(sizeCheck) {
-			_, err := t.Write(nil)
-			open = err == nil
-		}
-	}()
+	go t.forwardInput(stream)
+	go t.watchSize()
 	return nil
 }
 
-// Write shows the program's output.
+// forwardInput ignores a lost stream: whoever reads the session's output reports that.
+func (t *Terminal) forwardInput(stream *control.Stream) {
+	_, _ = stream.Write(answers().ReplaceAll(t.early, nil))
+	for data := range t.input {
+		_, _ = stream.Write(answers().ReplaceAll(data, nil))
+	}
+}
+
+// watchSize has Write measure the window while the program prints nothing, until Close.
+func (t *Terminal) watchSize() {
+	for {
+		if _, err := t.Write(nil); err != nil {
+			return
+		}
+		time.Sleep(sizeCheck)
+	}
+}
+
+// Write shows the program's output. It first passes on a change in the window's size.
 func (t *Terminal) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -131,7 +158,8 @@ func (t *Terminal) Write(p []byte) (int, error) {
 	if size := Size(t.out); size != t.size {
 		t.size = size
 		t.mirror.Resize(size.Cols, size.Rows)
-		go t.stream.Send(size) //nolint:errcheck // as in Connect; input may be in its way, and output must not wait
+		// Output must not wait for this, and the stream may be full of input.
+		go t.stream.Send(size) //nolint:errcheck // as in forwardInput
 	}
 	return t.mirror.Write(p)
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-func TestGuestsAsPeopleGiveThem(t *testing.T) {
+func TestVisitorsAsPeopleGiveThem(t *testing.T) {
 	dir := t.TempDir()
 	pair, err := HostKey(filepath.Join(dir, "private"))
 	if err != nil {
@@ -27,9 +27,9 @@ func TestGuestsAsPeopleGiveThem(t *testing.T) {
 	for _, argument := range []string{
 		"ada=" + key, " ada=" + key + "\n", file("ada.pub", key), "ada=" + file("windows", "\ufeff# mine\r\n\r\n"+key+"\r\n"), "ada=" + file("wide", wide),
 	} {
-		guests, err := ParseGuests([]string{argument})
-		if len(guests) != 1 || guests[string(pair.PublicKey().Marshal())] != "ada" {
-			t.Errorf("%q gave %q, %v", argument, guests, err)
+		visitors, err := ParseGuests([]string{argument})
+		if len(visitors) != 1 || visitors[string(pair.PublicKey().Marshal())] != "ada" {
+			t.Errorf("%q gave %q, %v", argument, visitors, err)
 		}
 	}
 	for want, arguments := range map[string][]string{

@@ -1,13 +1,14 @@
 // Package share serves the terminal interface over SSH to named public keys.
 //
 // It offers one thing, a session that shows the interface: no command, subsystem or forwarding.
-// The interface reaches the workstation as a guest, and the workstation decides what a guest may do.
+// The interface reaches the workstation as a visitor, and the workstation decides what a visitor may do.
 package share
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"slices"
@@ -30,9 +31,9 @@ import (
 const (
 	maxConnections = 64
 	maxViewers     = 16
-	// partingTime is how long a revoked guest's connection lasts, to restore their terminal.
+	// graceTime is how long a revoked visitor's connection lasts, to restore their terminal.
 	// Their access has already ended at the workstation.
-	partingTime = time.Second
+	graceTime = time.Second
 )
 
 // Options describes a share.
@@ -43,7 +44,7 @@ type Options struct {
 	HostKey []byte
 	// Prefix is as in tui.Options.
 	Prefix string
-	// Ready is called once the guests can connect.
+	// Ready is called once the visitors can connect.
 	Ready func()
 }
 
@@ -53,7 +54,7 @@ type server struct {
 	viewers     atomic.Int32
 }
 
-// Serve shares a workstation until ctx ends, the workstation stops, or no guest is left.
+// Serve shares a workstation until ctx ends, the workstation stops, or no visitor is left.
 func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	defer listener.Close()
 	names := slices.Compact(slices.Sorted(maps.Values(options.Guests)))
@@ -64,32 +65,36 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	defer revoked.Close()
 	defer context.AfterFunc(ctx, func() { _ = revoked.Close() })()
 
-	s, revoke := &server{Options: options, invitations: map[string]context.Context{}}, map[string]context.CancelFunc{}
+	invited, revokeAll := context.WithCancel(ctx)
+	defer revokeAll()
+	s := &server{Options: options, invitations: map[string]context.Context{}}
+	revoke := map[string]context.CancelFunc{}
 	for _, name := range names {
-		s.invitations[name], revoke[name] = context.WithCancel(ctx)
+		s.invitations[name], revoke[name] = context.WithCancel(invited)
 	}
 	daemon, err := wish.NewServer(wish.WithHostKeyPEM(options.HostKey), wish.WithPublicKeyAuth(s.admits))
 	if err != nil {
 		return err
 	}
-	daemon.Handler, daemon.HandshakeTimeout = s.show, 30*time.Second
+	daemon.Handler = s.show
+	daemon.HandshakeTimeout = 30 * time.Second
 	go func() { _ = daemon.Serve(netutil.LimitListener(listener, maxConnections)) }()
 	defer func() {
-		for _, cancel := range revoke {
-			cancel()
-		}
-		parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
+		revokeAll()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
 		defer cancel()
-		_ = daemon.Shutdown(parting)
+		_ = daemon.Shutdown(grace) // Close ends the connections that outlast it
 		_ = daemon.Close()
 	}()
 	options.Ready()
 
 	for range names {
 		var name string
-		if err := revoked.Receive(&name); ctx.Err() != nil {
-			return nil
-		} else if err != nil {
+		err := revoked.Receive(&name)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // the owner ended the share, which closed the stream
+		}
+		if err != nil {
 			return errors.New("the workstation has stopped, so the share has ended")
 		}
 		revoke[name]()
@@ -104,17 +109,16 @@ func (s *server) admits(_ ssh.Context, key ssh.PublicKey) bool {
 
 func (s *server) show(session ssh.Session) {
 	name := s.Guests[string(session.PublicKey().Marshal())]
-	invitation := s.invitations[name]
-	connection, _ := session.Context().Value(ssh.ContextKeyConn).(interface{ Close() error })
-	stop := context.AfterFunc(invitation, func() { time.AfterFunc(partingTime, func() { _ = connection.Close() }) })
-	context.AfterFunc(session.Context(), func() { stop() })
+	disconnectAfter(s.invitations[name], session)
 
 	pty, windows, hasPty := session.Pty()
-	defer s.viewers.Add(-1)
-	if viewers := s.viewers.Add(1); !hasPty || session.RawCommand() != "" {
+	if !hasPty || session.RawCommand() != "" {
 		wish.Fatalln(session, "This share shows Atelier and runs nothing. Connect from a terminal, with no command.")
 		return
-	} else if viewers > maxViewers {
+	}
+	viewers := s.viewers.Add(1)
+	defer s.viewers.Add(-1)
+	if viewers > maxViewers {
 		wish.Fatalln(session, fmt.Sprint("This share already has ", maxViewers, " viewers."))
 		return
 	}
@@ -133,12 +137,21 @@ func (s *server) show(session ssh.Session) {
 	}()
 	first := bounded(pty.Window)
 	colours := colorprofile.Env(append(session.Environ(), "TERM="+pty.Term)) // on Windows, wish leaves this out
-	_, err := tui.Run(ctx, tui.Options{Client: s.Client, Name: name, Remote: true, Prefix: s.Prefix, Sizes: sizes},
-		append(bubbletea.MakeOptions(session), tea.WithOutput(output(session)), tea.WithColorProfile(colours),
-			tea.WithWindowSize(first.Width, first.Height), tea.WithoutSignalHandler())...)
+	program := append(bubbletea.MakeOptions(session), tea.WithOutput(output(session)), tea.WithColorProfile(colours),
+		tea.WithWindowSize(first.Width, first.Height), tea.WithoutSignalHandler())
+	_, err := tui.Run(ctx, tui.Options{Client: s.Client, Name: name, Remote: true, Prefix: s.Prefix, Sizes: sizes}, program...)
 	if err != nil {
 		wish.Fatalln(session, "The share has ended: "+escape.Line(err.Error()))
 	}
+}
+
+// disconnectAfter closes a visitor's connection a moment after their invitation has ended.
+func disconnectAfter(invitation context.Context, session ssh.Session) {
+	connection, _ := session.Context().Value(ssh.ContextKeyConn).(io.Closer)
+	stop := context.AfterFunc(invitation, func() {
+		time.AfterFunc(graceTime, func() { _ = connection.Close() })
+	})
+	context.AfterFunc(session.Context(), func() { stop() })
 }
 
 func bounded(window ssh.Window) tea.WindowSizeMsg {

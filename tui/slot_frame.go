@@ -21,8 +21,8 @@ func (a *app) slotFrame(s *slot) frame {
 		return f
 	}
 	f.title = t.bold.Render(escape.Line(session.Name))
-	itself := strings.HasPrefix(strings.Join(session.Command, " "), strings.TrimSuffix(session.Foreground, "…"))
-	if !itself && session.State != control.Exited {
+	ownCommand := strings.HasPrefix(strings.Join(session.Command, " "), strings.TrimSuffix(session.Foreground, "…"))
+	if !ownCommand && session.State != control.Exited {
 		f.title += t.dim.Render(" › " + escape.Line(session.Foreground))
 	}
 	f.note = t.dim.Render(escape.Line(strings.TrimSpace(session.Workspace + " #" + session.ID)))
@@ -36,14 +36,18 @@ func (a *app) slotFrame(s *slot) frame {
 		sign, words := a.stateLabel(session)
 		f.foot = strings.TrimSpace(sign + " " + words + " " + escape.Line(session.Reason))
 	} else {
-		f.aside = a.usage(session, a.layout.slots[s].Dx()-8)
+		f.footNote = a.usage(session, a.layout.slots[s].Dx()-8)
 	}
 	return f
 }
 
 // usage shows a session's CPU, memory and traffic within a width, with graphs if they fit.
 func (a *app) usage(s control.Session, width int) string {
-	const figures, shortFigures, longestGraph = 39, 20, 10
+	const (
+		figures      = 39 // the width of all three meters, without graphs
+		shortFigures = 20 // and of the first two
+		longestGraph = 10
+	)
 	if len(s.Usage) == 0 || width < shortFigures || s.State == control.Exited {
 		return ""
 	}
@@ -68,7 +72,8 @@ func (a *app) usage(s control.Session, width int) string {
 	return strings.Join(meters, "  ")
 }
 
-// sparkline draws the last n samples, scaled to the largest or to floor, so that noise stays flat.
+// sparkline draws the last n samples, scaled to the largest. The scale is at least floor, so that
+// noise stays flat.
 func sparkline(usage []control.Usage, n int, floor float64, value func(control.Usage) float64) string {
 	usage = usage[max(len(usage)-n, 0):]
 	for _, u := range usage {
@@ -86,21 +91,29 @@ func sparkline(usage []control.Usage, n int, floor float64, value func(control.U
 func (a *app) placeholder(s *slot, size image.Point) []string {
 	t := a.theme
 	session, listed := a.session(s.session)
-	say := func(headline, detail string) []string {
-		lines := append([]string{headline, ""}, wrap(t.dim.Render(detail), size.X-4)...)
+	say := func(headline string, details ...string) []string {
+		lines := []string{t.bold.Render(headline)}
+		for _, detail := range details {
+			lines = append(lines, "")
+			lines = append(lines, wrap(t.dim.Render(detail), size.X-4)...)
+		}
 		return a.centered(lines, size.X, size.Y)
+	}
+	progress := []string{escape.Line(cmp.Or(a.state.Detail, "…"))}
+	if s.start != nil {
+		progress = append(progress, a.Prefix+" x cancels the start, and so does leaving")
 	}
 	switch {
 	case a.state.Phase == control.Failed:
 		return append([]string{t.badBadge.Render("The workstation has failed"), ""}, wrap(escape.Block(a.state.Detail), size.X)...)
 	case a.state.Phase == control.Booting:
-		return say(t.bold.Render("Starting the workstation"), escape.Line(cmp.Or(a.state.Detail, "…")))
+		return say("Starting the workstation", progress...)
 	case listed && !session.Terminal:
-		return say(t.bold.Render("This session has no terminal"), "Its input and output belong to the `atelier run` that started it.")
-	case s.starting:
-		return say(t.bold.Render("Opening a cage"), escape.Line(cmp.Or(a.state.Detail, "…")))
-	case s.session == "":
-		return say(t.bold.Render("No session is open"), "A session's terminal will appear here.")
+		return say("This session has no terminal", "Its input and output belong to the `atelier run` that started it.")
+	case s.start != nil, session.State == control.Starting && !s.attached:
+		return say("Opening a cage", progress...)
+	case s.isEmpty():
+		return say("No session is open", "A session's terminal will appear here.")
 	}
 	return nil
 }

@@ -1,0 +1,144 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"atelier/sessions/control"
+
+	tea "charm.land/bubbletea/v2"
+)
+
+// binding declares a key once, for dispatch, the hint bar, the help view and the manual.
+type binding struct {
+	// keys holds names as Bubble Tea prints them, with spaces between: "j down".
+	keys string
+	// label stands for the keys where they are too many to list.
+	label string
+	// hint is a word or two for the hint bar, or empty to stay out of it.
+	hint string
+	help string
+	// decides marks what someone who is only watching may not do.
+	decides bool
+	// when, if set, says whether the key applies now.
+	when func() bool
+	run  func() tea.Cmd
+	// runKey is for a binding that needs to know which of its keys was pressed.
+	runKey func(key string) tea.Cmd
+}
+
+// do adapts an action that has nothing to wait for.
+func do(action func()) func() tea.Cmd {
+	return func() tea.Cmd {
+		action()
+		return nil
+	}
+}
+
+// with adapts an action to an argument that is known when the key is declared.
+func with[T any](action func(T) tea.Cmd, argument T) func() tea.Cmd {
+	return func() tea.Cmd { return action(argument) }
+}
+
+func (b binding) shownKeys() string { return cmp.Or(b.label, b.keys) }
+
+// firstKey stands for all of a binding's keys where there is room for one.
+func (b binding) firstKey() string {
+	first, _, _ := strings.Cut(b.shownKeys(), " ")
+	return first
+}
+
+func (b binding) has(key string) bool { return slices.Contains(strings.Fields(b.keys), key) }
+
+func (b binding) applies() bool { return b.when == nil || b.when() }
+
+// helpKey lists the keys, wherever Atelier has the keyboard.
+const helpKey = "?"
+
+// prefixKeys are the keys that follow the prefix, in the order of the hint bar and the help.
+// Where tmux has a letter for something, it is the same one.
+func (a *app) prefixKeys() []binding {
+	several := func() bool { return len(a.state.Sessions) > 1 }
+	w := a.workspaces
+	return []binding{
+		{keys: "c", hint: "new", help: "Open a shell in a new cage", decides: true, run: a.startShell},
+		{keys: "C", help: "Run a command in a new cage", decides: true, run: a.askCommand},
+		{keys: "n", hint: "next", help: "Show the next session", when: several, run: with(a.showNeighbour, 1)},
+		{keys: "p", help: "Show the previous session", when: several, run: with(a.showNeighbour, -1)},
+		{keys: "1 2 3 4 5 6 7 8 9", label: "1–9", help: "Show that session", runKey: a.showNumber},
+		{keys: "w", help: "List the sessions, with what they use", run: a.listSessions},
+		{keys: "x", help: "End this session, or cancel its start", decides: true, run: a.askKillCurrent},
+		{keys: "o right down", label: "o → ↓", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
+		{keys: "left up", label: "← ↑", help: "Go to the previous pane", run: do(func() { a.cycleFocus(-1) })},
+		{keys: "z", hint: "zoom", help: "Let this pane fill the window, or stop", run: do(func() { a.zoomed = !a.zoomed })},
+		{keys: "%", help: "Show two sessions side by side, or one again", run: a.split},
+		{keys: "[ pgup", hint: "scroll", help: "Scroll back", run: do(func() { a.scrollBack(a.slot, false) })},
+		{keys: "/", help: "Search the scrollback", run: a.askSearch},
+		{keys: "d", hint: "detach", help: "Leave. Sessions keep running; one that you are still starting is cancelled", run: a.leave},
+		{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
+
+		{keys: "!", help: "List the alerts", run: a.alerts.list},
+		{keys: "space", hint: "pause", help: "Pause everything: freeze the cages, cut egress and live apply", decides: true, run: a.alerts.pauseAll},
+		{keys: "r", hint: "resume", help: "Resume after a pause", decides: true, when: a.alerts.paused, run: a.alerts.resume},
+
+		{keys: "a", hint: "changes", help: "Review the workspace's changes, and apply or discard them", run: w.showCurrentChanges},
+		{keys: "W", help: "List the workspaces, with their checkpoints and disk use", run: w.list},
+		{keys: "+", help: "Open a shell in a new workspace", decides: true, run: w.startInNew},
+		{keys: "L", help: "Turn live mode on or off", decides: true, run: func() tea.Cmd { return w.toggleLive(w.inView()) }},
+		{keys: "I", help: "List what was left out of the workspace, and include it", decides: true, run: w.listOmissions},
+		{keys: "B", help: "Decide about a workspace whose branch the project has left", decides: true, when: w.syncPaused, run: w.askAboutPause},
+
+		{keys: "y", help: "See what a program has offered to copy, and accept it", run: a.askCopy},
+		{keys: "D", help: "Go to the denials", run: do(func() { a.focus(a.denials.list) })},
+		{keys: "t", help: "Open a second shell in this session's cage", decides: true, run: func() tea.Cmd { return a.joinCage(a.slot.session) }},
+
+		{keys: "e", hint: "egress", help: "Answer the oldest question, or go to the Egress pane", run: a.egress.answerOrFocus},
+		{keys: "E", help: "List the egress rules, to add or remove one", decides: true, run: a.egress.listRules},
+		{keys: "P", help: "Publish a cage's port on this machine's localhost, or stop", decides: true, run: a.ports.list},
+		{keys: "T", help: "Review the project's atelier.toml, and accept it", decides: true, run: a.trust.askAgain},
+
+		{keys: "u", hint: "links", help: "List the URLs on screen, to open or copy one", run: a.listLinks},
+		{keys: "v", help: "Copy the clipboard's image into the cage, and paste its path", decides: true, run: a.pasteImage},
+		{keys: "s", help: "See who is here; hand over the keyboard, or revoke a visitor", run: a.listPeople},
+	}
+}
+
+// paneKeys apply in every side pane, unless it has its own use for them.
+func (a *app) paneKeys() []binding {
+	return []binding{
+		{keys: "tab", help: "Go to the next pane", run: do(a.focusNext)},
+		{keys: "esc", hint: "back", help: "Go back to the terminal", run: do(func() { a.focus(nil) })},
+		{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
+	}
+}
+
+// endedKeys apply in a slot with no program to take keys.
+func (a *app) endedKeys() []binding {
+	exited := func() bool {
+		session, _ := a.current()
+		return session.State == control.Exited
+	}
+	return []binding{
+		{keys: "enter", hint: "close", help: "Close the session", decides: true, when: exited, run: a.askKillCurrent},
+		{keys: "c", hint: "new shell", help: "Open a shell in a new cage", decides: true, run: a.startShell},
+		{keys: "tab", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
+		{keys: "q", hint: "leave", help: "Leave Atelier", run: a.leave},
+		{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
+	}
+}
+
+// toEnd is further than any list or text is long.
+const toEnd = 1 << 30
+
+// movementKeys move through any list or text.
+func movementKeys(page func() int, move func(by int)) []binding {
+	return []binding{
+		{keys: "j down", help: "Move down", run: do(func() { move(1) })},
+		{keys: "k up", help: "Move up", run: do(func() { move(-1) })},
+		{keys: "pgdown ctrl+f", help: "Move a page down", run: do(func() { move(page()) })},
+		{keys: "pgup ctrl+b", help: "Move a page up", run: do(func() { move(-page()) })},
+		{keys: "g home", help: "Go to the start", run: do(func() { move(-toEnd) })},
+		{keys: "G end", help: "Go to the end", run: do(func() { move(toEnd) })},
+	}
+}
