@@ -24,8 +24,6 @@ import (
 	"atelier/sessions/terminal"
 )
 
-func init() { writeClipboard = func(string) error { return nil } }
-
 // prefix is the default prefix as a terminal sends it.
 const prefix = "\x1c"
 
