@@ -29,10 +29,10 @@ func (a *app) askKillCurrent() tea.Cmd {
 func (a *app) askKill(session control.Session) tea.Cmd {
 	name := a.theme.bold.Render(escape.Line(session.Name))
 	kill := with(a.kill, session.ID)
-	switch session.State {
-	case control.Exited:
+	switch {
+	case session.State == control.Exited:
 		return kill()
-	case control.Starting:
+	case a.isStarting(session):
 		return a.askCancelStart(name, kill)
 	}
 	text := fmt.Sprintf("This ends %s and all that it started. Its changes stay in the workspace.", name)

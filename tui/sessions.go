@@ -79,7 +79,7 @@ func (a *app) dropSlot(s *slot) {
 func (a *app) stillRunning() string {
 	var names []string
 	for _, s := range a.state.Sessions {
-		cancelled := s.State == control.Starting && a.startOf(s) != nil
+		cancelled := a.isStarting(s) && a.startOf(s) != nil
 		if s.State != control.Exited && !cancelled {
 			names = append(names, escape.Line(s.Name))
 		}

@@ -47,6 +47,12 @@ func (a *app) startOf(session control.Session) *start {
 	return s
 }
 
+// isStarting reports whether a session's command has yet to run. A start can be paused, and only
+// for this user's own is it then known that it is one.
+func (a *app) isStarting(session control.Session) bool {
+	return session.State == control.Starting || session.State == control.Paused && a.startOf(session) != nil
+}
+
 // sessionOf finds a start's session on the workstation's list.
 func (a *app) sessionOf(s *start) (control.Session, bool) {
 	return find(a.state.Sessions, func(session control.Session) bool { return session.Tag == s.request.Tag })
@@ -99,7 +105,7 @@ func (a *app) askCommand() tea.Cmd {
 func (a *app) joinCage(id string) tea.Cmd {
 	session, _ := a.session(id)
 	switch {
-	case session.State == control.Starting:
+	case a.isStarting(session):
 		return a.refuse("That session is still starting; try again once it runs")
 	case !a.isRunning(id):
 		return a.refuse("That session has ended, and its cage with it")
@@ -196,7 +202,7 @@ func (a *app) dropStart(s *start) {
 func (a *app) cancelledStarts() string {
 	unfinished := slices.DeleteFunc(slices.Clone(a.starts), func(s *start) bool {
 		session, listed := a.sessionOf(s)
-		return s.hangUp == nil || listed && session.State != control.Starting
+		return s.hangUp == nil || listed && !a.isStarting(session)
 	})
 	if len(unfinished) == 0 || a.err != nil {
 		return ""
