@@ -1,21 +1,33 @@
+//go:build linux
+
 package tui
 
 import (
-	"context"
+	"fmt"
 	"strings"
 	"testing"
 
+	"atelier/guest/wire"
+	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 )
 
+func (r *rig) observe(seen wire.Observation) {
+	r.t.Helper()
+	r.check(r.process("1").Observe(seen))
+}
+
+func deniedMkdir(path string) wire.Observation {
+	return wire.Observation{Seen: wire.Denied, Layer: string(event.Mount), Call: "mkdir", Target: path, Errno: "EROFS"}
+}
+
 func TestRoutineIsOneKeyFromView(t *testing.T) {
-	r := newRig(t).open(140, 40, Options{Start: &control.StartRequest{}})
-	r.see("shell$")
-	r.emit(
-		event.Event{Session: "1", Kind: event.Denial, Layer: event.Seccomp, Call: "io_uring_setup", Routine: true, Count: 3},
-		event.Event{Session: "1", Kind: event.Denial, Action: event.Lost, Count: 7},
-		event.Event{Session: "1", Kind: event.Denial, Layer: event.Mount, Call: "mkdir", Target: "/opt/" + strings.Repeat("deep/", 40) + "\x1b[2Jend", Exe: "/usr/bin/mkdir"})
+	t.Parallel()
+	r := shell(t, 140, 40)
+	r.observe(wire.Observation{Seen: wire.Denied, Layer: string(event.Seccomp), Call: "io_uring_setup", Count: 3, Process: wire.Process{Exe: "/usr/bin/node"}})
+	r.observe(wire.Observation{Seen: wire.Lost, Count: 7})
+	r.observe(deniedMkdir("/opt/" + strings.Repeat("deep/", 40) + "\x1b[2Jend"))
 	r.see("7 dropped · 3 routine", "create /", `/\x1b[2Jend`)
 	r.gone("io_uring_setup")
 	r.press(prefix + "Dr")
@@ -23,48 +35,61 @@ func TestRoutineIsOneKeyFromView(t *testing.T) {
 }
 
 func TestAGrantNeedsAYesAndAShellJoinsTheCage(t *testing.T) {
-	r := newRig(t)
-	accepted := make(chan control.AcceptRequest, 2)
-	control.Why.Handle(r.mux, func(_ context.Context, seq uint64) (control.Explanation, error) {
-		return control.Explanation{Seq: seq, Session: "1", Paragraphs: []control.Paragraph{{Label: "Fix", Text: "Use /tmp."}},
-			Grant: &control.Grant{Line: `writable = ["/opt"]`}}, nil
-	})
-	control.Accept.Handle(r.mux, func(_ context.Context, request control.AcceptRequest) (string, error) {
-		accepted <- request
-		return "Added", nil
-	})
-	r.open(140, 40, Options{Start: &control.StartRequest{}, Name: "ada"}).see("shell$")
-	r.emit(event.Event{Session: "1", Kind: event.Denial, Layer: event.Mount, Call: "mkdir", Target: "/opt"})
-	r.see("create /opt")
+	t.Parallel()
+	r := shell(t, 140, 40)
+	r.observe(deniedMkdir("/opt/tool"))
+	r.see("create /opt/tool")
 	r.press(prefix + "D\r")
-	r.see("Use /tmp.")
+	r.see("atelier why", "a allow")
 	r.press("a")
-	if r.see(`writable = ["/opt"]`); len(accepted) > 0 {
-		t.Fatal("accepted before the question was answered")
-	}
+	r.see("Add this to atelier.toml?", `writable = ["/opt/tool"]`)
+	r.equal("the file before the yes", r.projectFile(config.FileName), "")
 	r.press("y")
-	if r.see("Added"); <-accepted != (control.AcceptRequest{Seq: 1, By: "ada"}) {
-		t.Error("another event was accepted, or by someone else")
-	}
+	r.equal("who accepted", r.decided("grant").By, "me")
+	r.contains(r.projectFile(config.FileName), `writable = ["/opt/tool"]`)
+	r.see("━ Denials")
+	r.gone("atelier why")
 	r.press("t")
 	r.see("2 shell")
-	if joined := r.program("2").request.Join; joined != "1" {
-		t.Errorf("the shell joined %q", joined)
-	}
+	r.equal("the cage that the shell joined", r.process("2").Request.Join, "1")
 }
 
-func TestAWatcherSeesAPauseAndCannotLiftIt(t *testing.T) {
-	r := newRig(t)
-	r.addSession(control.StartRequest{})
-	r.open(140, 40, Options{Watch: true}).see("shell$")
-	r.change(func(s *control.State) {
-		s.Oversight = control.Oversight{
-			Pauses: []control.Pause{{Session: "1", Reason: "scanning"}}, Console: true, Tracing: []string{"1"}}
-	}, event.Event{Kind: event.Alert, Reason: "scanning: twenty hosts"})
-	r.see("Paused  scanning", "1 shell is frozen", "1 alert", "root console used", "tracing on")
+func TestAWatcherSeesAPauseAndOnlyTheOwnerLiftsIt(t *testing.T) {
+	t.Parallel()
+	r := shell(t, 140, 40)
+	watcher := r.open(140, 40, Options{Watch: true})
+	watcher.see("shell$")
+	const hostsInAScan = 20
+	for i := range hostsInAScan {
+		r.observe(wire.Observation{Seen: wire.LookedUp, Target: fmt.Sprintf("host-%d.test", i)})
+	}
+	watcher.see("Paused  scanning", "1 shell is frozen", "1 alert")
+	cage := r.process("1")
+	r.until("the freeze", cage.Frozen)
+	watcher.press(prefix + "r")
+	watcher.see("only the owner")
+	watcher.press(prefix + "!")
+	watcher.see("━ Alerts", "destinations")
+	watcher.gone("1 alert")
+	r.equal("frozen", cage.Frozen(), true)
+
+	r.see("r resume")
 	r.press(prefix + "r")
-	r.see("only the owner")
-	r.press(prefix + "!")
-	r.see("twenty hosts")
-	r.gone("1 alert")
+	r.until("the cage to run", func() bool { return !cage.Frozen() })
+	r.gone("is frozen")
+}
+
+func TestOneKeyPausesEverythingAndLeavingSaysSo(t *testing.T) {
+	t.Parallel()
+	r := shell(t, 140, 40)
+	console := r.request()
+	console.Console = "me"
+	r.Launch(*console)
+	r.see("root console used")
+	r.press(prefix + " ")
+	r.see("Every cage is frozen")
+	r.until("the freeze", r.process("1").Frozen)
+	r.press(prefix + "d")
+	r.contains(r.left(), "Work is paused")
+	r.equal("the session's state", r.Session("1").State, control.Paused)
 }

@@ -1,222 +1,263 @@
+//go:build linux
+
 package tui
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"net"
-	"runtime"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
-	"atelier/guest/rpc"
+	"atelier/guest/wire"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
-	"atelier/sessions/pairing"
-	"atelier/sessions/screen"
-	"atelier/sessions/terminal"
+	"atelier/sessions/scratch"
+	"atelier/sessions/sessionstest"
+	"atelier/vm/vmtest"
 )
 
-// prefix is the default prefix as a terminal sends it.
-const prefix = "\x1c"
-
-// rig runs the whole interface between a model of the user's terminal and a workstation that
-// has real terminals but no VM. Add a feature's methods to mux before open.
+// rig is the real workstation on an in-memory machine, and the first window that is opened on it.
+// Its sessions have ids from "1". A shell, vim, coder or tester prints "NAME$ ", and then only reads.
 type rig struct {
-	t    *testing.T
-	mux  rpc.Mux
-	keys *io.PipeWriter
-	left chan []string // the farewell, once the interface has closed
-	// environment is added to the terminal's.
-	environment []string
-	filter      func(tea.Model, tea.Msg) tea.Msg
+	*sessionstest.Workstation
+	*window
+	t *testing.T
 
-	sending sync.Mutex // keeps updates in order; the screen must not wait for it
-
-	mu       sync.Mutex
-	outer    *screen.Screen
-	raw      bytes.Buffer // all that the user's terminal was sent
-	state    control.State
-	updates  chan control.Update
-	seq      uint64
-	programs map[string]*program
+	mu     sync.Mutex
+	unread map[string]string // what each session's program has read and the test has not checked
+	opens  chan struct{}     // no cage opens until this is closed
 }
 
-// program stands where a session's command would.
-type program struct {
-	*terminal.Terminal
-	request control.StartRequest
-	read    bytes.Buffer
-}
+// mockHosts answer every request with 200. No other host can be reached.
+var mockHosts = []string{"a.test", "b.test", "c.test", "d.test", "npm.test", "registry.npmjs.org"}
 
-type writerFunc func([]byte)
-
-func (f writerFunc) Write(p []byte) (int, error) { f(p); return len(p), nil }
-
-func newRig(t *testing.T) *rig {
-	r := &rig{
-		t: t, mux: rpc.Mux{}, programs: map[string]*program{}, updates: make(chan control.Update, 1024), left: make(chan []string, 1),
-		state: control.State{Project: "/home/me/myapp", VMM: "qemu", Accelerator: "kvm", Phase: control.Running},
+// newRig starts a workstation, with no window yet.
+func newRig(t *testing.T, options sessionstest.Options) *rig {
+	t.Helper()
+	r := &rig{t: t, unread: map[string]string{}}
+	options.Services = scratch.Services{}
+	for _, host := range mockHosts {
+		options.Services[host] = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	}
-	control.Watch.HandleStream(r.mux, func(ctx context.Context, _ control.WatchRequest, accept func(control.Nothing) *control.Stream) error {
-		stream := accept(control.Nothing{})
-		for r.change(func(*control.State) {}); ; {
-			select {
-			case update := <-r.updates:
-				_ = stream.Send(update)
-			case <-ctx.Done():
-				return nil
-			}
-		}
-	})
-	control.Start.Handle(r.mux, func(_ context.Context, request control.StartRequest) (control.Session, error) {
-		return r.addSession(request), nil
-	})
-	control.Kill.Handle(r.mux, func(_ context.Context, id string) (control.Nothing, error) {
-		r.change(func(s *control.State) {
-			s.Sessions = slices.DeleteFunc(s.Sessions, func(s control.Session) bool { return s.ID == id })
-		})
-		return control.Nothing{}, nil
-	})
-	var room *pairing.Room
-	room = pairing.New(pairing.Workstation{
-		Terminal: func(id string, _ control.Role) (*terminal.Terminal, error) { return r.program(id).Terminal, nil },
-		Record:   func(e event.Event) { r.emit(e) },
-		Changed:  func() { r.change(func(s *control.State) { s.Company = room.Company() }) },
-	})
-	room.Handle(r.mux)
+	if options.Hypervisor == nil {
+		options.Hypervisor = &vmtest.Hypervisor{}
+	}
+	options.Hypervisor.Programs = map[string]vmtest.Program{"bash": r.run, "vim": r.run, "coder": r.run, "tester": r.run}
+	options.Hypervisor.OnCall = r.delayOpen
+	r.Workstation = sessionstest.Start(t, options)
 	return r
 }
 
-// addSession adds a session, with ids counting from 1, whose program has printed "NAME$ ".
-func (r *rig) addSession(request control.StartRequest) (session control.Session) {
-	request.Terminal = cmp.Or(request.Terminal, &control.Size{Cols: 80, Rows: 24})
-	p := &program{request: request}
-	p.Terminal = terminal.New(request, terminal.Program{
-		Input:  writerFunc(func(data []byte) { r.locked(func() { p.read.Write(data) }) }),
-		Resize: func(control.Size) {}, Changed: func() {},
-	})
-	r.t.Cleanup(p.Close)
-	name := append(request.Command, "shell")[0]
-	fmt.Fprint(p, name, "$ ")
-	r.change(func(s *control.State) {
-		session = control.Session{ID: fmt.Sprint(len(r.programs) + 1), Name: name, Workspace: "main", Terminal: true, State: control.Idle}
-		r.programs[session.ID], s.Sessions = p, append(s.Sessions, session)
-	})
-	return session
+// shell opens the interface on a new shell, in an empty project.
+func shell(t *testing.T, cols, rows int) *rig {
+	t.Helper()
+	return newRig(t, sessionstest.Options{}).openShell(cols, rows)
 }
 
-// open starts the interface in a window. Options{Start: &control.StartRequest{}} opens a shell.
-func (r *rig) open(cols, rows int, options Options) *rig {
-	ctx := r.t.Context()
-	options.Client = func(context.Context) (net.Conn, error) {
-		near, far := net.Pipe()
-		go func() { _ = r.mux.ServeConn(ctx, far) }()
-		return near, nil
-	}
-	var input *io.PipeReader
-	input, r.keys = io.Pipe()
-	r.outer = screen.New(cols, rows, writerFunc(func(reply []byte) { go r.press(string(reply)) }))
-	output := writerFunc(func(p []byte) {
-		shown := p
-		if runtime.GOOS != "windows" { // only there does Bubble Tea not count on a terminal's driver for this
-			shown = bytes.ReplaceAll(p, []byte("\n"), []byte("\r\n"))
-		}
-		r.locked(func() { r.raw.Write(p); _, _ = r.outer.Write(shown) })
-	})
-	go func() {
-		defer input.Close()
-		farewell, err := Run(ctx, options, tea.WithInput(input), tea.WithOutput(output), tea.WithWindowSize(cols, rows),
-			tea.WithEnvironment(append([]string{"TERM=xterm-256color", "COLORTERM=truecolor", "TTY_FORCE=1"}, r.environment...)), tea.WithoutSignalHandler(), tea.WithFilter(r.filter))
-		if err != nil {
-			farewell = append(farewell, err.Error())
-		}
-		r.left <- farewell
-	}()
+func (r *rig) openShell(cols, rows int) *rig {
+	r.t.Helper()
+	r.open(cols, rows, Options{Start: r.request()}).see("shell$")
 	return r
 }
 
-func (r *rig) locked(do func()) {
+// open opens a window. Its user is called "me" unless the options say otherwise.
+func (r *rig) open(cols, rows int, options Options, program ...tea.ProgramOption) *window {
+	options.Client = r.Client
+	options.Defaults = *r.request()
+	if options.Name == "" {
+		options.Name = "me"
+	}
+	w := openWindow(r.t, cols, rows, options, program...)
+	if r.window == nil {
+		r.window = w
+	}
+	return w
+}
+
+// request is for a session on a terminal. Its client has no PATH, so none of this machine's
+// package managers is asked for its settings.
+func (r *rig) request(command ...string) *control.StartRequest {
+	request := r.Request(command...)
+	request.Terminal = &control.Size{Cols: 80, Rows: 24}
+	request.Egress.Environ = slices.DeleteFunc(request.Egress.Environ, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") })
+	return &request
+}
+
+func (r *rig) run(p *vmtest.Process) int {
+	name := path.Base(p.Request.Command[0])
+	fmt.Fprint(p.Stdout, strings.Replace(name, "bash", "shell", 1), "$ ")
+	_, _ = io.Copy(writerFunc(func(input []byte) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.unread[p.Request.Session] += string(input)
+	}), p.Stdin)
+	return 0
+}
+
+// stallStarts keeps sessions starting until the function that it returns is called.
+func (r *rig) stallStarts() (resume func()) {
+	opens := make(chan struct{})
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	do()
+	r.opens = opens
+	return func() { close(opens) }
 }
 
-func (r *rig) program(id string) (p *program) {
-	r.locked(func() { p = r.programs[id] })
-	return p
-}
-
-// change edits the workstation's state, and sends it with the events.
-func (r *rig) change(edit func(*control.State), events ...event.Event) {
-	r.sending.Lock()
-	defer r.sending.Unlock()
-	var update control.Update
-	r.locked(func() {
-		r.state.Sessions = slices.Clone(r.state.Sessions)
-		edit(&r.state)
-		for i := range events {
-			r.seq++
-			events[i].Seq, events[i].Time = r.seq, time.Now()
-		}
-		update = control.Update{State: r.state, Events: events}
-	})
-	r.updates <- update
-}
-
-func (r *rig) emit(events ...event.Event) { r.change(func(*control.State) {}, events...) }
-
-// press sends bytes as the user's terminal would.
-func (r *rig) press(keys string) { _, _ = io.WriteString(r.keys, keys) }
-
-// text returns what the user sees.
-func (r *rig) text() (text string) {
-	r.locked(func() {
-		for _, line := range r.outer.Frame().Lines {
-			text += line.String() + "\n"
-		}
-	})
-	return text
-}
-
-func (r *rig) until(what string, holds func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("waited in vain for %s:\n%s", what, r.text())
-		}
+func (r *rig) delayOpen(ctx context.Context, call vmtest.Call) error {
+	r.mu.Lock()
+	opens := r.opens
+	r.mu.Unlock()
+	if opens == nil || call.Method != string(wire.Open) {
+		return nil
+	}
+	select {
+	case <-opens:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
-// see waits for each text to be on show, and gone for it not to be.
-func (r *rig) see(texts ...string) {
+// process waits for a session's command to run.
+func (r *rig) process(id string) *vmtest.Process {
 	r.t.Helper()
-	for _, text := range texts {
-		r.until(text, func() bool { return strings.Contains(r.text(), text) })
-	}
+	guest := r.Guest()
+	r.until("the command of session "+id, func() bool { return guest.Process(id) != nil })
+	return guest.Process(id)
 }
 
-func (r *rig) gone(text string) {
+func (r *rig) print(id, output string) {
 	r.t.Helper()
-	r.until(text+" to go", func() bool { return !strings.Contains(r.text(), text) })
+	_, err := io.WriteString(r.process(id).Stdout, output)
+	r.check(err)
 }
 
 // read waits for a session's program to have read exactly this since the last call.
 func (r *rig) read(id, want string) {
 	r.t.Helper()
-	p, got := r.program(id), ""
+	got := ""
 	r.until(fmt.Sprintf("input %q", want), func() bool {
-		r.locked(func() { got += p.read.String(); p.read.Reset() })
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		got += r.unread[id]
+		delete(r.unread, id)
 		return len(got) >= len(want)
 	})
 	if got != want {
 		r.t.Fatalf("session %s read %q, want %q", id, got, want)
+	}
+}
+
+// response is that of a request which may still be waiting.
+type response struct {
+	r      *rig
+	url    string
+	status chan int // 0 where there was none
+}
+
+// fetch has session 1 make a request through the gateway. Headers are names and values in turn.
+func (r *rig) fetch(method, url string, headers ...string) response {
+	r.t.Helper()
+	p := r.process("1")
+	request, err := http.NewRequestWithContext(p, method, url, nil)
+	r.check(err)
+	for header := range slices.Chunk(headers, 2) {
+		request.Header.Set(header[0], header[1])
+	}
+	status := make(chan int, 1)
+	go func() {
+		defer close(status)
+		if answer, err := p.HTTP().Do(request); err == nil {
+			answer.Body.Close()
+			status <- answer.StatusCode
+		}
+	}()
+	return response{r, url, status}
+}
+
+func (f response) gets(want int) {
+	f.r.t.Helper()
+	got := 0
+	f.r.until("a response from "+f.url, func() bool {
+		select {
+		case got = <-f.status:
+			return true
+		default:
+			return false
+		}
+	})
+	if got != want {
+		f.r.t.Fatalf("%s gave %d, want %d:\n%s", f.url, got, want, f.r.text())
+	}
+}
+
+// rules returns the user's rules that are in force, as "RULE" or "RULE in SESSION".
+func (r *rig) rules() (rules []string) {
+	r.t.Helper()
+	listed, err := control.Rules.Call(r.t.Context(), r.Client, control.Nothing{})
+	r.check(err)
+	for _, rule := range listed {
+		if rule.Session != "" {
+			rule.Rule += " in " + rule.Session
+		}
+		rules = append(rules, rule.Rule)
+	}
+	return rules
+}
+
+func (r *rig) hasRule(rule string) {
+	r.t.Helper()
+	if rules := r.rules(); !slices.Contains(rules, rule) {
+		r.t.Fatalf("%q is not among the rules %q", rule, rules)
+	}
+}
+
+// decided waits for the journal to have an operator's action, and returns the first.
+func (r *rig) decided(action string) (decision event.Event) {
+	r.t.Helper()
+	r.until("a record of "+action, func() (found bool) {
+		decision, found = find(r.Events(), func(e event.Event) bool { return e.Kind == event.Operator && e.Action == action })
+		return found
+	})
+	return decision
+}
+
+// projectFile returns a file of the user's project, or "" if there is none.
+func (r *rig) projectFile(name string) string {
+	r.t.Helper()
+	content, err := os.ReadFile(filepath.Join(r.Project.Root, name))
+	if !os.IsNotExist(err) {
+		r.check(err)
+	}
+	return string(content)
+}
+
+func (r *rig) check(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) equal(what string, got, want any) {
+	r.t.Helper()
+	if got != want {
+		r.t.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}
+
+func (r *rig) contains(text, want string) {
+	r.t.Helper()
+	if !strings.Contains(text, want) {
+		r.t.Errorf("%q is missing from %q", want, text)
 	}
 }

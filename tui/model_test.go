@@ -14,6 +14,7 @@ import (
 
 func TestMain(m *testing.M) {
 	writeClipboard = func(string) error { return nil }
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	goleak.VerifyTestMain(m)
 }
 

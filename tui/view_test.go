@@ -58,6 +58,7 @@ func TestNoKeyAfterThePrefixHasTwoMeanings(t *testing.T) {
 
 // Every view is drawn at every size, with each line exactly as wide as the window.
 func TestEveryViewFitsEveryWindow(t *testing.T) {
+	t.Parallel()
 	state := control.State{Project: "/a/世界", VMM: "qemu", Accelerator: "tcg", Phase: control.Running}
 	for _, id := range strings.Split("abcdefghijklmnopqrstuvwxyz", "") {
 		state.Sessions = append(state.Sessions, control.Session{
@@ -90,47 +91,106 @@ func TestEveryViewFitsEveryWindow(t *testing.T) {
 	}
 }
 
-func TestNoColor(t *testing.T) {
-	r := newRig(t)
-	r.environment = []string{"NO_COLOR=1"}
-	r.open(120, 40, Options{Start: &control.StartRequest{}}).see("shell$")
-	r.emit(event.Event{Kind: event.Egress, Verdict: event.Deny, Target: "no.test:443"})
-	r.see("✗ no.test", "○ idle", "┏━ shell", "╭─ Egress")
-	if colour := regexp.MustCompile(`\x1b\[([0-9:]*;)*([349][0-8]|10[0-7])([;:][0-9;:]*)?m`).FindString(r.sent()); colour != "" {
-		t.Errorf("the terminal was sent %q", colour)
-	}
-}
-
-func TestASessionOutOfSightCallsItsUser(t *testing.T) {
-	r := newRig(t)
-	r.environment = []string{"TERM_PROGRAM=iTerm.app"}
-	r.addSession(control.StartRequest{Command: []string{"claude"}})
-	r.addSession(control.StartRequest{})
-	r.open(120, 40, Options{Notify: "desktop"}).see("2 shell")
-	r.press(prefix + "2")
-	r.see("shell$")
-	r.change(func(s *control.State) { s.Sessions[0].State = control.Waiting })
-	r.see("claude ◆ waiting for you")
-	r.until("a notification", func() bool { return strings.Contains(r.sent(), "claude is waiting for you") })
-}
-
-func TestAPanicRestoresTheTerminal(t *testing.T) {
-	stderr := os.Stderr
-	defer func() { os.Stderr = stderr }()
-	os.Stderr, _ = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	r := newRig(t)
-	r.filter = func(model tea.Model, msg tea.Msg) tea.Msg {
-		if key, pressed := msg.(tea.KeyPressMsg); pressed && key.Code == tea.KeyF9 {
-			model.(*app).spawn(func() { panic("in a goroutine") })
+func TestQuestionKeysAreNotPrefixKeys(t *testing.T) {
+	a := newApp(t.Context(), Options{})
+	a.openQuestion(asking("new.test", "GET"))
+	for _, answer := range append(a.topOverlay().keys, binding{keys: "Y"}) {
+		if slices.ContainsFunc(a.bindings, func(b binding) bool { return b.has(answer.keys) }) {
+			t.Errorf("%s both answers a question and follows the prefix", answer.keys)
 		}
-		return msg
 	}
-	r.open(80, 24, Options{Start: &control.StartRequest{}}).see("shell$")
-	r.press("\x1b[20~")
-	if farewell := strings.Join(<-r.left, ""); !strings.Contains(farewell, "panic") {
-		t.Errorf("left with %q", farewell)
+}
+
+func attempt(verdict event.Verdict, host, method, path, rule string) event.Event {
+	return event.Event{Kind: event.Egress, Session: "1", Verdict: verdict, Protocol: "https", Target: host + ":443", Method: method, Path: path, Rule: rule, Exe: "/usr/bin/curl"}
+}
+
+func asking(host, method string) control.Question {
+	asked := attempt(event.Ask, host, method, "/x", event.NoRule)
+	asked.Remedy = &event.Remedy{Rule: "GET,HEAD " + host}
+	return control.Question{ID: 1, Attempt: asked, Expires: time.Now().Add(time.Minute)}
+}
+
+func (m model) openQuestion(question control.Question) {
+	m.change(func(s *control.State) { s.Egress.Questions = []control.Question{question} })
+	m.shows("1 waiting for you")
+	m.afterPrefix("e")
+}
+
+func TestEgressRows(t *testing.T) {
+	m := newModel(t, 150, 36)
+	allowed := attempt(event.Allow, "api.test", "POST", "/v1/messages", "api.test/v1")
+	allowed.Status = 200
+	allowed.Sent, allowed.Received = 1000, 24_000
+	allowed.Millis = 1300
+	progress := allowed
+	progress.Action = progressAction
+	progress.Received = 0
+	m.emit(attempt(event.Deny, "no.test", "GET", "/\x1b[2J", event.NoRule), allowed, progress, allowed)
+	m.shows(`✗ no.test GET /\x1b[2J`, "curl no rule", "✓ api.test POST /v1/messages", "curl 200 ×2", "↑3.0 kB ↓48 kB · 1.3 s · api.test/v1")
+	var flood []event.Event
+	for i := range 2 * maxRows {
+		flood = append(flood, attempt(event.Allow, "api.test", "GET", fmt.Sprint("/", i), "api.test"))
 	}
-	if frame := r.outer.Frame(); frame.Alternate || frame.Mouse || !frame.Cursor.Visible || r.outer.Prompting() {
-		t.Errorf("left the terminal as %+v", frame.Display)
+	for batch := range slices.Chunk(flood, 100) {
+		m.emit(batch...)
+	}
+	m.shows(fmt.Sprint("/", 2*maxRows-1), "✗ no.test")
+}
+
+func TestQuestionForAnyAddressSaysWhatItGivesAway(t *testing.T) {
+	m := newModel(t, 120, 36)
+	m.openQuestion(asking(event.AnyAddress, "GET"))
+	m.shows("Let the model's vendor fetch any address?", "The vendor can then be sent anywhere")
+	m.lacks("https://" + event.AnyAddress)
+}
+
+func TestAPushCanOnlyBeAllowedOnce(t *testing.T) {
+	m := newModel(t, 120, 30)
+	push := event.Event{Kind: event.Egress, Session: "1", Protocol: "https", Method: "POST", Target: "github.com:443", Args: "push fix in acme/app"}
+	m.openQuestion(control.Question{ID: 1, Attempt: push, EachTime: true})
+	m.shows("push fix in acme/app", "Once: this request alone")
+	m.lacks("Always")
+}
+
+func TestAnOldKernelAndTracingAreNamed(t *testing.T) {
+	m := newModel(t, 120, 24)
+	m.change(func(s *control.State) {
+		s.OldKernelDays = 45
+		s.Oversight.Tracing = []string{"1"}
+	})
+	m.shows("kernel 45 days old: atelier image update", "tracing on")
+}
+
+func TestBootProgressAndFailure(t *testing.T) {
+	m := newModel(t, 80, 24)
+	m.change(func(s *control.State) { *s = control.State{Phase: control.Booting, Detail: "building the toolbox"} })
+	m.shows("building the toolbox")
+	m.change(func(s *control.State) { *s = control.State{Phase: control.Failed, Detail: "no kernel\n\x1b[2Jpanic"} })
+	m.shows("has failed", "no kernel", `\x1b[2Jpanic`)
+}
+
+// The real workstation would refuse these texts or act on them, before the interface could show them.
+func TestQuestionsAndChangesSpellOutWhatTheyShow(t *testing.T) {
+	m := newModel(t, 120, 30)
+	run := func(action func() tea.Cmd) { m.Update(task(action)) }
+	run(func() tea.Cmd { return m.trust.askAbout(control.Proposal{Text: "# \x1b[2Jharmless"}, nil) })
+	m.shows(`\x1b[2Jharmless`)
+	run(func() tea.Cmd { return m.askSetup(control.Offer{Toolchains: []string{"pnpm@10"}, Setup: "pnpm \x1b[2Jinstall"}, nil) })
+	m.shows("pnpm@10", `pnpm \x1b[2Jinstall`)
+	run(with(m.workspaces.showChanges, review.Summary{Name: review.Main}))
+	run(with(m.workspaces.changes.replaceReview, review.Review{Files: []review.Change{{Path: ".envrc\x1b[2J\xff", Held: "shells load it"}}}))
+	m.shows(`.envrc\x1b[2J\xff`, "held: shells load it")
+}
+
+func TestAStartThatIsNotListedYetCanBeCancelled(t *testing.T) {
+	m := model{newApp(t.Context(), Options{Prefix: defaultPrefix, Start: &control.StartRequest{}}), t}
+	m.Update(tea.WindowSizeMsg{Width: 100, Height: 24})
+	m.afterPrefix("x")
+	m.shows("Cancel the start?")
+	m.typeText("y")
+	m.lacks("cancels the start")
+	if m.startFirst() != nil {
+		t.Error("the start went on")
 	}
 }

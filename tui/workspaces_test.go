@@ -1,94 +1,95 @@
+//go:build linux
+
 package tui
 
 import (
-	"context"
-	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
-	"atelier/sessions/control"
-	"atelier/sessions/workspace/content"
-	"atelier/sessions/workspace/review"
+	"atelier/sessions/config"
+	"atelier/sessions/sessionstest"
 )
 
-func (r *rig) setWorkspace(summary review.Summary) {
-	r.change(func(s *control.State) {
-		s.Workspaces = review.Status{Workspaces: []review.Summary{summary}}
-	})
+// edit writes a file as session 1 would. The file appears whole.
+func (r *rig) edit(name, content string) {
+	r.t.Helper()
+	draft := filepath.Join(r.t.TempDir(), "draft")
+	r.check(os.WriteFile(draft, []byte(content), 0o644))
+	r.check(os.Rename(draft, filepath.Join(r.process("1").Dir, name)))
 }
 
 func TestTheChangesViewAppliesWhatItShows(t *testing.T) {
-	r, applied := newRig(t), make(chan review.Choice, 1)
-	version := func(n int64) content.Entry { return content.Entry{Kind: content.File, Size: n} }
-	now := review.Review{Summary: review.Summary{Name: "main", Changes: 1, Edits: 1}}
-	control.Review.Handle(r.mux, func(context.Context, review.Request) (reply review.Review, _ error) {
-		r.locked(func() { reply = now })
-		reply.Files = []review.Change{{Path: ".envrc\x1b[2J\xff", Old: version(0), New: version(int64(reply.Edits)), Held: "shells load it"}}
-		return reply, nil
-	})
-	control.Patch.Handle(r.mux, func(_ context.Context, request review.PatchRequest) ([]byte, error) {
-		return fmt.Appendf(nil, "diff\n@@ -0,0 +1,1 @@\n+version %d%s hidden tail\n", request.Files[0].New.Size, strings.Repeat(" ", 200)), nil
-	})
-	control.Apply.Handle(r.mux, func(_ context.Context, choice review.Choice) (review.Outcome, error) {
-		applied <- choice
-		return review.Outcome{Record: review.Record{Files: 1}}, nil
-	})
-	r.setWorkspace(now.Summary)
-	r.open(120, 30, Options{Start: &control.StartRequest{}})
-	r.see("1 change", "shell$")
+	t.Parallel()
+	r := shell(t, 120, 30)
+	first := "version 1\x1b[2J" + strings.Repeat(" ", 200) + "hidden tail\n"
+	r.edit(".envrc", first)
+	r.see("1 change")
 	r.press(prefix + "a")
-	r.see(`.envrc\x1b[2J\xff`, "held: shells load it", "+version 1", "tail")
-	r.locked(func() { now.Edits = 2 })
-	r.setWorkspace(now.Summary)
+	r.see(".envrc", "held: ", `+version 1\x1b[2J`, "tail")
+	r.edit(".envrc", "version 2\n")
 	r.see("there is newer work", "+version 1")
 	r.press("a")
 	r.see("Apply a held file?")
+	r.equal("the file before the yes", r.projectFile(".envrc"), "")
 	r.press("Y")
-	if choice := <-applied; choice.Files[0].New.Size != 1 || choice.Yes[0] != choice.Files[0].Path {
-		t.Errorf("applied %+v", choice)
-	}
 	r.see("Applied 1 file", "+version 2")
+	r.equal("the file", r.projectFile(".envrc"), first)
 }
 
-func TestASecondAgentIsOfferedItsOwnWorkspace(t *testing.T) {
-	for key, want := range map[string]string{"\r": `{"fresh":true}`, "s": "", "a": "no session"} {
-		r := newRig(t)
-		control.Describe.Handle(r.mux, func(context.Context, control.Nothing) (state control.State, _ error) {
-			r.locked(func() { state = r.state })
-			return state, nil
-		})
-		r.addSession(control.StartRequest{Command: []string{"claude"}})
-		r.open(120, 30, Options{Start: &control.StartRequest{Command: []string{"codex"}}})
-		r.see("claude is running in workspace main")
-		r.press(key)
-		got := "no session"
-		if key == "a" {
-			r.see("claude$")
-		} else {
-			r.see("codex$")
-		}
-		if second := r.program("2"); second != nil {
-			got = ""
-			if second.request.Workspace.Fresh {
-				got = `{"fresh":true}`
-			}
-		}
-		if got != want {
-			t.Errorf("after %q: got %s, want %s", key, got, want)
+func TestOneHunkIsAppliedAndTheRestDiscarded(t *testing.T) {
+	t.Parallel()
+	middle := strings.Repeat("same\n", 20)
+	r := newRig(t, sessionstest.Options{Files: map[string]string{"list": "top\n" + middle + "bottom\n"}}).openShell(120, 30)
+	r.edit("list", "TOP\n"+middle+"BOTTOM\n")
+	r.see("1 change")
+	r.press(prefix + "a")
+	r.see("hunk 1 of 2")
+	r.press("ns")
+	r.see("Applied 1 file")
+	r.equal("the file", r.projectFile("list"), "top\n"+middle+"BOTTOM\n")
+	r.gone("BOTTOM")
+	r.see("+TOP")
+	r.gone("hunk")
+	r.press("x")
+	r.see("no unapplied changes")
+	r.equal("the file", r.projectFile("list"), "top\n"+middle+"BOTTOM\n")
+}
+
+func TestLeavingNamesTheUnappliedChanges(t *testing.T) {
+	t.Parallel()
+	r := shell(t, 120, 30)
+	r.edit("new", "text\n")
+	r.see("1 change")
+	r.press(prefix + "d")
+	r.contains(r.left(), "Workspace main ")
+	r.contains(r.left(), "`atelier diff`")
+}
+
+func TestAnotherBranchOffersThreeChoices(t *testing.T) {
+	t.Parallel()
+	git := func(project config.Project, arguments ...string) {
+		command := exec.Command("git", append([]string{"-c", "user.name=me", "-c", "user.email=me@a.test"}, arguments...)...)
+		command.Dir = project.Root
+		command.Env = []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
+		if output, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("git %s: %v: %s", arguments[0], err, output)
 		}
 	}
-}
-
-func TestAnotherBranchOffersThreeWaysOn(t *testing.T) {
-	r := newRig(t)
-	control.Carry.Handle(r.mux, func(_ context.Context, target review.Target) (review.Summary, error) {
-		return review.Summary{Branch: "side of " + target.Workspace}, nil
-	})
-	r.setWorkspace(review.Summary{Name: "main", Paused: "the project is on side", Carriable: true})
-	r.open(120, 30, Options{Start: &control.StartRequest{}})
-	r.see("Sync is paused", "the project is on side", "shell$")
+	r := newRig(t, sessionstest.Options{Prepare: func(project config.Project) {
+		git(project, "init", "--initial-branch=main", "--template=")
+		git(project, "commit", "--allow-empty", "--message=first")
+	}}).openShell(120, 30)
+	r.edit("new", "text\n")
+	r.see("1 change")
+	git(r.Project, "switch", "--create", "side")
+	r.see("Sync is paused", "side")
 	r.press(prefix + "B")
 	r.see("Wait:", "Carry the work over", "new workspace")
 	r.press("c")
-	r.see("now belongs to side of main")
+	r.see("now belongs to side")
+	r.gone("Sync is paused")
+	r.equal("the workspace's branch", r.State().Workspaces.Workspaces[0].Branch, "side")
 }
