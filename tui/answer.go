@@ -37,7 +37,8 @@ func (a *app) giveAnswer(given answer) tea.Cmd {
 func (a *app) sendAnswer(given answer) tea.Cmd {
 	request := control.AnswerRequest{ID: given.question, Decision: given.decision, Session: given.session, By: a.Name}
 	var outcome string
-	switch remedy := given.remedy; {
+	remedy := given.remedy
+	switch {
 	case remedy.Registry != "":
 		request.Registry = remedy.Registry
 		outcome = "Allowed reading the " + remedy.Registry + " registry"

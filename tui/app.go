@@ -64,6 +64,8 @@ type app struct {
 	slot    *slot   // the one that has the keyboard, or had it last
 	focused pane    // nil while a slot has the keyboard
 	zoomed  bool
+	// detached has a channel for each session, which is closed when its latest attachment has ended.
+	detached map[string]chan struct{}
 
 	starts       []*start // the sessions that this user has asked for and that do not run yet
 	first        *start   // that of Options.Start, if any; the interface closes if it fails
@@ -109,7 +111,7 @@ func Run(ctx context.Context, options Options, program ...tea.ProgramOption) (fa
 }
 
 func newApp(ctx context.Context, options Options) *app {
-	a := &app{Options: options, ctx: ctx, theme: newTheme(), pressed: map[rune]bool{}}
+	a := &app{Options: options, ctx: ctx, theme: newTheme(), pressed: map[rune]bool{}, detached: map[string]chan struct{}{}}
 	a.state.Phase = control.Booting
 	a.slot = &slot{}
 	a.slots = []*slot{a.slot}

@@ -46,7 +46,7 @@ func TestAGrantNeedsAYesAndAShellJoinsTheCage(t *testing.T) {
 	r.equal("the file before the yes", r.projectFile(config.FileName), "")
 	r.press("y")
 	r.equal("who accepted", r.decided("grant").By, "me")
-	r.contains(r.projectFile(config.FileName), `writable = ["/opt/tool"]`)
+	r.contains(r.projectFile(config.FileName), `writable = ['/opt/tool']`)
 	r.see("━ Denials")
 	r.gone("atelier why")
 	r.press("t")

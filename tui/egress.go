@@ -20,15 +20,8 @@ type egressPane struct {
 	list *eventList
 }
 
-// The gateway's codes in an egress event, as the journal stores them.
-const (
-	// openAction is the Action of a request that has been open for a while.
-	openAction = "open"
-	// progressAction is the Action of an upload that reports its bytes so far.
-	progressAction = "progress"
-	// registryRule begins the Rule of a read from a package registry.
-	registryRule = "registry "
-)
+// registryRule begins the Rule of a read from a package registry, as the journal stores it.
+const registryRule = "registry "
 
 // tableWidth is the narrowest pane with room for every column. In a narrower one, the columns
 // that a row leaves out are below the list, for the selected row or else the newest.
@@ -52,7 +45,7 @@ func newEgressPane(a *app) *egressPane {
 func (p *egressPane) receive(events []event.Event) {
 	p.list.receive(events)
 	for _, e := range events {
-		if e.Kind != event.Egress || e.Action != progressAction {
+		if e.Kind != event.Egress || e.Action != event.Progress {
 			continue
 		}
 		// A long upload reports its bytes as it goes, and is still one request.
@@ -64,7 +57,7 @@ func (p *egressPane) receive(events []event.Event) {
 
 // accepts leaves out what is waiting or still open: the pinned lines show that, from the state.
 func (p *egressPane) accepts(e event.Event) bool {
-	return e.Kind == event.Egress && e.Verdict != event.Ask && e.Action != openAction
+	return e.Kind == event.Egress && e.Verdict != event.Ask && e.Action != event.StillOpen
 }
 
 func (p *egressPane) foldKey(e event.Event) string {
@@ -136,12 +129,14 @@ func (p *egressPane) row(r *eventRow, width int) string {
 // refusalWord names the check that refused an attempt.
 func refusalWord(e event.Event) string {
 	switch {
-	case e.Rule == event.NoRule:
-		return "no rule"
 	case e.DenyRule:
 		return "denied"
+	case e.Code() == event.NoRule:
+		return "no rule"
+	case e.Code() == event.Paused:
+		return "paused"
 	}
-	return escape.Line(e.Rule)
+	return escape.Line(e.Code())
 }
 
 func traffic(sent, received int64) string {

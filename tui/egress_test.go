@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"testing"
 
 	"atelier/sessions/config"
@@ -113,7 +112,7 @@ func TestAQuestionAboutARegistryOpensTheRegistry(t *testing.T) {
 	r.press("RS")
 	waiting.gets(200)
 	r.see("Allowed reading the npm registry")
-	r.equal("the rules", fmt.Sprint(r.rules()), "[registry npm https://npm.test/ in 1]")
+	r.equal("the rules", fmt.Sprint(r.rules()), "[registry npm https://npm.test in 1]")
 	r.equal(config.FileName, r.projectFile(config.FileName), "")
 }
 
@@ -129,7 +128,7 @@ func TestARegistryThatNeedsANewStartIsOnlyAllowedAlways(t *testing.T) {
 	r.press("Y")
 	r.see("start the session again")
 	waiting.gets(403)
-	r.contains(r.projectFile(config.FileName), `registries = ["npm"]`)
+	r.contains(r.projectFile(config.FileName), `registries = ['npm']`)
 }
 
 func TestDeniedRowIsAllowedWithOneKey(t *testing.T) {
@@ -141,15 +140,15 @@ func TestDeniedRowIsAllowedWithOneKey(t *testing.T) {
 	r.see("✗ a.test")
 	r.gone("waiting for you")
 	r.press(prefix + "eS")
-	r.see("Allowed POST a.test/x")
-	r.hasRule("POST a.test/x in 1")
+	r.see("Allowed POST =a.test/x")
+	r.hasRule("POST =a.test/x in 1")
 	r.fetch("POST", "https://a.test/x").gets(200)
 	r.see("✓ a.test POST /x")
 
 	r.press(prefix + "E")
-	r.see("allow POST a.test/x", "1 hits")
+	r.see("allow POST =a.test/x", "1 hits")
 	r.press("X")
-	r.gone("allow POST a.test/x")
+	r.gone("allow POST =a.test/x")
 	r.equal("the number of rules", len(r.rules()), 0)
 }
 

@@ -14,7 +14,8 @@ func (a *app) hintBar() string {
 	}
 	bindings := a.activeKeys()
 	lead := " "
-	switch top := a.topOverlay(); {
+	top := a.topOverlay()
+	switch {
 	case a.prefixed:
 		lead = t.badge.Render(a.Prefix) + " "
 	case top != nil && !top.full:

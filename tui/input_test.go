@@ -3,20 +3,14 @@
 package tui
 
 import (
-	"context"
-	"encoding/base64"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"atelier/guest/rpc"
-	"atelier/guest/wire"
-	"atelier/sessions/control"
-	"atelier/sessions/screen"
+	"atelier/sessions/sessionstest"
 )
 
 func TestEveryKeyButThePrefixGoesToTheProgram(t *testing.T) {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -15,7 +16,9 @@ import (
 func TestMain(m *testing.M) {
 	writeClipboard = func(string) error { return nil }
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	goleak.VerifyTestMain(m)
+	// Bubble Tea's input reader sends its events with no regard to its context. So it stays blocked
+	// if input, such as a terminal's late reply, arrives just as the program ends.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/charmbracelet/ultraviolet.(*TerminalReader).sendEvents"))
 }
 
 // model drives an app by hand, for tests of what it draws. It has no workstation: the commands

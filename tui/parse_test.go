@@ -1,5 +1,14 @@
 package tui
 
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"atelier/sessions/screen"
+)
+
 func TestPrefixAsPeopleWriteIt(t *testing.T) {
 	for _, text := range []string{"ctrl+b", "Ctrl+B", "CTRL-b", "C-b", "^B", " control + b "} {
 		if key, err := parsePrefix(text); key != "ctrl+b" {

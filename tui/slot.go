@@ -2,7 +2,6 @@ package tui
 
 import (
 	"bytes"
-	"context"
 	"image"
 	"time"
 
@@ -13,12 +12,8 @@ import (
 	"atelier/sessions/screen"
 )
 
-const (
-	// inputBacklog is how many inputs may wait for a workstation that is slow or still starting.
-	inputBacklog = 1 << 14
-	// hangUpWait is how long the workstation has to read the last inputs of an attachment.
-	hangUpWait = 10 * time.Second
-)
+// inputBacklog is how many inputs may wait for a workstation that is slow or still starting.
+const inputBacklog = 1 << 14
 
 // slot is a place in the window that shows one session's terminal.
 type slot struct {
@@ -101,64 +96,6 @@ func (s *slot) follow(a *app) {
 	s.listed = true
 	if s.start == nil && s.inputs != nil && !s.attached && session.State != control.Starting {
 		s.attach(a)
-	}
-}
-
-// attach connects the slot to its session's terminal.
-func (s *slot) attach(a *app) {
-	s.attached = true
-	request := control.AttachRequest{Session: s.session}
-	inputs := s.inputs
-	a.spawn(func() {
-		ctx, cancel := context.WithCancel(a.ctx)
-		defer cancel()
-		_, stream, err := control.Attach.Open(ctx, a.Client, request)
-		if err != nil {
-			a.send(task(with(a.refuse, err.Error())))
-			return
-		}
-		defer stream.Close()
-		a.spawn(func() {
-			defer cancel()
-			for {
-				picture, err := control.ReceivePicture(stream)
-				if err != nil {
-					return
-				}
-				a.send(pictureMsg{s, inputs, picture})
-			}
-		})
-		forwardInputs(ctx, inputs, stream)
-	})
-}
-
-// forwardInputs sends inputs until their channel is closed or the attachment is lost.
-func forwardInputs(ctx context.Context, inputs <-chan control.Input, stream *control.Stream) {
-	for {
-		select {
-		case input, open := <-inputs:
-			if !open {
-				awaitHangUp(ctx, stream)
-				return
-			}
-			if err := stream.Send(input); err != nil {
-				return
-			}
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// awaitHangUp ends the inputs, and waits for the workstation to close the stream. If this side
-// closed first, the workstation could fail to send a picture and drop the inputs that it has not read.
-func awaitHangUp(ctx context.Context, stream *control.Stream) {
-	if err := stream.CloseWrite(); err != nil {
-		return
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(hangUpWait):
 	}
 }
 

@@ -23,10 +23,8 @@ func (t *trust) segment() string {
 	return t.theme.warn.Render("atelier.toml not accepted: ") + t.theme.key.Render(t.Prefix+" T")
 }
 
+// askBeforeStart does not go by the state, which says nothing of the file until a session has read it.
 func (t *trust) askBeforeStart(_ *start, next func() tea.Cmd) tea.Cmd {
-	if t.state.Phase == control.Running && !t.state.Egress.Untrusted {
-		return next()
-	}
 	return try(t.app, control.Untrusted.Call, control.Nothing{}, func(proposal *control.Proposal, err error) tea.Cmd {
 		if err != nil || proposal == nil || proposal.Digest == t.declined {
 			return next()

@@ -5,15 +5,17 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
 	"atelier/sessions/control"
 	"atelier/sessions/event"
+	"atelier/sessions/workspace/review"
 )
 
 var update = flag.Bool("update", false, "write docs/keys.md anew")
@@ -124,7 +126,7 @@ func TestEgressRows(t *testing.T) {
 	allowed.Sent, allowed.Received = 1000, 24_000
 	allowed.Millis = 1300
 	progress := allowed
-	progress.Action = progressAction
+	progress.Action = event.Progress
 	progress.Received = 0
 	m.emit(attempt(event.Deny, "no.test", "GET", "/\x1b[2J", event.NoRule), allowed, progress, allowed)
 	m.shows(`✗ no.test GET /\x1b[2J`, "curl no rule", "✓ api.test POST /v1/messages", "curl 200 ×2", "↑3.0 kB ↓48 kB · 1.3 s · api.test/v1")
@@ -136,6 +138,15 @@ func TestEgressRows(t *testing.T) {
 		m.emit(batch...)
 	}
 	m.shows(fmt.Sprint("/", 2*maxRows-1), "✗ no.test")
+}
+
+func TestARefusalIsNamedByItsCode(t *testing.T) {
+	m := newModel(t, 150, 36)
+	spelledLikeACode := attempt(event.Deny, "default", "GET", "/", event.NoRule)
+	spelledLikeACode.DenyRule = true
+	m.emit(spelledLikeACode, attempt(event.Deny, "a.test", "GET", "/", event.Paused))
+	m.shows("curl denied", "curl paused")
+	m.lacks("no rule")
 }
 
 func TestQuestionForAnyAddressSaysWhatItGivesAway(t *testing.T) {
@@ -176,7 +187,9 @@ func TestQuestionsAndChangesSpellOutWhatTheyShow(t *testing.T) {
 	run := func(action func() tea.Cmd) { m.Update(task(action)) }
 	run(func() tea.Cmd { return m.trust.askAbout(control.Proposal{Text: "# \x1b[2Jharmless"}, nil) })
 	m.shows(`\x1b[2Jharmless`)
-	run(func() tea.Cmd { return m.askSetup(control.Offer{Toolchains: []string{"pnpm@10"}, Setup: "pnpm \x1b[2Jinstall"}, nil) })
+	run(func() tea.Cmd {
+		return m.askSetup(control.Offer{Toolchains: []string{"pnpm@10"}, Setup: "pnpm \x1b[2Jinstall"}, nil)
+	})
 	m.shows("pnpm@10", `pnpm \x1b[2Jinstall`)
 	run(with(m.workspaces.showChanges, review.Summary{Name: review.Main}))
 	run(with(m.workspaces.changes.replaceReview, review.Review{Files: []review.Change{{Path: ".envrc\x1b[2J\xff", Held: "shells load it"}}}))

@@ -70,13 +70,15 @@ func TestLeavingNamesTheUnappliedChanges(t *testing.T) {
 
 func TestAnotherBranchOffersThreeChoices(t *testing.T) {
 	t.Parallel()
-	git := func(project config.Project, arguments ...string) {
+	git := func(project config.Project, arguments ...string) string {
 		command := exec.Command("git", append([]string{"-c", "user.name=me", "-c", "user.email=me@a.test"}, arguments...)...)
 		command.Dir = project.Root
 		command.Env = []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
-		if output, err := command.CombinedOutput(); err != nil {
+		output, err := command.CombinedOutput()
+		if err != nil {
 			t.Fatalf("git %s: %v: %s", arguments[0], err, output)
 		}
+		return strings.TrimSpace(string(output))
 	}
 	r := newRig(t, sessionstest.Options{Prepare: func(project config.Project) {
 		git(project, "init", "--initial-branch=main", "--template=")
@@ -84,7 +86,8 @@ func TestAnotherBranchOffersThreeChoices(t *testing.T) {
 	}}).openShell(120, 30)
 	r.edit("new", "text\n")
 	r.see("1 change")
-	git(r.Project, "switch", "--create", "side")
+	apart := git(r.Project, "commit-tree", "-p", "HEAD", "-m", "apart", "HEAD^{tree}")
+	git(r.Project, "switch", "--create", "side", apart)
 	r.see("Sync is paused", "side")
 	r.press(prefix + "B")
 	r.see("Wait:", "Carry the work over", "new workspace")
