@@ -40,7 +40,7 @@ func TestAGrantNeedsAYesAndAShellJoinsTheCage(t *testing.T) {
 	r.observe(deniedMkdir("/opt/tool"))
 	r.see("create /opt/tool")
 	r.press(prefix + "D\r")
-	r.see("atelier why", "a allow")
+	r.see("atelier why", "Fix", "a allow")
 	r.press("a")
 	r.see("Add this to atelier.toml?", `writable = ["/opt/tool"]`)
 	r.equal("the file before the yes", r.projectFile(config.FileName), "")

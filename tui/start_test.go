@@ -34,7 +34,7 @@ func TestAStartingSessionHasOneTabAndKeepsWhatIsTyped(t *testing.T) {
 	resume()
 	owner.see("vim$")
 	other.see("vim$")
-	owner.gone("starting")
+	owner.gone("◌")
 	r.read("1", "early bird")
 	r.sessionCount(1)
 }
