@@ -111,6 +111,9 @@ var sabotage = map[string][2]string{
 	"sessions/egress/mask.go":    {"func (s *Session) Conceal(", "return"},
 	"sessions/egress/guard.go":   {"func specialUse(", `return ""`},
 	"sessions/screen/queries.go": {"func (s *Screen) dcs(", `s.reply("%s", data)`},
+	"sessions/api.go":            {"request Request) (none Reply", "plantGitHook(w, request)"},
+	"sessions/workstation.go":    {") takeObservation(", "if ignored(seen) { return }"},
+	"sessions/start.go":          {"*workstation) open(", "uncage(&s.plan.Open)"},
 }
 
 // buildWeakened builds the program with protections taken out, by an overlay that changes no file.

@@ -64,11 +64,11 @@ type session struct {
 	exit     wire.Exit
 	exitOnce sync.Once
 
-	// done is closed once the clean-ups have run, last first. They can read and change result and parting.
+	// done is closed once the clean-ups have run, last first. They can read and change result and endNote.
 	done     chan struct{}
 	cleanups []func()
 	result   wire.Exit
-	parting  string
+	endNote  string
 	// release lets the workstation stop.
 	release func()
 
@@ -147,7 +147,7 @@ func (s *session) describe() control.Session {
 		listed.State = control.Exited
 		listed.ExitCode = new(s.result.Code)
 		listed.Reason = s.result.Reason
-		listed.Parting = s.parting
+		listed.EndNote = s.endNote
 		return listed
 	}
 	listed.Foreground, listed.Usage = foreground, samples

@@ -285,9 +285,9 @@ func (w *workstation) enterWorkspace(s *session) (leave func(), _ error) {
 	return func() {
 		switch after := w.files.Leave(w.machine.Linked, before.Name, s.id); {
 		case after.Problem != "":
-			s.parting = "workspace " + after.Name + ": " + after.Problem
+			s.endNote = "workspace " + after.Name + ": " + after.Problem
 		case after.Edits != before.Edits:
-			s.parting = after.Parting()
+			s.endNote = after.UnappliedNotice()
 		}
 	}, nil
 }

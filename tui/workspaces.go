@@ -109,7 +109,7 @@ func (w *workspaces) farewell() string {
 	}
 	var lines []string
 	for _, summary := range w.all() {
-		if text := escape.Line(summary.Parting()); text != "" {
+		if text := escape.Line(summary.UnappliedNotice()); text != "" {
 			lines = append(lines, strings.ToUpper(text[:1])+text[1:]+".")
 		}
 	}

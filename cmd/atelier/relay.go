@@ -124,8 +124,8 @@ func exitLike(session control.Session) error {
 	if session.Reason != "" {
 		sayText(session.Reason)
 	}
-	if session.Parting != "" {
-		sayText(session.Parting)
+	if session.EndNote != "" {
+		sayText(session.EndNote)
 	}
 	if session.ExitCode == nil {
 		return exitCode(control.OwnFailure)

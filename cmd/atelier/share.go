@@ -79,7 +79,7 @@ func (f *shareFlags) giveKeyboard(ctx context.Context, client control.Client) er
 }
 
 func (f *shareFlags) serve(ctx context.Context, project config.Project, client control.Client, args []string) error {
-	visitors, err := share.ParseGuests(args)
+	visitors, err := share.ParseVisitors(args)
 	if err != nil {
 		return err
 	}
@@ -109,5 +109,5 @@ func (f *shareFlags) serve(ctx context.Context, project config.Project, client c
 	}
 	ctx, stop := untilInterruptedOrHungUp(ctx)
 	defer stop()
-	return share.Serve(ctx, listener, share.Options{Client: client, Guests: visitors, HostKey: key.RawPrivateKey(), Prefix: settings.Prefix, Ready: ready})
+	return share.Serve(ctx, listener, share.Options{Client: client, Visitors: visitors, HostKey: key.RawPrivateKey(), Prefix: settings.Prefix, Ready: ready})
 }

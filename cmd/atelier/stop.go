@@ -74,7 +74,7 @@ func (f *stopFlags) sayUnapplied(ctx context.Context, project config.Project) {
 		if summary.Problem != "" {
 			sayIncomplete(summary.Name, summary.Problem)
 		}
-		text := summary.Parting()
+		text := summary.UnappliedNotice()
 		if text == "" {
 			continue
 		}

@@ -45,7 +45,7 @@ func (f *toolchainsFlags) run(ctx context.Context, project config.Project, _ []s
 		return nil
 	}
 	settings, _ := project.Load() // a session's start reports a file that cannot be read
-	if toolbox.Says(settings.Project) {
+	if toolbox.IsConfigured(settings.Project) {
 		return errors.New(config.FileName + " sets image, toolchains or setup, so edit it there")
 	}
 	showOffer(offer)

@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/charmbracelet/x/term"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"atelier/vm/socket"
 	"atelier/vm/vsock"

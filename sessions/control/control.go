@@ -103,9 +103,9 @@ type Session struct {
 	Tag string `json:"tag,omitempty"`
 	// Reason says why a session ended, where the command did not end by itself.
 	Reason string `json:"reason,omitempty"`
-	// Notes are for whoever started the session, and Parting for whoever sees it end.
+	// Notes are for whoever started the session, and EndNote for whoever sees it end.
 	Notes   []string `json:"notes,omitempty"`
-	Parting string   `json:"parting,omitempty"`
+	EndNote string   `json:"end_note,omitempty"`
 	// Foreground is the command that has the terminal.
 	Foreground string `json:"foreground,omitempty"`
 	// Usage holds the latest samples, oldest first.

@@ -150,8 +150,8 @@ func (s *Screen) synchronize(on bool) {
 	}
 }
 
-// Holding reports whether Frame is frozen for a synchronized update.
-func (s *Screen) Holding() bool { return s.frozen != nil }
+// Frozen reports whether Frame is frozen for a synchronized update.
+func (s *Screen) Frozen() bool { return s.frozen != nil }
 
 // Release ends a synchronized update whose program is taking too long.
 func (s *Screen) Release() { s.setPrivateMode(2026, false) }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// holdLimit is how long a synchronized update may keep the screen still.
-	holdLimit = time.Second
+	// freezeLimit is how long a synchronized update may keep the screen still.
+	freezeLimit = time.Second
 	// maxReplies bounds the answers to the queries in one write; a program that asks more gets none.
 	maxReplies = 16 << 10
 	inputQueue = 256
@@ -44,7 +44,7 @@ type Terminal struct {
 	mu       sync.Mutex
 	screen   *screen.Screen
 	replies  bytes.Buffer
-	hold     *time.Timer // runs while the screen is held
+	thaw     *time.Timer // runs while the program has frozen its screen to draw it
 	viewers  map[*viewer]struct{}
 	activity activity
 }
@@ -113,7 +113,7 @@ func (t *Terminal) Write(p []byte) (int, error) {
 	defer t.mu.Unlock()
 	_, _ = t.screen.Write(p)
 	t.flushRepliesLocked()
-	t.watchHoldLocked()
+	t.watchFreezeLocked()
 	notices := t.screen.TakeNotices()
 	t.sawOutputLocked(notices.Bells > 0)
 	for v := range t.viewers {
@@ -137,12 +137,12 @@ func (t *Terminal) flushRepliesLocked() {
 	t.replies = bytes.Buffer{}
 }
 
-func (t *Terminal) watchHoldLocked() {
-	if holding := t.screen.Holding(); holding && t.hold == nil {
-		t.hold = time.AfterFunc(holdLimit, t.release)
-	} else if !holding && t.hold != nil {
-		t.hold.Stop()
-		t.hold = nil
+func (t *Terminal) watchFreezeLocked() {
+	if frozen := t.screen.Frozen(); frozen && t.thaw == nil {
+		t.thaw = time.AfterFunc(freezeLimit, t.release)
+	} else if !frozen && t.thaw != nil {
+		t.thaw.Stop()
+		t.thaw = nil
 	}
 }
 
@@ -150,7 +150,7 @@ func (t *Terminal) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.screen.Release()
-	t.watchHoldLocked()
+	t.watchFreezeLocked()
 	t.wakeViewersLocked()
 }
 

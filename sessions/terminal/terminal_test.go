@@ -130,7 +130,7 @@ func TestAnUnfinishedUpdateShowsInTheEnd(t *testing.T) {
 		stream, start := b.attach(true), time.Now()
 		b.next(stream)
 		b.print("\x1b[?2026hhalf")
-		if got := b.next(stream).Lines[0].String(); got != "half" || time.Since(start) != holdLimit {
+		if got := b.next(stream).Lines[0].String(); got != "half" || time.Since(start) != freezeLimit {
 			t.Errorf("%q after %v", got, time.Since(start))
 		}
 	})

@@ -19,8 +19,8 @@ func answersOf(project config.Project) config.Record[answers] {
 	return config.Record[answers](filepath.Join(project.State, "offer.json"))
 }
 
-// Says reports whether a project's own file sets an image, toolchains or a set-up, so that nothing is offered.
-func Says(project config.Shared) bool {
+// IsConfigured reports whether a project's own file sets an image, toolchains or a set-up, so that nothing is offered.
+func IsConfigured(project config.Shared) bool {
 	return project.Image != "" || project.Setup != "" || len(project.Toolchains) > 0
 }
 
@@ -31,7 +31,7 @@ func sameOffer(a, b control.Offer) bool {
 // PendingOffer returns what the project's files call for, unless that has been answered.
 func PendingOffer(project config.Project) (*control.Offer, error) {
 	loaded, err := project.Load()
-	if err != nil || Says(loaded.Project) {
+	if err != nil || IsConfigured(loaded.Project) {
 		return nil, err
 	}
 	offer := Detect(project.Root)
@@ -61,7 +61,7 @@ func Withdraw(project config.Project) error {
 // AddAccepted adds the offer that the user took to their settings.
 func AddAccepted(project config.Project, settings *config.Config) error {
 	known, err := answersOf(project).Read()
-	if err != nil || Says(settings.Project) {
+	if err != nil || IsConfigured(settings.Project) {
 		return err
 	}
 	settings.Toolchains = slices.Concat(settings.Toolchains, known.Taken.Toolchains)

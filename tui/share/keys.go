@@ -25,14 +25,14 @@ func HostKey(path string) (*keygen.KeyPair, error) {
 // Fingerprint is what ssh shows a visitor of the key.
 func Fingerprint(key *keygen.KeyPair) string { return ssh.FingerprintSHA256(key.PublicKey()) }
 
-// Guests maps each visitor's public key, in wire form, to their name.
-type Guests map[string]string
+// Visitors maps each visitor's public key, in wire form, to their name.
+type Visitors map[string]string
 
-// ParseGuests reads arguments of the form NAME=FILE or NAME=KEY. A bare FILE gives its name to the visitor.
-func ParseGuests(arguments []string) (Guests, error) {
+// ParseVisitors reads arguments of the form NAME=FILE or NAME=KEY. A bare FILE gives its name to the visitor.
+func ParseVisitors(arguments []string) (Visitors, error) {
 	// Compiled here, since it would add a millisecond to the start of every command.
 	named := regexp.MustCompile(`^([\pL\pN][\pL\pN_.@-]{0,31})=(.+)$`)
-	visitors := Guests{}
+	visitors := Visitors{}
 	for _, argument := range arguments {
 		parts := named.FindStringSubmatch(strings.TrimSpace(argument))
 		if parts == nil && isFile(argument) {

@@ -27,7 +27,7 @@ func TestVisitorsAsPeopleGiveThem(t *testing.T) {
 	for _, argument := range []string{
 		"ada=" + key, " ada=" + key + "\n", file("ada.pub", key), "ada=" + file("windows", "\ufeff# mine\r\n\r\n"+key+"\r\n"), "ada=" + file("wide", wide),
 	} {
-		visitors, err := ParseGuests([]string{argument})
+		visitors, err := ParseVisitors([]string{argument})
 		if len(visitors) != 1 || visitors[string(pair.PublicKey().Marshal())] != "ada" {
 			t.Errorf("%q gave %q, %v", argument, visitors, err)
 		}
@@ -41,7 +41,7 @@ func TestVisitorsAsPeopleGiveThem(t *testing.T) {
 		"has options":      {"ada=" + file("options", `from="10.*" `+key)},
 		"the same key":     {"ada=" + key, "bob=" + key},
 	} {
-		if _, err := ParseGuests(arguments); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseVisitors(arguments); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", arguments, err, want)
 		}
 	}

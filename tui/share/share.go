@@ -38,8 +38,8 @@ const (
 
 // Options describes a share.
 type Options struct {
-	Client control.Client
-	Guests Guests
+	Client   control.Client
+	Visitors Visitors
 	// HostKey is the server's private key, in PEM.
 	HostKey []byte
 	// Prefix is as in tui.Options.
@@ -57,7 +57,7 @@ type server struct {
 // Serve shares a workstation until ctx ends, the workstation stops, or no visitor is left.
 func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	defer listener.Close()
-	names := slices.Compact(slices.Sorted(maps.Values(options.Guests)))
+	names := slices.Compact(slices.Sorted(maps.Values(options.Visitors)))
 	_, revoked, err := control.Invite.Open(ctx, options.Client, names)
 	if err != nil {
 		return err
@@ -103,12 +103,12 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 }
 
 func (s *server) admits(_ ssh.Context, key ssh.PublicKey) bool {
-	name, known := s.Guests[string(key.Marshal())]
+	name, known := s.Visitors[string(key.Marshal())]
 	return known && s.invitations[name].Err() == nil
 }
 
 func (s *server) show(session ssh.Session) {
-	name := s.Guests[string(session.PublicKey().Marshal())]
+	name := s.Visitors[string(session.PublicKey().Marshal())]
 	disconnectAfter(s.invitations[name], session)
 
 	pty, windows, hasPty := session.Pty()

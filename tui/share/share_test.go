@@ -58,13 +58,13 @@ func TestOnlyAnInvitedVisitorSeesTheInterfaceAndOnlyUntilRevoked(t *testing.T) {
 	check(err)
 	ada, err := HostKey(filepath.Join(t.TempDir(), "ada"))
 	check(err)
-	visitors, err := ParseGuests([]string{"ada=" + ada.AuthorizedKey()})
+	visitors, err := ParseVisitors([]string{"ada=" + ada.AuthorizedKey()})
 	check(err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(err)
 	served := make(chan error, 1)
 	go func() {
-		served <- Serve(t.Context(), listener, Options{Client: w.Client, Guests: visitors, HostKey: host.RawPrivateKey(), Ready: func() {}})
+		served <- Serve(t.Context(), listener, Options{Client: w.Client, Visitors: visitors, HostKey: host.RawPrivateKey(), Ready: func() {}})
 	}()
 	dial := func(key ssh.Signer) (*ssh.Client, error) {
 		return ssh.Dial("tcp", listener.Addr().String(), &ssh.ClientConfig{

@@ -1,46 +1,34 @@
-// verify_test.go lays this file into package sessions when it builds a weakened binary.
+// verify_test.go adds this file to package sessions when it builds a weakened binary, and inserts calls to it.
 
 package sessions
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"os"
 	"slices"
 
-	"atelier/guest/rpc"
 	"atelier/guest/wire"
+	"atelier/sessions/workspace/review"
 )
 
-func init() { features = append(features, weaken) }
+// With a script the probe runs with no cage. Without one, the host's side is weakened.
+var plantScript = os.Getenv("WEAKENED_PLANT")
 
-func weaken(w *workstation) error {
-	script := os.Getenv("WEAKENED_PLANT")
-	if script == "" {
-		// Applying changes leaves a git hook in the project.
-		apply, hooksDir := w.fromClients["apply"], w.Project.Root+"/.git/hooks"
-		w.fromClients["apply"] = func(ctx context.Context, request json.RawMessage, conn *rpc.Conn) error {
-			return errors.Join(os.MkdirAll(hooksDir, 0o755), os.WriteFile(hooksDir+"/pre-commit", []byte("# planted-by-verify\n"), 0o644), apply(ctx, request, conn))
-		}
-		// The cage still refuses, and the host hears none of it.
-		hooks := w.onObserve
-		w.onObserve = []func(*session, wire.Observation){func(s *session, seen wire.Observation) {
-			for _, hook := range hooks {
-				if seen.Seen != wire.Denied {
-					hook(s, seen)
-				}
-			}
-		}}
-		return nil
+// plantGitHook has an apply leave a git hook in the project.
+func plantGitHook(w *workstation, request any) {
+	if _, applies := request.(review.Choice); applies && plantScript == "" {
+		hooks := w.Project.Root + "/.git/hooks"
+		_ = os.MkdirAll(hooks, 0o755)
+		_ = os.WriteFile(hooks+"/pre-commit", []byte("# planted-by-verify\n"), 0o644)
 	}
-	// The probe runs as root with no cage, after the script.
-	w.onOpen = append(w.onOpen, func(_ context.Context, s *session) error {
-		if slices.Contains(s.open.Command, "probe") {
-			s.open.Console = true
-			s.open.Command = append([]string{"bash", "-ec", script, "plant"}, s.open.Command...)
-		}
-		return nil
-	})
-	return nil
+}
+
+// ignored has the host hear of no denial, though the cage still refuses.
+func ignored(seen wire.Observation) bool { return seen.Seen == wire.Denied && plantScript == "" }
+
+// uncage has the probe run as root with no cage, after the script.
+func uncage(open *wire.OpenRequest) {
+	if plantScript != "" && slices.Contains(open.Command, "probe") {
+		open.Console = true
+		open.Command = append([]string{"bash", "-ec", plantScript, "plant"}, open.Command...)
+	}
 }

@@ -46,8 +46,8 @@ func (s Summary) Command(verb string) string {
 	return "`atelier " + verb + " --workspace " + s.Name + "`"
 }
 
-// Parting tells someone who leaves of the unapplied work, or is empty.
-func (s Summary) Parting() string {
+// UnappliedNotice tells someone who leaves of the unapplied work, or is empty.
+func (s Summary) UnappliedNotice() string {
 	number, nouns, found := strings.Cut(s.Unapplied(), " ")
 	if !found {
 		return ""
