@@ -136,6 +136,17 @@ func (c *call) waitUnlocked(q *queue, done <-chan struct{}, maxLag time.Duration
 	}
 }
 
+// pause gives up the lock for a moment.
+func (c *call) pause() {
+	poll := c.p.limits.poll()
+	c.p.mu.Unlock()
+	defer c.p.mu.Lock()
+	select {
+	case <-time.After(poll):
+	case <-c.ctx.Done():
+	}
+}
+
 // run queues a job for each of some workspaces and waits for them. A job outlives a wait that
 // fails, and c.behind then says why.
 func (c *call) run(job func(*space), spaces ...*space) {
@@ -153,14 +164,20 @@ func (c *call) run(job func(*space), spaces ...*space) {
 
 // claim takes a workspace's turn, so that the call may change its mirror. It disconnects a guest
 // that has stalled, which leaves the mirror as the last whole exchange made it.
-func (c *call) claim(s *space) error {
+func (c *call) claim(s *space) error { return c.takeTurn(s, true) }
+
+// claimToRead is claim for a call that can do without the turn. It leaves the guest connected, as
+// one that is only slow would have to begin its transfer again.
+func (c *call) claimToRead(s *space) error { return c.takeTurn(s, false) }
+
+func (c *call) takeTurn(s *space, mayInterrupt bool) error {
 	c.release()
 	ready, end := s.queue.reserve()
 	err := c.behind[s]
 	if err == nil {
 		err = c.wait(s.queue, ready, c.maxLag)
 	}
-	if errors.Is(err, errStalled) {
+	if mayInterrupt && errors.Is(err, errStalled) {
 		s.queue.block()
 		c.blocked = append(c.blocked, s.queue)
 		err = c.wait(s.queue, ready, anyLag)

@@ -84,7 +84,7 @@ func (p *Project) Review(ctx context.Context, request review.Request) (r review.
 		return review.Review{Summary: s.summary(), NeedsVM: needsVM}, err
 	}
 	// A mirror can be read without the turn, though it may be halfway through a sync.
-	incomplete := c.claim(s)
+	incomplete := c.claimToRead(s)
 	if err := c.cancelled(); err != nil {
 		return r, err
 	}

@@ -46,7 +46,7 @@ func (p *Project) Discard(ctx context.Context, choice review.Choice) (outcome re
 	if choice.Remove {
 		err = s.remove(a.ID)
 		c.awaitDisk()
-		if i := slices.IndexFunc(p.state.Removed, func(r *removal) bool { return r.Action == a.ID }); i >= 0 && p.state.Removed[i].DiskName == "" {
+		if i := slices.IndexFunc(p.state.Removed, func(r *removal) bool { return r.Action == a.ID }); i >= 0 && p.state.Removed[i].DiskName == "" && s.Made {
 			outcome.Told = []string{"its ignored files and its home were too large to keep for an undo"}
 		}
 		return outcome, err
@@ -76,7 +76,7 @@ func (s *space) checkRemoval(a *action, choice review.Choice, waiting []review.C
 	if err := s.uncertainty(); err != nil {
 		return fmt.Errorf("nothing was removed, as workspace %s may have work that is not listed: %w; --force removes it all the same", s.Name, err)
 	}
-	if now := s.summary(); len(waiting) > 0 || now.Changes != len(choice.Files) || now.Commits != a.Commits || now.Refs != a.Refs {
+	if now := s.summary(); s.mayBeAhead() || len(waiting) > 0 || now.Changes != len(choice.Files) || now.Commits != a.Commits || now.Refs != a.Refs {
 		return errors.New("the workspace has changed since its changes were listed; try again")
 	}
 	return nil

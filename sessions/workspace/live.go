@@ -81,6 +81,7 @@ func (s *space) applyLive() {
 	// An event can tell of a file that is gone again, or miss one.
 	if s.uncompared {
 		s.compare(inBackground)
+		_ = p.refresh(ctx) // kept as the project's problem, which pauses sync
 	}
 	// The user may have paused, or left the branch, during the comparison.
 	if s.incomplete != nil || !s.mayApplyLive() || !s.isSyncing() {

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -38,8 +39,10 @@ func (l limits) poll() time.Duration { return l.stalled / 15 }
 
 var (
 	errStalled = errors.New("the VM is not answering")
-	errCopying = errors.New("the VM is still busy with the workspace's files")
-	errHalted  = errors.New("the VM is paused, has gone, or waits for room on the disk")
+	// errInterrupted is errStalled as a job gets it from a command that would wait no longer.
+	errInterrupted = fmt.Errorf("%w", errStalled)
+	errCopying     = errors.New("the VM is still busy with the workspace's files")
+	errHalted      = errors.New("the VM is paused, has gone, or waits for room on the disk")
 )
 
 // minRate is the slowest transfer that counts as progress, in bytes a second.
@@ -164,7 +167,7 @@ func (q *queue) start(job func()) <-chan struct{} {
 func (q *queue) block() {
 	q.blockers++
 	if q.interrupt != nil {
-		q.interrupt(errStalled)
+		q.interrupt(errInterrupted)
 	}
 }
 
@@ -173,7 +176,7 @@ func (q *queue) block() {
 func (q *queue) callGuest(limit time.Duration, talk func(context.Context) error) error {
 	p := q.p
 	if q.blockers > 0 {
-		return errStalled
+		return errInterrupted
 	}
 	if p.options.Dial == nil || p.connected.Err() != nil {
 		return errHalted

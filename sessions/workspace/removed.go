@@ -60,15 +60,20 @@ func (s *space) dropIfEmpty() (action int) {
 func (s *space) remove(action int) error {
 	p := s.p
 	r := &removal{Space: s.ID, Name: s.Name, Action: action, Time: time.Now(), DiskName: cmp.Or(s.DiskName, s.Name), Throwaway: s.Throwaway}
+	// One that was never made must not take the files of another, which still has its name on the disk.
+	if !s.Made && s.DiskName == "" && s.diskNameIsInUse() {
+		r.DiskName = ""
+	}
 	s.disconnect()
-	s.Recover = s.Recover || s.Open && s.incomplete != nil
+	s.Recover = s.Recover || s.mayBeAhead() || s.Open && s.incomplete != nil
 	s.Open = false
-	if action == 0 {
-		p.state.Dropped = append(p.state.Dropped, r.DiskName)
-	} else if err := stored.Write(p.file(r.fileName()), s); err != nil {
-		return fmt.Errorf("the workspace was not removed: %w", err)
-	} else {
+	if action != 0 {
+		if err := stored.Write(p.file(r.fileName()), s); err != nil {
+			return fmt.Errorf("the workspace was not removed: %w", err)
+		}
 		p.state.Removed = append(p.state.Removed, r)
+	} else if r.DiskName != "" {
+		p.state.Dropped = append(p.state.Dropped, r.DiskName)
 	}
 	delete(p.state.Spaces, s.Name)
 	if p.save() == nil && p.reachable() {
@@ -114,8 +119,10 @@ func (p *Project) revive(done *action) (s *space, whole bool, err error) {
 		s.Checkpoints[i].Workspace = name
 	}
 	if r.DiskName == "" {
+		if s.Made {
+			s.tell("its ignored files and its home were too large to keep, and are not back")
+		}
 		s.Made, s.Recover, s.Unsurveyed = false, false, false
-		s.tell("its ignored files and its home were too large to keep, and are not back")
 	}
 	p.state.Spaces[name] = s
 	p.state.Removed = slices.Delete(p.state.Removed, i, i+1)

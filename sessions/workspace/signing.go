@@ -14,7 +14,7 @@ import (
 )
 
 // sign gets signatures for a move's new commits, where the user signs. The keys are the client's,
-// so it first adds a request to the outcome. AppliedIgnored the client's answer, it moves to the signed commits.
+// so it first adds a request to the outcome. Given the client's answer, it moves to the signed commits.
 func (o *proposal) sign(ctx context.Context, settings git.Settings, m *refMove, signed map[string]string, outcome *review.Outcome) error {
 	host := o.host
 	have := host.ownCommits()

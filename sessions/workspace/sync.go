@@ -37,7 +37,7 @@ func (s *space) sync() { s.exchange(byEvents) }
 func (s *space) compare(mode syncMode) {
 	compared := s.exchange(mode)
 	switch {
-	case compared || !s.unknown() && (!s.Open || !s.uncompared):
+	case compared || !s.unknown() && !s.mayBeAhead():
 		s.incomplete = nil
 	case s.p.reachable():
 		s.incomplete = cmp.Or(s.problem, errStalled)
@@ -79,6 +79,10 @@ var errUnsurveyed = errors.New("an earlier Atelier did not look at all of it, an
 
 // unknown reports whether no clean stop's comparison stands for the workspace.
 func (s *space) unknown() bool { return s.Recover || s.Unsurveyed }
+
+// mayBeAhead reports whether a cage has run since the last comparison. A session that ends during a
+// command's wait leaves it so.
+func (s *space) mayBeAhead() bool { return s.Open && s.uncompared }
 
 // uncertainty says why the workspace may have work that its summary does not count.
 func (s *space) uncertainty() error {

@@ -101,6 +101,7 @@ func (c *call) claimLatest(target review.Target) (review.Record, *action, error)
 		if err := c.claimFor(s, "undone"); err != nil && !errors.Is(err, errRemoved) {
 			return record, nil, err
 		}
+		_ = p.settle() // the user may have left the branch during the waits; kept as the project's problem
 		claimed = s
 	}
 }

@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -33,6 +34,11 @@ func (p *Project) Enter(ctx context.Context, use Use) (review.Summary, error) {
 			return review.Summary{}, err
 		}
 		entered, err := c.enter(s, use)
+		// Another command has given up on the guest, which may only be slow.
+		for errors.Is(err, errInterrupted) {
+			c.pause()
+			entered, err = c.enter(s, use)
+		}
 		if err != nil {
 			return review.Summary{}, fmt.Errorf("workspace %s: %w", s.Name, err)
 		}
@@ -71,18 +77,22 @@ func (p *Project) spaceFor(use Use) (*space, error) {
 // enter mounts a workspace and adds a session to it. It reports false if the workspace was removed first.
 func (c *call) enter(s *space, use Use) (bool, error) {
 	var entered, abandoned bool
-	var mountErr error
+	var jobErr error
 	done := s.start(func() {
 		if s.guest == nil {
-			mountErr = s.mount()
+			jobErr = s.mount()
 		}
-		if mountErr != nil {
+		if jobErr != nil {
 			return
 		}
 		// The checkpoint before this session's work is of the mirror, so that has to be whole.
 		s.compareIfUsed()
 		if abandoned {
 			s.dropIfEmpty()
+			return
+		}
+		if errors.Is(s.problem, errInterrupted) {
+			jobErr = s.problem
 			return
 		}
 		s.addSession(use)
@@ -97,8 +107,8 @@ func (c *call) enter(s *space, use Use) (bool, error) {
 	switch {
 	case c.p.isClosed():
 		return false, ErrClosed
-	case entered || mountErr != nil:
-		return entered, mountErr
+	case entered || jobErr != nil:
+		return entered, jobErr
 	}
 	return false, c.cancelled()
 }
