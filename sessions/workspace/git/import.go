@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -19,7 +20,16 @@ func (r *Repo) storeHistory(ctx context.Context, commits []Commit) error {
 		return nil
 	}
 	// fast-import refuses a malformed author, or mends it and so gives the commit another ID.
+	r.removeImportReports()
 	return r.storeLiterally(ctx, commits)
+}
+
+// removeImportReports removes the file that fast-import writes at each refusal, or they would pile up.
+func (r *Repo) removeImportReports() {
+	names, _ := fs.Glob(os.DirFS(r.Dir), "fast_import_crash_*")
+	for _, name := range names {
+		_ = os.Remove(filepath.Join(r.Dir, name)) // or else the next refusal does
+	}
 }
 
 // importStream is input for fast-import that makes commits and leaves no ref.

@@ -63,7 +63,29 @@ func TestTheViewOfASubfolderHasFixedIDs(t *testing.T) {
 			if refs := must(private.Refs(ctx)); len(refs) > 0 {
 				t.Errorf("the private repository has the refs %v", refs)
 			}
+			if reports := must(filepath.Glob(filepath.Join(private.Dir, "fast_import_crash_*"))); len(reports) > 0 {
+				t.Errorf("git's reports of a refusal are left: %v", reports)
+			}
 		})
+	}
+}
+
+func TestAViewKeepsOddAuthorsAndMessagesAsText(t *testing.T) {
+	const author = "B <b@example.test> 1 +0100"
+	for _, odd := range []Commit{
+		{Author: ""}, {Author: "B\x00 <b@example.test> 1 +0100"}, {Author: author + "\r"},
+		{Author: author, Message: "a\x00b"}, {Author: author, Message: "\nreset refs/heads/x\nfrom :1\ndone\n"},
+	} {
+		ctx := t.Context()
+		repo := subfolderOf(t, "sha1", commitOn("main", "one", write("sub/a", "1")))
+		odd.Tree = must(repo.Resolve(ctx, "main^{tree}"))
+		odd.Committer = author
+		head := must(repo.Output(ctx, string(odd.encode()), "hash-object", "--literally", "-t", "commit", "-w", "--stdin"))
+		private := must(repo.Private(t.TempDir()))
+		got := must(private.Log(ctx, must(repo.View(ctx, private, head))))[0]
+		if got.Author != odd.Author || got.Message != odd.Message || len(must(private.Refs(ctx))) > 0 {
+			t.Errorf("%q became %q", odd, got)
+		}
 	}
 }
 
