@@ -27,7 +27,7 @@ func (r *rig) unheard(script string) {
 }
 
 func TestNoChangeDependsOnAnEvent(t *testing.T) {
-	r := newRig(t, someRepo+"mkdir -p d/e; echo 1 >d/e/f; echo 2 >d/g")
+	r := newRig(t, someFiles+"; touch -d yesterday b"+commitAll+"mkdir -p d/e; echo 1 >d/e/f; echo 2 >d/g")
 	for _, step := range [][2]string{
 		{"mkdir -p new/deep; echo x >new/deep/f; echo t >temporary", "A new/deep/f, A temporary"},
 		{"rm temporary; mv new newer", "A newer/deep/f"},
@@ -40,7 +40,8 @@ func TestNoChangeDependsOnAnEvent(t *testing.T) {
 		r.unheard(step[0])
 		r.expectChanges(step[1], 0)
 	}
-	r.unheard("git commit -qam work; git branch side $(git commit-tree -p HEAD -m side HEAD^{tree})")
+	// Git trusts the size and time of b, which hide its edit.
+	r.unheard("git add --renormalize b; git commit -qm work; git branch side $(git commit-tree -p HEAD -m side HEAD^{tree})")
 	r.stop()
 	expect(t, "after a stop", r.summary().Unapplied(), "1 change, 1 commit and 1 branch")
 }
