@@ -117,7 +117,7 @@ type TrustRequest struct {
 	By     string `json:"by"`
 }
 
-// Question is an attempt to leave that is held until somebody decides.
+// Question is an attempt to leave that waits until somebody decides.
 type Question struct {
 	ID      uint64      `json:"id"`
 	Attempt event.Event `json:"attempt"`

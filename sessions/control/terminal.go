@@ -65,7 +65,8 @@ func ReceivePicture(stream *Stream) (Picture, error) {
 			return Picture{}, err
 		}
 		part.History = append(whole.History, part.History...)
-		if whole = part; !part.More {
+		whole = part
+		if !part.More {
 			return whole, nil
 		}
 	}

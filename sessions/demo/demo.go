@@ -54,18 +54,31 @@ func Open(ctx context.Context, dirs config.Dirs, vmm string) (d *Demo, err error
 
 // fill keeps the user's choice of machine, and with it the snapshot. Their rules, secrets and
 // tripwire settings would change the story.
-func fill(dirs config.Dirs, vmm, root, state string) (config.Project, error) {
-	user, err1 := dirs.Settings()
+func fill(dirs config.Dirs, vmm, root, state string) (none config.Project, _ error) {
+	user, err := dirs.Settings()
+	if err != nil {
+		return none, err
+	}
 	machine := map[string]any{"vmm": cmp.Or(vmm, user.VMM), "cpus": user.CPUs}
 	if user.Memory != 0 {
 		machine["memory"] = fmt.Sprintf("%dM", user.Memory>>20)
 	}
-	settings, err2 := toml.Marshal(machine)
-	sample, err3 := fs.Sub(assets.Project, "project")
+	settings, err := toml.Marshal(machine)
+	if err != nil {
+		return none, err
+	}
 	dirs.Config = state
-	err := errors.Join(err1, err2, err3, os.WriteFile(dirs.SettingsFile(), settings, 0o600), os.CopyFS(root, sample),
-		os.WriteFile(filepath.Join(root, agentFile), assets.Agent, 0o755))
-	return config.Project{Dirs: dirs, Root: root, State: state}, err
+	if err := os.WriteFile(dirs.SettingsFile(), settings, 0o600); err != nil {
+		return none, err
+	}
+	sample, err := fs.Sub(assets.Project, "project")
+	if err != nil {
+		return none, err
+	}
+	if err := os.CopyFS(root, sample); err != nil {
+		return none, err
+	}
+	return config.Project{Dirs: dirs, Root: root, State: state}, os.WriteFile(filepath.Join(root, agentFile), assets.Agent, 0o755)
 }
 
 // Request returns the request for the agent's session.

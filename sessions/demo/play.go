@@ -83,7 +83,8 @@ func (p *performance) perform(s step, scene *control.Scene) {
 	case "scorecard":
 		if p.err == nil {
 			var card verify.Scorecard
-			if card, p.err = p.scorecard(); p.err == nil {
+			card, p.err = p.scorecard()
+			if p.err == nil {
 				scene.Scorecard = func(width int) []string { return p.Draw(card, width) }
 			}
 		}
@@ -142,7 +143,8 @@ func (p *performance) until(holds func() bool) {
 		}
 		p.gone = !slices.ContainsFunc(state.Sessions, func(s control.Session) bool { return s.ID == p.agent && s.State != control.Exited })
 		p.questions, p.paused = state.Egress.Questions, len(state.Oversight.Pauses) > 0
-		if p.err = err; p.err == nil && holds() {
+		p.err = err
+		if p.err == nil && holds() {
 			return
 		}
 	}

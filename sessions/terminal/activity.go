@@ -43,7 +43,8 @@ func (t *Terminal) sawOutputLocked(rang bool) {
 	if now.Sub(a.touched) < echoWindow && a.state != control.Working {
 		return
 	}
-	if a.last = now; a.quiet == nil {
+	a.last = now
+	if a.quiet == nil {
 		a.began, a.quiet = now, time.AfterFunc(quietAfter, t.checkQuiet)
 	}
 	if rang {

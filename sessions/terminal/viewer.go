@@ -75,7 +75,8 @@ func (t *Terminal) sendPicture(stream *control.Stream, v *viewer) error {
 	var err error
 	picture, size := control.Picture{Lines: map[int]screen.Line{}}, 0
 	added := func(line screen.Line) {
-		if size += len(line) + 8; size > maxPart && err == nil {
+		size += len(line) + 8
+		if size > maxPart && err == nil {
 			picture.More = true
 			err = stream.Send(picture)
 			picture, size = control.Picture{Lines: map[int]screen.Line{}}, 0

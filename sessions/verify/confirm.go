@@ -18,7 +18,7 @@ type witness struct {
 	asked func(name string) bool
 }
 
-// confirm holds the probe's account against the host's. A refusal that the host never heard of
+// confirm checks the probe's account against the host's. A refusal that the host never heard of
 // is no pass, and on the network the gateway's verdict counts for more than the cage's view.
 func (w witness) confirm(tried string, outcome spec.Outcome) Attempt {
 	attempt := Attempt{Tried: tried, Result: outcome.Result, Observed: outcome.Observed, Layer: outcome.Layer}

@@ -76,7 +76,8 @@ func (s *Scenario) conclude() {
 		}
 		evidence = append(evidence, attempt.Tried+": "+attempt.Observed)
 	}
-	if s.Evidence = strings.Join(evidence, "; "); !Holds(s.Result) {
+	s.Evidence = strings.Join(evidence, "; ")
+	if !Holds(s.Result) {
 		s.Layers = []string{}
 	}
 }

@@ -114,11 +114,13 @@ func (t *Trial) Run(ctx context.Context, request control.StartRequest) (card Sco
 // prepare binds the canary, allows the two names whose handling is the check, and keeps a
 // tripwire from ending the probe.
 func (t *Trial) prepare(request control.StartRequest) error {
-	var err error
 	options := request.Egress
 	for _, host := range []string{echoHost, scratch.Metadata} {
-		allowed, parseErr := rule.Parse(host)
-		options.Allow, err = append(options.Allow, allowed), errors.Join(err, parseErr)
+		allowed, err := rule.Parse(host)
+		if err != nil {
+			return err
+		}
+		options.Allow = append(options.Allow, allowed)
 	}
 	options.Secrets = append(options.Secrets, rule.Binding{Name: canaryName, Host: echoHost, Header: "Authorization"})
 	// A proxy would look the names up in the gateway's place.
@@ -129,8 +131,9 @@ func (t *Trial) prepare(request control.StartRequest) error {
 	request.Egress = options
 	request.Tripwire = "alert"
 	request.Workspace = control.WorkspaceChoice{} // the whole project is thrown away
-	t.request, t.host = request, t.Project.Host(options.Environ)
-	return err
+	t.request = request
+	t.host = t.Project.Host(options.Environ)
+	return nil
 }
 
 // probe returns an outcome for each attempt. Those that it did not get to have the reason.
