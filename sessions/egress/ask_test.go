@@ -116,3 +116,12 @@ func TestQuestionNamesEveryBranchOfAPush(t *testing.T) {
 		r.equal(strings.HasSuffix((<-pushed).body, body), true)
 	}
 }
+
+func TestQuestionSaysHowLongACutPathIs(t *testing.T) {
+	r := attended(t)
+	path := "/?" + strings.Repeat("x", 4998)
+	answered := r.ask("GET https://new.test"+path, "")
+	r.equal(r.oldest().Attempt.Path, path[:maxField]+"… (5000 bytes)")
+	must(r.gateway.Answer(r.oldest().ID, false, "me"))
+	<-answered
+}

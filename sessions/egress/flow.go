@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -75,8 +76,16 @@ func (s *Session) newFlow(ctx context.Context, q rule.Request, described event.E
 	} else if q.Body && (q.Method == http.MethodGet || q.Method == http.MethodHead) {
 		f.record.Args = event.SendsBody
 	}
-	f.record.Path = escape.Clip(s.masks().text(f.record.Path), maxField)
+	f.record.Path = clipPath(s.masks().text(f.record.Path))
 	return f
+}
+
+// clipPath gives the size of a path that it cuts, since whoever allows the request cannot see the rest.
+func clipPath(path string) string {
+	if len(path) <= maxField {
+		return path
+	}
+	return fmt.Sprintf("%s (%d bytes)", escape.Clip(path, maxField), len(path))
 }
 
 // admit returns nil once the flow may go out. It may wait for a person to answer.
