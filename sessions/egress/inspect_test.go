@@ -8,7 +8,7 @@ import (
 	"atelier/sessions/egress/rule"
 )
 
-// byBody implicitHits a request that says "read", and asks about one that says "write".
+// byBody allows a request that says "read", and asks about one that says "write".
 func byBody(_ rule.Request, r *http.Request) Inspection {
 	return map[string]Inspection{"read": {ImplicitRule: "reading"}, "write": {Ask: "write"}}[string(PeekBody(r))]
 }

@@ -17,7 +17,7 @@ const (
 	lastWindow  = 5 * time.Second
 	// A flood's totals are outside any budget, so a lasting one is written seldom.
 	lastFloodWindow = time.Minute
-	// maxRuns bounds memory. Past it a new event is still written, but its repeats are not pending.
+	// maxRuns bounds memory. Past it a new event is still written, but its repeats are not merged.
 	maxRuns = 1024
 )
 

@@ -43,13 +43,13 @@ func FuzzPassedOn(f *testing.F) {
 	f.Add(unwelcome, "\x1b[?1049h\x1b[>5u\x1b[?1003;2026h\x1b[5 q世\x1b[>4;2m\x1b[?25l")
 	f.Add("a\xe4\xb8", "\x96\x1b[41m\x1b[9L\x1b[5Sxxxxxxxxxxxxxxxxxxx\b\b\b\b")
 	f.Fuzz(func(t *testing.T, first, second string) {
-		var plain, terminalModes bytes.Buffer
-		filter, mirror := NewFilter(&plain), NewMirror(9, 4, &terminalModes)
+		var plain, mirrored bytes.Buffer
+		filter, mirror := NewFilter(&plain), NewMirror(9, 4, &mirrored)
 		for _, part := range []string{first, second} {
 			_, _ = io.WriteString(io.MultiWriter(filter, mirror), part)
 		}
 		_ = mirror.Close()
-		for allowed, out := range map[*regexp.Regexp]string{filtered: plain.String(), drawn: terminalModes.String()} {
+		for allowed, out := range map[*regexp.Regexp]string{filtered: plain.String(), drawn: mirrored.String()} {
 			text := allowed.ReplaceAllString(out, "")
 			if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !printable(r) }) {
 				t.Fatalf("%q got through", text)
