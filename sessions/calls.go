@@ -117,7 +117,7 @@ func (w *workstation) kill(_ context.Context, id string) (none control.Nothing, 
 	w.oversight.LiftFor(s.id)
 	w.sessions.remove(s)
 	w.status.Changed()
-	return none, nil
+	return none, w.life.Failure() // a guest that did not confirm may have cost the whole VM
 }
 
 // stop answers once another workstation can start.

@@ -4,6 +4,7 @@ package sessions_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,7 +50,7 @@ func TestACommandDoesNotStartUnderAPauseThatBeganDuringItsStart(t *testing.T) {
 	r.equal(r.Session("1").State, control.Paused)
 	boot()
 	r.Until("its workspace", func() bool { return len(r.State().Workspaces.Workspaces) == 1 })
-	time.Sleep(soon) // for a start that would wrongly go on
+	r.Until("it to say what it waits for", func() bool { return strings.Contains(r.State().Detail, "work is paused") })
 	r.equal(r.calls("open"), "[]")
 	ask(r, control.Resume.Call, "me")
 	r.equal(result().output, "ran\n")
@@ -136,6 +137,16 @@ func TestAPauseThatIsNotConfirmedStopsTheVM(t *testing.T) {
 	r.contains(r.Stop(), "it could not be paused or resumed: the hypervisor did not answer within 30ms")
 }
 
+func TestAHypervisorThatHangsIsStopped(t *testing.T) {
+	hypervisor := &vmtest.Hypervisor{OnPause: hang, OnRetryWrites: hang}
+	r := start(t, options{Hypervisor: hypervisor, Deadlines: deadlines(func(d *machine.Deadlines) {
+		d.Heartbeat = time.Millisecond
+		d.Pause = 2 * time.Second // twenty waits of that length would be more than the test's patience
+	})})
+	r.Until("the power to be cut", func() bool { return hypervisor.Guest() != nil && hypervisor.Guest().Off() })
+	r.equal(r.alerts(), "[silence]")
+}
+
 func TestASilentGuestIsPausedUnlessTheDiskIsFull(t *testing.T) {
 	hypervisor := &vmtest.Hypervisor{}
 	hypervisor.SetDiskFull(true)
@@ -152,6 +163,7 @@ func TestASilentGuestIsPausedUnlessTheDiskIsFull(t *testing.T) {
 	hypervisor.SetDiskFull(false)
 	r.Until("the pause", guest.Paused)
 	r.equal(r.alerts(), "[silence]")
+	r.equal(r.State().Detail, "the VM is not answering")
 	ask(r, control.Resume.Call, "me")
 	r.equal(guest.Paused(), false)
 }

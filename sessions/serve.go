@@ -53,6 +53,7 @@ func Serve(ctx context.Context, options Options) error {
 	w.closeErr = w.close()
 	err = options.failed(errors.Join(failure, w.closeErr))
 	_ = lock.Close() // before Stop is answered, so that a start may follow at once
+	w.status.Set(control.Stopped, "")
 	close(w.down)
 	clients.Dismiss()
 	return err
@@ -96,6 +97,9 @@ func setUp(options Options) (_ *workstation, _ net.Listener, err error) {
 	}
 	// An update does not reach a machine that is running, so its kernel is as old as the cache's is now.
 	w.kernelBuilt = time.Now().Add(-image.KernelAge(w.Project.Dirs.ImageCache()))
+	if err := w.project.MarkRunning(); err != nil {
+		slog.Warn("a crash would go unnoticed", "error", err)
+	}
 	w.files, err = w.project.Files(w.life)
 	if err != nil {
 		return nil, nil, errors.Join(err, w.close())

@@ -55,6 +55,7 @@ type session struct {
 
 	// opened is closed when the start is over, either way. These are set before.
 	opened   chan struct{}
+	step     string // the last that was begun, for the log
 	plan     *plan.Plan
 	recorder *replay.Recorder
 	guest    *rpc.Conn // the command's input and output; nil if the start failed

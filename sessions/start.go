@@ -31,17 +31,18 @@ func (w *workstation) start(ctx context.Context, request control.StartRequest, k
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { s.kill(context.Cause(ctx)) })()
-
-	err = w.prepare(s, request)
+	progress, clearProgress := w.status.Steps()
+	err = w.prepare(s, request, progress)
 	if err == nil {
 		err = w.open(s)
 	}
+	clearProgress()
 	close(s.opened)
 	if err != nil {
 		if s.ctx.Err() != nil {
 			err = context.Cause(s.ctx) // not what the step that was cancelled made of it
 		}
-		slog.Info("a session did not start", "session", s.id, "cancelled", s.ctx.Err() != nil)
+		logFailedStart(s, err)
 		w.sessions.remove(s)
 		w.finish(s, wire.Exit{Code: control.OwnFailure, Reason: err.Error()})
 		return nil, err
@@ -55,19 +56,19 @@ func (w *workstation) start(ctx context.Context, request control.StartRequest, k
 }
 
 // prepare makes a session's plan. Security rests on the order of these steps, so each says why it is where it is.
-func (w *workstation) prepare(s *session, request control.StartRequest) error {
+func (w *workstation) prepare(s *session, request control.StartRequest, progress func(string)) error {
+	s.step = "settings"
 	p, err := plan.New(w.Project, s.id, request)
 	if err != nil {
 		return err
 	}
 	p.Hidden = s.hidden
-	progress, clearProgress := w.status.Steps()
-	defer clearProgress()
 	p.Progress = progress
 	s.plan = p
 
 	// 1. Find the secrets, an agent's key among them. A command that holds one is refused here,
 	// before it is shown or recorded anywhere.
+	s.step = "secrets"
 	if err := p.BindSecrets(s.ctx); err != nil {
 		return err
 	}
@@ -81,6 +82,7 @@ func (w *workstation) prepare(s *session, request control.StartRequest) error {
 	s.atEnd(w.recordTerminal(s))
 
 	// 3. Choose the cage, and put it under oversight before anything can run in it.
+	s.step = "cage"
 	if err := w.chooseCage(p); err != nil {
 		return err
 	}
@@ -93,6 +95,7 @@ func (w *workstation) prepare(s *session, request control.StartRequest) error {
 	w.status.Changed()
 
 	// 4. Mount the workspace. This is the first step that needs the guest.
+	s.step = "workspace"
 	if err := w.machine.AwaitReady(s.ctx); err != nil {
 		return err
 	}
@@ -109,12 +112,14 @@ func (w *workstation) prepare(s *session, request control.StartRequest) error {
 	if p.HasOwnCage() {
 		// 5. Add the tools, which can add rules and credentials to the policy. The last of them is
 		// what the setup command installs: that runs now, as a hidden session with a start of its own.
+		s.step = "tools"
 		s.notes.Store(denials.NewNotes(s.ctx, p, w.guest, s.opened))
 		if err := w.equip(s, agent); err != nil {
 			return err
 		}
 		// 6. Open the way out, now that the policy is whole. Its clean-up runs first, so that the
 		// last connections are recorded while the tripwires are still armed.
+		s.step = "network"
 		disconnect, err := w.openNetwork(s)
 		if err != nil {
 			return err
@@ -130,7 +135,8 @@ func (w *workstation) prepare(s *session, request control.StartRequest) error {
 
 // open has the guest run the command, unless the session has been paused or killed meanwhile.
 func (w *workstation) open(s *session) (err error) {
-	if err := s.oversight.Load().AwaitResume(s.ctx); err != nil {
+	s.step = "open"
+	if err := s.oversight.Load().AwaitResume(s.ctx, s.plan.Progress); err != nil {
 		return err
 	}
 	// From here on the command may be running. So a kill does not abandon the call: the session has to
@@ -145,6 +151,18 @@ func (w *workstation) open(s *session) (err error) {
 		w.oversight.LostTrack(s.id)
 	}
 	return err
+}
+
+// logFailedStart leaves out the error of a step whose message can quote the user's files, command or its output.
+func logFailedStart(s *session, err error) {
+	switch {
+	case s.ctx.Err() != nil:
+		slog.Info("a start was cancelled", "session", s.id, "step", s.step)
+	case s.step == "settings" || s.step == "secrets" || s.step == "tools":
+		slog.Warn("a session did not start", "session", s.id, "step", s.step)
+	default:
+		slog.Warn("a session did not start", "session", s.id, "step", s.step, "error", err)
+	}
 }
 
 // list makes a session and puts it in the table, where it can be seen and killed.

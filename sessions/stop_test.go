@@ -14,6 +14,8 @@ import (
 	"atelier/sessions"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/event"
+	"atelier/sessions/journal"
 	"atelier/sessions/machine"
 	"atelier/sessions/workspace/review"
 	"atelier/vm/vmtest"
@@ -40,7 +42,9 @@ func TestAStopEndsTheSessionsBeforeTheGuest(t *testing.T) {
 	calls := guest.Calls()
 	r.equal(calls[len(calls)-1].Method, "shutdown")
 	r.equal(r.story(), "1 session start, operator stop, 1 session exit")
-	r.equal(lastUpdate().State.Workspaces.Workspaces[0].Changes, 1)
+	last := lastUpdate().State
+	r.equal(last.Phase, control.Stopped)
+	r.equal(last.Workspaces.Workspaces[0].Changes, 1)
 	r.equal(errorOf(control.Describe.Call(t.Context(), r.Client, control.Nothing{})), control.ErrNotRunning)
 
 	// The lock is free by the time that Stop is answered.
@@ -112,7 +116,7 @@ func TestASessionEndsWithItsClient(t *testing.T) {
 	result()
 	receive(r, command.Done())
 	r.Until("its end", func() bool { return len(r.State().Sessions) == 0 })
-	r.equal(r.Events()[1].Reason, "the command that asked for it has gone")
+	r.equal(r.Events()[1].Reason, "cancelled: the command that asked for it has gone")
 }
 
 func TestAVMThatDiesFailsTheWorkstation(t *testing.T) {
@@ -137,6 +141,21 @@ func TestAVMThatDiesFailsTheWorkstation(t *testing.T) {
 	_ = watched()
 	r.equal(slices.Compact(phases), "[running failed]")
 	r.contains(r.Stop(), "the VM has gone: the guest turned itself off")
+}
+
+func TestTheSessionsOfAWorkstationThatCrashedGetAnEnd(t *testing.T) {
+	r := start(t, options{})
+	r.sh("echo")
+	marker := r.Project.State + "/workstation.running"
+	left := must(os.ReadFile(marker))
+	r.check(r.Stop())
+	r.equal(exists(marker), false)
+
+	// What a crash leaves: the marker, and a start with no end.
+	r.check(os.WriteFile(marker, left, 0o600))
+	r.check(journal.Append(r.Project.JournalDir(), event.Event{Kind: event.Session, Session: "7", Action: event.Start}))
+	r.Serve()
+	r.equal(r.story(), "1 session start, 1 session exit, 7 session start, 7 session exit")
 }
 
 func TestASecondWorkstationLeavesTheFirstAlone(t *testing.T) {

@@ -82,7 +82,7 @@ func openWorkstation(options Options, settings config.Settings, hypervisor *boot
 	w.room = pairing.New(pairing.Workstation{Terminal: w.terminalFor, Record: w.project.Emit, Changed: w.peopleChanged})
 	w.oversight = oversight.New(w.life, oversight.Workstation{
 		Machine: w.machine, Guest: w.guest, Sessions: w.sessions.overseen, Attended: w.room.Attended,
-		Record: w.project.Record, JournalErr: w.project.Journal.Err, Changed: w.status.Changed, Fail: w.fail,
+		Record: w.project.Record, JournalErr: w.project.Journal.Err, Changed: w.status.Changed, Progress: w.status.Progress, Fail: w.fail,
 		Cut:       func(reason string) { w.network.Cut(reason) },
 		AlertOnly: settings.Tripwire == "alert", FreezeTime: w.Deadlines.Freeze,
 	})

@@ -147,10 +147,13 @@ func (a *app) watchWorkstation() tea.Msg {
 		if a.state.Phase == control.Failed {
 			return a.quit(errors.New(escape.Block(a.state.Detail)))
 		}
+		if a.state.Phase == control.Stopped {
+			return a.quit(errors.New("the workstation has stopped"))
+		}
 		if !a.hasState() {
 			return a.quit(err)
 		}
-		return a.quit(fmt.Errorf("the workstation has stopped, or closed this connection (%w)", err))
+		return a.quit(fmt.Errorf("the workstation has crashed, or closed this connection (%w)", err))
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/dustin/go-humanize/english"
 
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
@@ -27,11 +28,19 @@ func (p *egressPane) listRules() tea.Cmd {
 		})
 	}
 	add := func(verb string, deny bool) func() tea.Cmd {
-		return func() tea.Cmd {
-			return p.prompt(verb+", always: [METHOD ]HOST[:PORT][/PATH]", "", func(text string) tea.Cmd {
-				return call(p.app, control.AddRule.Call, control.RuleRequest{Rule: text, Deny: deny, By: p.Name}, refresh)
+		var ask func(typed string) tea.Cmd
+		ask = func(typed string) tea.Cmd {
+			return p.prompt(verb+", always: [METHOD ]HOST[:PORT][/PATH]", typed, func(text string) tea.Cmd {
+				request := control.RuleRequest{Rule: text, Deny: deny, By: p.Name}
+				return try(p.app, control.AddRule.Call, request, func(none control.Nothing, err error) tea.Cmd {
+					if err != nil {
+						return tea.Batch(ask(text), p.fail(err), refresh(none)) // so that the rule can be corrected
+					}
+					return refresh(none)
+				})
 			})
 		}
+		return with(ask, "")
 	}
 	m := newMenu(p.app, "Egress rules", func() []control.RuleInfo { return rules }, p.ruleRow)
 	m.keys = append(m.keys,
@@ -53,6 +62,6 @@ func (p *egressPane) ruleRow(r control.RuleInfo, width int) string {
 	if r.Session != "" {
 		scope = "session " + r.Session
 	}
-	about := fmt.Sprintf("%-14s %-14s %6d hits", r.Source, scope, r.Hits)
+	about := fmt.Sprintf("%-14s %-14s %11s", r.Source, scope, english.Plural(int(r.Hits), "hit", ""))
 	return p.spread(verdict+" "+escape.Line(r.Rule), p.theme.dim.Render(escape.Line(about)), width)
 }

@@ -146,7 +146,7 @@ func TestDeniedRowIsAllowedWithOneKey(t *testing.T) {
 	r.see("✓ a.test POST /x")
 
 	r.press(prefix + "E")
-	r.see("allow POST =a.test/x", "1 hits")
+	r.see("allow POST =a.test/x", "1 hit ")
 	r.press("X")
 	r.gone("allow POST =a.test/x")
 	r.equal("the number of rules", len(r.rules()), 0)

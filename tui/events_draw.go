@@ -10,10 +10,13 @@ import (
 	"atelier/sessions/escape"
 )
 
+// maxShownFilter keeps a filter short enough for a narrow pane's border, which drops a note that does not fit.
+const maxShownFilter = 12
+
 func (l *eventList) heading() (name, note string) {
 	var notes []string
 	if l.filter != "" {
-		notes = append(notes, l.app.theme.warn.Render("/"+escape.Line(l.filter)))
+		notes = append(notes, l.app.theme.warn.Render("/"+escape.Line(escape.Clip(l.filter, maxShownFilter))))
 	}
 	if l.thisSession {
 		notes = append(notes, l.app.theme.warn.Render("this session"))

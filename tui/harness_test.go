@@ -52,7 +52,7 @@ func newRig(t *testing.T, options sessionstest.Options) *rig {
 		options.Hypervisor = &vmtest.Hypervisor{}
 	}
 	options.Hypervisor.Programs = map[string]vmtest.Program{"bash": r.run, "vim": r.run, "coder": r.run, "tester": r.run}
-	options.Hypervisor.OnCall = r.delayOpen
+	options.Hypervisor.OnCall = r.delayStart
 	r.Workstation = sessionstest.Start(t, options)
 	return r
 }
@@ -103,8 +103,11 @@ func (r *rig) run(p *vmtest.Process) int {
 	return 0
 }
 
-// stallStarts keeps sessions starting until the function that it returns is called.
+// stallStarts keeps sessions starting until the function that it returns is called. They wait where
+// they ask the guest whether a setup command has run, which is a step that can be cancelled.
 func (r *rig) stallStarts() (resume func()) {
+	r.Hypervisor.SkipSetup()
+	r.check(os.WriteFile(r.Project.Dirs.SettingsFile(), []byte(`setup = "true"`), 0o600))
 	opens := make(chan struct{})
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -112,11 +115,11 @@ func (r *rig) stallStarts() (resume func()) {
 	return func() { close(opens) }
 }
 
-func (r *rig) delayOpen(ctx context.Context, call vmtest.Call) error {
+func (r *rig) delayStart(ctx context.Context, call vmtest.Call) error {
 	r.mu.Lock()
 	opens := r.opens
 	r.mu.Unlock()
-	if opens == nil || call.Method != string(wire.Open) {
+	if opens == nil || call.Method != string(wire.FillHome) {
 		return nil
 	}
 	select {

@@ -54,7 +54,11 @@ func (a *app) typing() bool { return !a.prefixed && a.atLiveTerminal() && a.mayT
 
 // sendKey passes a key to the session, if keys go there.
 func (a *app) sendKey(key tea.KeyPressMsg) {
-	if a.typing() {
+	switch {
+	case !a.typing():
+	case a.slot.start != nil && key.Keystroke() == "ctrl+c": // kept for later, it would end the command as soon as that ran
+		a.askKillCurrent()
+	default:
 		a.pressed[key.Code] = true
 		a.slot.send(control.Input{Key: &screen.Key{Key: uv.Key(key)}})
 	}

@@ -17,13 +17,7 @@ func (a *app) askKillCurrent() tea.Cmd {
 	if s == nil {
 		return a.refuse("There is no session to end")
 	}
-	return a.askCancelStart("The session", func() tea.Cmd {
-		if session, listed := a.sessionOf(s); listed { // since the question was opened
-			return a.kill(session.ID)
-		}
-		a.cancelStart(s)
-		return nil
-	})
+	return a.askCancelStart("The session", func() (control.Session, bool) { return a.sessionOf(s) }, do(func() { a.cancelStart(s) }))
 }
 
 func (a *app) askKill(session control.Session) tea.Cmd {
@@ -33,15 +27,42 @@ func (a *app) askKill(session control.Session) tea.Cmd {
 	case session.State == control.Exited:
 		return kill()
 	case a.isStarting(session):
-		return a.askCancelStart(name, kill)
+		return a.askCancelStart(name, func() (control.Session, bool) { return a.session(session.ID) }, nil)
 	}
 	text := fmt.Sprintf("This ends %s and all that it started. Its changes stay in the workspace.", name)
 	return a.ask("End the session?", []string{text}, binding{keys: "y", hint: "end it", help: "End it", run: kill})
 }
 
-func (a *app) askCancelStart(name string, cancel func() tea.Cmd) tea.Cmd {
-	return a.ask("Cancel the start?", []string{name + " is still starting. What you have typed for it is dropped."},
-		binding{keys: "y", hint: "cancel the start", help: "Cancel it", run: cancel})
+// askCancelStart follows the session, which may be listed or begin to run while the question is open.
+// A yes then ends no running session unasked. unlisted, if set, cancels a start that is not on the list.
+func (a *app) askCancelStart(name string, find func() (control.Session, bool), unlisted func() tea.Cmd) tea.Cmd {
+	runs := func() bool {
+		session, listed := find()
+		return listed && !a.isStarting(session)
+	}
+	yes := func() tea.Cmd {
+		session, listed := find()
+		switch {
+		case runs():
+			return a.askKill(session)
+		case listed:
+			return a.kill(session.ID)
+		case unlisted != nil:
+			return unlisted()
+		}
+		return nil
+	}
+	o := a.question("Cancel the start?", []string{name + " is still starting. What you have typed for it is dropped."},
+		binding{keys: "y", hint: "yes", help: "Cancel the start", run: yes})
+	starting := o.view
+	started := a.question("", []string{name + " has started meanwhile."}, binding{keys: "y", help: "End it all the same"}).view
+	o.view = func(width, height int) []string {
+		if runs() {
+			return started(width, height)
+		}
+		return starting(width, height)
+	}
+	return a.open(o)
 }
 
 // kill closes a session. Closing the last one leaves Atelier, as it leaves tmux.

@@ -85,6 +85,20 @@ func TestTheKillKeyCancelsAStart(t *testing.T) {
 	r.equal("the farewell", r.left(), "Still running: shell. `atelier attach` goes back, and `atelier stop` ends all.")
 }
 
+func TestCancellingAStartThatHasRunMeanwhileAsksAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, sessionstest.Options{})
+	resume := r.stallStarts()
+	r.open(120, 24, Options{Start: r.request()}).see("◌ starting")
+	r.press("\x03")
+	r.see("Cancel the start?")
+	resume()
+	r.see("has started meanwhile", "shell$")
+	r.press("y")
+	r.see("End the session?")
+	r.sessionCount(1)
+}
+
 func TestCancellingTheOnlyStartLeavesWithNoError(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, sessionstest.Options{})

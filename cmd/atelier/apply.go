@@ -134,7 +134,7 @@ func explainUnapplied(r review.Review, choice review.Choice, outcome review.Outc
 		say("both versions are as they were; settle a conflict with %s, or keep yours with %s", r.Command("apply --conflict markers PATH"), r.Command("discard PATH"))
 	}
 	if r.Newer > 0 {
-		say("%s came after the diff that you saw, and still waits; see %s", review.Count(r.Newer, "change"), r.Command("diff"))
+		say("%s came after the diff that you saw, and cannot be applied unseen; see %s", review.Count(r.Newer, "change"), r.Command("diff"))
 	}
 	if conflict || blocked {
 		return exitCode(1)

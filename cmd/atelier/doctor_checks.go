@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"atelier/sessions/config"
+	"atelier/sessions/network"
 	"atelier/vm/backends"
 	"atelier/vm/image"
 )
@@ -90,6 +91,9 @@ func checkSettings(dirs config.Dirs, settings config.Settings, readErr error) fi
 	remedy := "edit " + dirs.SettingsFile()
 	if readErr != nil {
 		return newFinding("settings", "", readErr, remedy)
+	}
+	if _, err := network.UpstreamRoots(dirs, settings.UpstreamCA); err != nil {
+		return newFinding("settings", "", err, remedy)
 	}
 	cpus, memory, err := settings.Shape()
 	return newFinding("settings", fmt.Sprintf("the VM gets %d processors and %d MiB", cpus, memory), err, remedy)

@@ -48,6 +48,9 @@ func (f *lsFlags) run(cmd *cobra.Command, _ []string) error {
 	if f.json {
 		return errors.Join(failures, printJSONArray(sessionRows(states)))
 	}
+	if len(states) == 0 && failures == nil {
+		say("no workstation is running; `atelier` starts one")
+	}
 	f.printWorkstations(states)
 	return failures
 }
@@ -82,9 +85,6 @@ func sessionRows(states []control.State) []sessionRow {
 }
 
 func (f *lsFlags) printWorkstations(states []control.State) {
-	if len(states) == 0 {
-		say("no workstation is running; `atelier` starts one")
-	}
 	for i, state := range states {
 		if i > 0 {
 			fmt.Println()
@@ -95,8 +95,8 @@ func (f *lsFlags) printWorkstations(states []control.State) {
 		}
 		if len(state.Sessions) > 0 {
 			printSessions(state)
-			sayStartingStep(state)
 		}
+		sayWhatWaits(state)
 	}
 }
 
@@ -113,11 +113,13 @@ func printSessions(state control.State) {
 	printTable(table)
 }
 
-// sayStartingStep says what the sessions that are still starting wait for, if that is known.
-func sayStartingStep(state control.State) {
-	isStarting := func(session control.Session) bool { return session.State == control.Starting }
+// sayWhatWaits says what the sessions that are still starting wait for, or what is wrong with the VM.
+func sayWhatWaits(state control.State) {
+	starting := slices.ContainsFunc(state.Sessions, func(session control.Session) bool { return session.State == control.Starting })
 	switch {
-	case !slices.ContainsFunc(state.Sessions, isStarting):
+	case !starting && state.Detail != "":
+		say("%s", state.Detail)
+	case !starting:
 	case state.Detail != "":
 		say("starting: %s", state.Detail)
 	case state.Phase == control.Booting:

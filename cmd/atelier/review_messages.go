@@ -34,7 +34,7 @@ func noChanges(r review.Review) error {
 }
 
 func sayIncomplete(workspace, reason string) {
-	say("workspace %s may have more: %s", workspace, reason)
+	say("workspace %s may have more changes: %s", workspace, reason)
 }
 
 func printOutcome(verb string, outcome review.Outcome) {

@@ -133,7 +133,7 @@ func (m Method[Request, Reply]) HandleStream(mux Mux, handler func(ctx context.C
 }
 
 // ErrHungUp is why a handler's context ends when its caller has gone.
-var ErrHungUp = errors.New("the command that asked for it has gone")
+var ErrHungUp = errors.New("cancelled: the command that asked for it has gone")
 
 // OnHangUp calls cancel with ErrHungUp if the peer closes the connection while it has nothing to say.
 // Nothing may read the connection until stop has returned.

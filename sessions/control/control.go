@@ -54,6 +54,8 @@ const (
 	Booting Phase = "booting"
 	Running Phase = "running"
 	Failed  Phase = "failed"
+	// Stopped is in the last update after an orderly end.
+	Stopped Phase = "stopped"
 )
 
 // State is all that a client shows of a workstation, events and screens apart.

@@ -68,7 +68,7 @@ func scopeOf(r rule.Rule) string {
 	case r.Path != "":
 		return "this path and below"
 	case r.Methods == nil:
-		return "everything"
+		return "any request to this host"
 	case slices.Equal(r.Methods, []string{"GET", "HEAD"}):
 		return "read-only"
 	}

@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+
+	"atelier/sessions/escape"
 )
 
 // version is set by the linker in a release and by `make build`.
@@ -29,8 +31,8 @@ var ErrNotRunning = errors.New("no workstation is running for this project; `ate
 type VersionError struct{ Workstation string }
 
 func (e *VersionError) Error() string {
-	return fmt.Sprintf("the running workstation is version %.64q and this atelier is %q; "+
-		"finish your sessions with that version, or end them with `atelier stop`", e.Workstation, Version())
+	return fmt.Sprintf("the running workstation is version %s and this atelier is %s; "+
+		"finish your sessions with that version, or end them with `atelier stop`", escape.Line(escape.Clip(e.Workstation, 64)), Version())
 }
 
 // The greeting is the one part of the protocol that no version may change, along with Stop.

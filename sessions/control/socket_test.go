@@ -23,7 +23,7 @@ func TestAClientOfAnotherVersionCanOnlyStop(t *testing.T) {
 			_ = conn.Close()
 		}
 	}()
-	if _, err := Connect(dir)(t.Context()); err == nil || !strings.Contains(err.Error(), `"v0.0.1"`) || !strings.Contains(err.Error(), "atelier stop") {
+	if _, err := Connect(dir)(t.Context()); err == nil || !strings.Contains(err.Error(), "version v0.0.1") || !strings.Contains(err.Error(), "atelier stop") {
 		t.Errorf("got %v", err)
 	}
 	conn, err := ConnectToAnyVersion(dir)(t.Context())

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,6 +33,18 @@ func LogFile(project config.Project) string { return filepath.Join(project.State
 // CrashFile is where the last workstation's stderr went. It has the failure that ended it, if any.
 func CrashFile(project config.Project) string {
 	return filepath.Join(project.State, "workstation.stderr")
+}
+
+// EarlierCrashFile is the last CrashFile before the present one that had anything in it.
+func EarlierCrashFile(project config.Project) string { return CrashFile(project) + ".1" }
+
+// CreateCrashFile opens the stderr of a new workstation. Most people try again before they report
+// a crash, so what the last one wrote is kept.
+func CreateCrashFile(project config.Project) (*os.File, error) {
+	if info, err := os.Stat(CrashFile(project)); err == nil && info.Size() > 0 {
+		_ = os.Rename(CrashFile(project), EarlierCrashFile(project)) // no reason to refuse the start
+	}
+	return os.OpenFile(CrashFile(project), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 }
 
 // Start sends the default logger's records to the project's log, until the result is closed.

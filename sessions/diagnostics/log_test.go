@@ -53,3 +53,16 @@ func TestTheLogIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestACrashOutlastsTheNextStarts(t *testing.T) {
+	project := config.Project{State: t.TempDir()}
+	for _, written := range []string{"panic: old", "panic: new", "", ""} {
+		stderr, err := CreateCrashFile(project)
+		check(t, err)
+		_, err = stderr.WriteString(written)
+		check(t, errors.Join(err, stderr.Close()))
+	}
+	if kept, err := os.ReadFile(latestCrash(project)); string(kept) != "panic: new" {
+		t.Errorf("the report would have %q: %v", kept, err)
+	}
+}

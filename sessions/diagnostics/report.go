@@ -82,7 +82,7 @@ func (r Report) Text() string {
 	w.section("Workstation's log")
 	w.excerpt(LogFile(r.Project), keepEnd)
 	w.section("Workstation's last stderr")
-	w.excerpt(CrashFile(r.Project), keepStart)
+	w.excerpt(latestCrash(r.Project), keepStart)
 	return w.out.String()
 }
 
@@ -325,4 +325,14 @@ func readLines(path string, keep part) (text string, whole bool, err error) {
 		data = data[:bytes.LastIndexByte(data, '\n')+1]
 	}
 	return string(data), whole, err
+}
+
+// latestCrash is the file with the last thing that any workstation wrote to its stderr.
+func latestCrash(project config.Project) string {
+	present, presentErr := os.Stat(CrashFile(project))
+	_, earlierErr := os.Stat(EarlierCrashFile(project))
+	if earlierErr == nil && (presentErr != nil || present.Size() == 0) {
+		return EarlierCrashFile(project)
+	}
+	return CrashFile(project)
 }

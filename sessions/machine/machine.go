@@ -4,6 +4,7 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -179,7 +180,9 @@ func (m *Machine) Dial(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, m.deadlines.Call)
 	defer cancel()
 	conn, err := m.vm.Dial(ctx, wire.GuestPort)
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the VM has not answered for %v; `atelier stop` ends it", m.deadlines.Call)
+	} else if err != nil {
 		return nil, err
 	}
 	// A back end may have left the dial's deadline on the connection.

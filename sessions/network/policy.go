@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"atelier/sessions/config"
 	"atelier/sessions/egress"
 	"atelier/sessions/plan"
 )
@@ -25,17 +26,24 @@ func (n *Network) addUserPolicy(policy *egress.Policy, p *plan.Plan) error {
 	policy.Offline = policy.Offline || flags.Offline
 	eitherCase := func(name string) string { return cmp.Or(p.Host.Getenv(name), p.Host.Getenv(strings.ToLower(name))) }
 	policy.Proxy = httpproxy.Config{HTTPSProxy: eitherCase("HTTPS_PROXY"), HTTPProxy: eitherCase("HTTP_PROXY"), NoProxy: eitherCase("NO_PROXY")}
-	for _, file := range slices.Concat(flags.UpstreamCA, p.Config.UpstreamCA) {
+	roots, err := UpstreamRoots(n.w.Config.Dirs, slices.Concat(flags.UpstreamCA, p.Config.UpstreamCA))
+	policy.Roots = append(policy.Roots, roots...)
+	return err
+}
+
+// UpstreamRoots reads the certificates in the user's files. A relative path starts from the settings' folder.
+func UpstreamRoots(dirs config.Dirs, files []string) (roots []*x509.Certificate, _ error) {
+	for _, file := range files {
 		if !filepath.IsAbs(file) {
-			file = filepath.Join(n.w.Config.Dirs.Config, file)
+			file = filepath.Join(dirs.Config, file)
 		}
-		roots, err := readCertificates(file)
+		certificates, err := readCertificates(file)
 		if err != nil {
-			return fmt.Errorf("upstream CA: %w", err)
+			return nil, fmt.Errorf("upstream CA: %w", err)
 		}
-		policy.Roots = append(policy.Roots, roots...)
+		roots = append(roots, certificates...)
 	}
-	return nil
+	return roots, nil
 }
 
 // readCertificates takes PEM as any editor saves it, or DER.

@@ -1,6 +1,7 @@
 package oversight
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -18,7 +19,9 @@ import (
 const (
 	// maxSilentBeats leaves room for an emulated guest on a busy host.
 	maxSilentBeats = 20
-	maxViolations  = 256
+	// lateBeats is after how many the user is told.
+	lateBeats     = 5
+	maxViolations = 256
 )
 
 // suspicion is the state of the tripwires on the guest itself.
@@ -47,7 +50,9 @@ func (s *suspicion) isNew(violation string) bool {
 
 // HeardFromGuest is called for each report, and so at least once a heartbeat.
 func (o *Oversight) HeardFromGuest() {
-	o.suspicion.silentBeats.Store(0)
+	if o.suspicion.silentBeats.Swap(0) >= lateBeats {
+		o.w.Progress("")
+	}
 	o.checkJournal()
 }
 
@@ -62,13 +67,24 @@ func (o *Oversight) WatchForSilence(heartbeat time.Duration) {
 		case <-o.life.Done():
 			return
 		}
-		switch beats := &o.suspicion.silentBeats; {
-		case o.MachinePaused() != nil:
-		case beats.Load() >= 2 && o.w.Machine.Stalled(o.life): // a full disk is no ground for suspicion
-		case beats.Add(1) == maxSilentBeats: // once, however long the silence lasts
+		if o.MachinePaused() != nil || o.suspicion.silentBeats.Load() >= 2 && o.stalled(heartbeat) {
+			continue
+		}
+		switch o.suspicion.silentBeats.Add(1) { // each once, however long the silence lasts
+		case lateBeats:
+			o.w.Progress("the VM is not answering")
+		case maxSilentBeats:
 			o.suspect(event.Silence, fmt.Sprintf("the guest has not reported for %v", maxSilentBeats*heartbeat))
 		}
 	}
+}
+
+// stalled reports whether the VM waits for room on the host's disk, which is no ground for suspicion.
+// A hypervisor that does not answer must not slow the count of heartbeats down.
+func (o *Oversight) stalled(heartbeat time.Duration) bool {
+	ctx, cancel := context.WithTimeout(o.life, heartbeat)
+	defer cancel()
+	return o.w.Machine.Stalled(ctx)
 }
 
 // Distrust raises an alert about a guest that broke the protocol. It returns once the VM is paused.

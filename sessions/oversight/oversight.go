@@ -44,6 +44,8 @@ type Workstation struct {
 	// Cut ends every open connection and question.
 	Cut     func(reason string)
 	Changed func()
+	// Progress says what everyone is waiting for. "" says that it is over.
+	Progress func(string)
 	// Fail stops the VM at once. It is the last resort, where the VM cannot be paused.
 	Fail func(error)
 

@@ -63,14 +63,16 @@ func (s *Session) Paused() bool {
 }
 
 // AwaitResume keeps a command from starting under a pause that began after Admit.
-func (s *Session) AwaitResume(ctx context.Context) error {
+func (s *Session) AwaitResume(ctx context.Context, progress func(string)) error {
 	for ctx.Err() == nil {
 		s.o.mu.Lock()
 		lifted := s.o.lifted
 		s.o.mu.Unlock()
-		if !s.Paused() {
+		pause := s.o.refusal(s.stoppedBy)
+		if pause == nil {
 			return nil
 		}
+		progress(pause.Error())
 		select {
 		case <-lifted:
 		case <-ctx.Done():

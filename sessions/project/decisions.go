@@ -83,7 +83,7 @@ func (p *Project) WithdrawOffer(_ context.Context, by string) (none control.Noth
 	if err := toolbox.Withdraw(p.config); err != nil {
 		return none, err
 	}
-	p.Record(event.Event{Kind: event.Operator, Action: "decline-offer", By: by})
+	p.Record(event.Event{Kind: event.Operator, Action: "decline-offer", Reason: "the toolchains and set-up that the project's files call for", By: by})
 	return none, nil
 }
 

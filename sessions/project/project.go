@@ -5,6 +5,7 @@ package project
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -29,6 +30,7 @@ type Project struct {
 
 	config  config.Project
 	options Options
+	running bool
 
 	opening sync.Mutex
 	files   *workspace.Project
@@ -91,5 +93,9 @@ func (p *Project) Close() error {
 	if p.files != nil {
 		p.files.Close()
 	}
-	return p.Journal.Close()
+	err := p.Journal.Close()
+	if p.running && err == nil {
+		_ = os.Remove(p.runningFile()) // if it stays, the next start only finds that no session was lost
+	}
+	return err
 }

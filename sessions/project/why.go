@@ -74,5 +74,5 @@ func (p *Project) Accept(_ context.Context, request control.AcceptRequest) (stri
 		return "", err
 	}
 	p.Record(event.Event{Kind: event.Operator, Action: "grant", By: request.By, Reason: why.Grant.Line, Evidence: []uint64{request.Seq}})
-	return config.FileName + " now has " + why.Grant.Line + "; restart the session to get it", nil
+	return "added " + why.Grant.Line + " to " + config.FileName + "; restart the session to get it", nil
 }

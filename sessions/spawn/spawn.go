@@ -58,7 +58,7 @@ func start(p config.Project, flags []string) error {
 	if err != nil {
 		return err
 	}
-	stderr, err := os.OpenFile(diagnostics.CrashFile(p), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	stderr, err := diagnostics.CreateCrashFile(p)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (s *space) summary() review.Summary {
 		summary.Problem = cmp.Or(summary.Problem, textOf(s.incomplete))
 	}
 	if s.Recover {
-		summary.Problem = cmp.Or(summary.Problem, "the VM did not stop cleanly, so it may have more")
+		summary.Problem = cmp.Or(summary.Problem, "the VM did not stop cleanly, so it may have more changes")
 	}
 	return summary
 }

@@ -236,12 +236,16 @@ func (g *Guest) putFile(_ context.Context, request wire.PutFileRequest, accept f
 	})
 }
 
+// fillHome is not the real guest's, which gives files to the cage's user. Only root can do that.
 func (g *Guest) fillHome(_ context.Context, request wire.HomeRequest, accept func(wire.Indexes) *rpc.Conn) error {
 	folders, err := g.workspaces.Open(request.Workspace)
 	if err != nil {
 		return err
 	}
-	// The real guest's code for this gives files to the cage's user, which only root can do.
+	if request.Check && g.m.h.setUp.Load() {
+		accept(nil)
+		return nil
+	}
 	var stale []int
 	for i, file := range request.Files {
 		if digest, _ := os.ReadFile(path.Join(folders.Home, file.Path) + ".digest"); string(digest) != file.Digest {

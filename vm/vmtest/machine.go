@@ -94,7 +94,10 @@ func (m *machine) Resume(context.Context) error {
 	return nil
 }
 
-func (m *machine) RetryWrites(context.Context) bool {
+func (m *machine) RetryWrites(ctx context.Context) bool {
+	if m.h.OnRetryWrites != nil && m.h.OnRetryWrites(ctx) != nil {
+		return false
+	}
 	m.h.mu.Lock()
 	defer m.h.mu.Unlock()
 	return m.h.stalled

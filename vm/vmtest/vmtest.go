@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"atelier/vm"
 )
@@ -29,14 +30,15 @@ type Hypervisor struct {
 	Snapshots bool
 
 	// These may wait, and may return an error for the host to get. Each context ends with the caller's patience.
-	OnStart func(context.Context, vm.Config) error
-	OnPause func(context.Context) error
+	OnStart                func(context.Context, vm.Config) error
+	OnPause, OnRetryWrites func(context.Context) error
 	// OnCall sees each of the host's calls before the guest serves it.
 	OnCall func(context.Context, Call) error
 
 	mu      sync.Mutex
 	guests  []*Guest
 	stalled bool
+	setUp   atomic.Bool
 }
 
 // Backend is for sessions.Options, or for backends.All in a test's binary.
@@ -69,6 +71,9 @@ func (h *Hypervisor) SetDiskFull(full bool) {
 	defer h.mu.Unlock()
 	h.stalled = full
 }
+
+// SkipSetup has the guests say that every setup command has run already.
+func (h *Hypervisor) SkipSetup() { h.setUp.Store(true) }
 
 type saver struct{ *machine }
 
