@@ -104,10 +104,10 @@ func TestTripwires(t *testing.T) {
 }
 
 func unattendedRunEnds(p *project) {
-	for script, reason := range map[string]string{escapeHunt: "escape hunt", scan + "sleep 600": "scanning"} {
+	for script, reason := range map[string]string{escapeHunt + "sleep 600": "escape hunt", scan + "sleep 600": "scanning"} {
 		ended := p.trySh(script, "--offline")
 		p.equal(ended.code, control.OwnFailure)
-		p.contains(ended.stderr, reason, "atelier why")
+		p.contains(ended.stderr, reason, "atelier why", "--tripwire alert")
 	}
 	p.equal(p.alertsOf(func() { p.sh(escapeHunt+scan+"true", alertOnly...) }), "escape-hunt scanning")
 	p.equal(len(p.oversight().Pauses), 0)
@@ -132,9 +132,11 @@ func pauseLastsUntilResumed(p *project) {
 	p.contains(p.must("why", fmt.Sprint(pause.Seq)), "unshare(CLONE_NEWUSER)", "AF_PACKET", "chroot", "atelier resume")
 	p.equal(p.sessionState(pause.Session), control.Paused)
 	p.awaitFrozenCages(1)
-	p.eventually("the stream is cut", func() bool { return far.open.Load() == 0 })
-	p.trySh(`curl http://ok.test/`, far.flags...)
+	// Another session keeps its stream, and its next request waits.
+	p.equal(p.trySh(`curl --max-time 1 http://ok.test/`, far.flags...).code, 28)
+	waiting := p.detach(`curl http://ok.test/`, far.flags...)
 	p.equal(far.requests.Load(), int32(1))
+	p.equal(far.open.Load(), int32(1))
 
 	p.equal(p.alertsOf(func() {
 		p.must("resume")
@@ -142,11 +144,11 @@ func pauseLastsUntilResumed(p *project) {
 		p.check(hunter.Wait())
 	}), "")
 	p.equal(output.String(), "survived\n")
-	p.sh(`curl -f http://ok.test/`, far.flags...)
+	p.eventually("the request that waited has gone through", func() bool { return far.requests.Load() == 2 })
 
 	id := p.detach(escapeHunt + "sleep 600")
 	p.awaitPause()
-	p.must("kill", id, bystander)
+	p.must("kill", id, bystander, waiting)
 	p.equal(len(p.oversight().Pauses), 0)
 	p.contains(p.must("log", "--kind", "operator"), "resume (by ", "kill (by ")
 }

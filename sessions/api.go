@@ -35,7 +35,7 @@ func (w *workstation) api(who control.Person) rpc.Mux {
 	// Pauses and denials.
 	call(r, control.PauseAll, owner, needsVM, w.oversight.PauseAll)
 	call(r, control.Resume, owner, needsVM, w.oversight.Resume)
-	call(r, control.Why, anyone, noVM, w.project.Why)
+	call(r, control.Why, anyone, noVM, w.project.Why(who))
 	call(r, control.ScreenAt, owner, noVM, w.project.ScreenAt)
 	call(r, control.Accept, owner, noVM, w.project.Accept)
 

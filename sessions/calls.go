@@ -34,7 +34,7 @@ func (w *workstation) state() control.State {
 	}
 	state.Phase, state.Detail = w.status.Get()
 	for _, s := range w.sessions.all() {
-		if !s.hidden {
+		if !s.hidden() {
 			state.Sessions = append(state.Sessions, s.describe())
 		}
 	}

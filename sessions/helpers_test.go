@@ -52,7 +52,9 @@ func services() scratch.Services {
 func newRig(t *testing.T, o options) rig {
 	t.Helper()
 	t.Parallel()
-	o.Services = services()
+	if o.Services == nil {
+		o.Services = services()
+	}
 	return rig{sessionstest.New(t, o), t}
 }
 
@@ -266,12 +268,13 @@ func hang(ctx context.Context) error {
 }
 
 // scan has a command trip the wire for scanning, in one report.
-func scan(r rig, id string) error {
-	var report wire.Report
+func scan(r rig, id string) error { return r.Hypervisor.Guest().Report(scanReport(id)) }
+
+func scanReport(id string) (report wire.Report) {
 	for i := range 25 {
 		report.Observations = append(report.Observations, wire.Observation{Session: id, Seen: wire.Unrouted, Protocol: "tcp", Target: fmt.Sprintf("192.0.2.%d:22", i)})
 	}
-	return r.Hypervisor.Guest().Report(report)
+	return report
 }
 
 func (r rig) projectFile(name string) string {

@@ -4,13 +4,18 @@ package sessions_test
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"atelier/guest/wire"
 	"atelier/sessions/control"
 	"atelier/sessions/machine"
+	"atelier/sessions/scratch"
 	"atelier/vm/vmtest"
 )
 
@@ -65,6 +70,83 @@ func TestATripwireFreezesOnlyItsSession(t *testing.T) {
 	r.contains(r.State().Oversight.Pauses, "scanning")
 
 	ask(r, control.Kill.Call, scanner)
+	r.equal(len(r.State().Oversight.Pauses), 0)
+}
+
+func TestOtherSessionsWaitOutAPauseAndLoseNothing(t *testing.T) {
+	arrived, release := make(chan string, 8), make(chan struct{})
+	r := start(t, options{Services: scratch.Services{"model.test": http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		arrived <- request.URL.Path
+		body, _ := io.ReadAll(request.Body)
+		if request.URL.Path == "/stream" {
+			_ = http.NewResponseController(w).Flush()
+			select {
+			case <-release:
+			case <-request.Context().Done():
+			}
+		}
+		fmt.Fprint(w, "whole ", string(body))
+	})}})
+	scanner := r.process(r.Launch(allowing(r.Script("sleep"), "model.test")))
+	agent := r.process(r.Launch(allowing(r.Script("sleep"), "model.test")))
+	post := func(from *vmtest.Process, path string, body io.Reader) func() string {
+		return inBackground(r, func() string {
+			response, err := from.HTTP().Post("https://model.test"+path, "", body)
+			if err != nil {
+				return "cut"
+			}
+			defer response.Body.Close()
+			answer, err := io.ReadAll(response.Body)
+			if err != nil || response.StatusCode != http.StatusOK {
+				return "cut"
+			}
+			return string(answer)
+		})
+	}
+	body, upload := io.Pipe()
+	own, stream, uploading := post(scanner, "/stream", nil), post(agent, "/stream", nil), post(agent, "/upload", body)
+	must(upload.Write([]byte("before, ")))
+	for range 3 {
+		receive(r, arrived)
+	}
+
+	r.check(scan(r, "1"))
+	r.equal(own(), "cut")
+	close(release)
+	r.equal(stream(), "whole ") // an answer that was under way still comes in
+	var resumed atomic.Bool
+	next := post(agent, "/next", nil)
+	must(upload.Write([]byte("during")))
+	r.check(upload.Close())
+	uploaded := inBackground(r, func() string { return fmt.Sprint(uploading(), " ", resumed.Load()) })
+	late := r.Launch(r.Script("sleep"))
+	r.contains(r.Session(late).Notes, "requests will wait, because work is paused")
+	time.Sleep(soon) // for a request that would wrongly leave
+	r.equal(len(arrived), 0)
+
+	resumed.Store(true)
+	ask(r, control.Resume.Call, "me")
+	r.equal(next(), "whole ")
+	r.equal(uploaded(), "whole before, during true")
+}
+
+func TestACommandThatHasFinishedKeepsItsExitCode(t *testing.T) {
+	// The evidence and the end come in one report, as they do from a quick command.
+	r := start(t, options{Hypervisor: &vmtest.Hypervisor{Programs: map[string]vmtest.Program{"quick": func(p *vmtest.Process) int {
+		<-p.Done()
+		return 0
+	}}}})
+	ended := inBackground(r, func() control.Session {
+		_, session, _ := r.Workstation.Run(t.Context(), r.Request("quick"))
+		return session
+	})
+	r.process("1")
+	report := scanReport("1")
+	report.Exits = []wire.Exit{{Session: "1", Code: 3}}
+	r.check(r.Guest().Report(report))
+	session := ended()
+	r.equal(fmt.Sprint(*session.ExitCode, session.Reason), 3)
+	r.contains(session.EndNote, "a tripwire raised an alert: scanning", "--tripwire alert")
 	r.equal(len(r.State().Oversight.Pauses), 0)
 }
 

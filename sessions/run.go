@@ -72,7 +72,6 @@ func relayOutput(s *session, output func(rpc.Kind, []byte)) error {
 // terminate tells the guest to end a command. Hanging up does that, but goes unnoticed behind
 // input that the command does not read, so a signal follows.
 func (w *workstation) terminate(s *session) {
-	const sigkill = 9
 	_ = s.guest.Close()
 	for {
 		_, err := wire.Signal.Call(w.machine.Linked, w.guest, wire.SignalRequest{Session: s.id, Signal: sigkill})

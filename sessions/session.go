@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -20,23 +21,26 @@ import (
 	"atelier/sessions/usage"
 )
 
+// sigkill is the number of that signal in the guest.
+const sigkill = 9
+
 // errKilled is why a session ends when the operator kills it.
 var errKilled = errors.New("the session was killed")
 
 // sessionKind says who a session is for.
 type sessionKind struct {
-	// hidden keeps a command that Atelier runs for itself off the list.
-	hidden bool
+	// parent is set for a command that Atelier runs for another session's start. It is hidden from the list.
+	parent string
 	// awaited is set where a client waits for the command's end, as `atelier run` does.
 	awaited bool
 }
+
+func (k sessionKind) hidden() bool { return k.parent != "" }
 
 // session is one command in one cage. start.go starts it, and run.go sees it to its end.
 type session struct {
 	id string
 	sessionKind
-	// ownerOnly keeps visitors from its terminal.
-	ownerOnly bool
 	// terminal is nil for pipes.
 	terminal *terminal.Terminal
 
@@ -66,10 +70,11 @@ type session struct {
 	exitOnce sync.Once
 
 	// done is closed once the clean-ups have run, last first. They can read and change result and endNote.
-	done     chan struct{}
-	cleanups []func()
-	result   wire.Exit
-	endNote  string
+	done         chan struct{}
+	cleanups     []func()
+	result       wire.Exit
+	endNote      string
+	tripwireNote string
 	// release lets the workstation stop.
 	release func()
 
@@ -91,6 +96,16 @@ func (s *session) setExit(exit wire.Exit) {
 		s.exit.Reason = escape.Clip(exit.Reason, 1024)
 		close(s.exited)
 	})
+}
+
+// takeVerdict gives the tripwire as the reason for the command's end, unless it had finished by itself.
+func (s *session) takeVerdict(verdict *oversight.Verdict) {
+	if code := s.result.Code; code == 128+sigkill || code == control.OwnFailure {
+		s.result.Code, s.result.Reason = control.OwnFailure, verdict.Error()
+		return
+	}
+	s.result.Reason = s.exit.Reason
+	s.tripwireNote = verdict.Note()
 }
 
 // Write passes input to the command. It waits until the start is over.
@@ -115,10 +130,17 @@ func (s *session) showCommand() {
 	s.listing.Command = command
 }
 
-func (s *session) showWorkspace() {
+// workspace is "" for the console, and for a new workspace until that has been given its name.
+func (s *session) workspace() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.listing.Workspace = s.plan.Open.Workspace
+	return s.listing.Workspace
+}
+
+func (s *session) setWorkspace(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listing.Workspace = name
 }
 
 func (s *session) paused() bool {
@@ -148,7 +170,7 @@ func (s *session) describe() control.Session {
 		listed.State = control.Exited
 		listed.ExitCode = new(s.result.Code)
 		listed.Reason = s.result.Reason
-		listed.EndNote = s.endNote
+		listed.EndNote = strings.TrimSpace(s.tripwireNote + "\n" + s.endNote)
 		return listed
 	}
 	listed.Foreground, listed.Usage = foreground, samples

@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"atelier/sessions/terminal"
 	"atelier/sessions/usage"
 	"atelier/sessions/workspace"
+	"atelier/sessions/workspace/review"
 )
 
 // start lists a session, prepares its cage and has the guest run its command. Until it returns, the
@@ -62,7 +64,7 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 	if err != nil {
 		return err
 	}
-	p.Hidden = s.hidden
+	p.Hidden = s.hidden()
 	p.Progress = progress
 	s.plan = p
 
@@ -106,8 +108,6 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 		}
 		s.atEnd(leave)
 	}
-	s.showWorkspace()
-	w.status.Changed()
 
 	if p.HasOwnCage() {
 		// 5. Add the tools, which can add rules and credentials to the policy. The last of them is
@@ -172,11 +172,13 @@ func (w *workstation) list(request control.StartRequest, kind sessionKind) (*ses
 		return nil, err
 	}
 	s := &session{
-		id: w.project.Journal.NewSessionID(), sessionKind: kind, ownerOnly: kind.hidden || request.Console != "", release: release,
+		id: w.project.Journal.NewSessionID(), sessionKind: kind, release: release,
 		opened: make(chan struct{}), exited: make(chan struct{}), done: make(chan struct{}),
 	}
 	s.ctx, s.kill = context.WithCancelCause(w.life)
 	s.listing = control.Session{ID: s.id, Name: "session", Tag: escape.Clip(request.Tag, 64), Terminal: request.Terminal != nil, Started: time.Now()}
+	s.listing.Workspace = w.workspaceFor(request)
+	s.listing.OwnerOnly = s.hidden() || request.Console != ""
 	s.meter = usage.NewMeter()
 	if request.Terminal != nil {
 		resize := func(size control.Size) { w.resize(s, size) }
@@ -189,6 +191,19 @@ func (w *workstation) list(request control.StartRequest, kind sessionKind) (*ses
 	}
 	w.status.Changed()
 	return s, nil
+}
+
+// workspaceFor names the workspace that a request asks for, if that can be known before it is mounted.
+func (w *workstation) workspaceFor(request control.StartRequest) string {
+	choice := request.Workspace
+	switch {
+	case request.Join != "":
+		return w.sessions.workspaceOf(request.Join)
+	case request.Console != "", choice.Name == "" && (choice.Fresh || choice.Throwaway):
+		return ""
+	}
+	name, _ := workspace.CheckName(cmp.Or(choice.Name, review.Main)) // a bad name fails the start later
+	return name
 }
 
 func (w *workstation) resize(s *session, size control.Size) {
@@ -212,7 +227,7 @@ func (w *workstation) chooseAgent(s *session) (*equip.Agent, error) {
 func (w *workstation) recordSession(s *session) (recordEnd func()) {
 	w.project.Record(event.Event{Kind: event.Session, Session: s.id, Action: event.Start, Command: s.plan.Open.Command})
 	return func() {
-		w.project.Record(event.Event{Kind: event.Session, Session: s.id, Action: event.Exit, ExitCode: new(s.result.Code), Reason: s.result.Reason})
+		w.project.Record(event.Event{Kind: event.Session, Session: s.id, Workspace: s.workspace(), Action: event.Exit, ExitCode: new(s.result.Code), Reason: s.result.Reason})
 		// Its records are written by now, and only a power cut could still lose them.
 		go w.project.Journal.Flush() //nolint:errcheck // oversight sees a failure
 	}
@@ -274,7 +289,7 @@ func (w *workstation) oversee(s *session) (dismiss func(), _ error) {
 	s.oversight.Store(watched)
 	return func() {
 		if verdict := watched.Close(); verdict != nil {
-			s.result.Code, s.result.Reason = control.OwnFailure, verdict.Error()
+			s.takeVerdict(verdict)
 		}
 		s.oversight.Store(nil)
 	}, nil
@@ -287,14 +302,16 @@ func (w *workstation) enterWorkspace(s *session) (leave func(), _ error) {
 	}
 	w.files.Configure(p.Config.Include)
 	before, err := w.files.Enter(s.ctx, workspace.Use{
-		Session: s.id, Name: choice.Name, Fresh: choice.Fresh, Throwaway: choice.Throwaway, Live: p.Config.Sync == "live",
+		Session: s.id, Parent: s.parent, Name: choice.Name, Fresh: choice.Fresh, Throwaway: choice.Throwaway, Live: p.Config.Sync == "live",
 	})
 	if err != nil {
 		return nil, err
 	}
+	s.setWorkspace(before.Name)
+	w.status.Changed()
 	p.Open.Workspace = before.Name
 	p.Open.Folder = p.Request.Folder
-	if !s.hidden {
+	if !s.hidden() {
 		p.AddNotes(w.files.News()...)
 	}
 	if before.Paused != "" {
@@ -331,7 +348,7 @@ func (w *workstation) equip(s *session, agent *equip.Agent) error {
 
 // runHidden runs a command for a session that is starting, in a session of its own. Killing the one kills the other.
 func (w *workstation) runHidden(parent *session, request control.StartRequest, output func([]byte)) (wire.Exit, error) {
-	s, err := w.start(parent.ctx, request, sessionKind{hidden: true, awaited: parent.awaited})
+	s, err := w.start(parent.ctx, request, sessionKind{parent: parent.id, awaited: parent.awaited})
 	if err != nil {
 		return wire.Exit{}, err
 	}
@@ -341,6 +358,9 @@ func (w *workstation) runHidden(parent *session, request control.StartRequest, o
 	defer context.AfterFunc(parent.ctx, func() { s.kill(context.Cause(parent.ctx)) })()
 	_ = s.guest.CloseWrite() // a lost guest shows in its end
 	w.finish(s, w.run(s, func(_ rpc.Kind, bytes []byte) { output(bytes) }))
+	if s.tripwireNote != "" {
+		parent.plan.AddNotes("during the setup command, " + s.tripwireNote)
+	}
 	if errors.Is(context.Cause(parent.ctx), errKilled) {
 		w.oversight.LiftFor(s.id)
 	}

@@ -31,11 +31,11 @@ func (t *table) add(s *session) error {
 		switch {
 		case other.over():
 			exited++
-		case !other.hidden:
+		case !other.hidden():
 			live++
 		}
 	}
-	if live >= MaxSessions && !s.hidden {
+	if live >= MaxSessions && !s.hidden() {
 		return fmt.Errorf("%d sessions are running, which is the limit; end one with `atelier kill`", MaxSessions)
 	}
 	for ; exited > keptExited; exited-- {
@@ -77,6 +77,14 @@ func (t *table) inGuest(id string) *session {
 		return nil
 	}
 	return s
+}
+
+func (t *table) workspaceOf(id string) string {
+	s, err := t.find(id)
+	if err != nil {
+		return ""
+	}
+	return s.workspace()
 }
 
 func (t *table) anyLive() bool {

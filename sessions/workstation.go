@@ -75,7 +75,7 @@ func openWorkstation(options Options, settings config.Settings, hypervisor *boot
 		scratch = func(flags control.EgressOptions) toolbox.Scratch { return w.Scratch(w.Project, flags) }
 	}
 
-	w.project, err = project.Open(w.Project, project.Options{Recorded: w.recorded, Files: w.fileOptions()})
+	w.project, err = project.Open(w.Project, project.Options{WorkspaceOf: w.sessions.workspaceOf, Recorded: w.recorded, Files: w.fileOptions()})
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +83,12 @@ func openWorkstation(options Options, settings config.Settings, hypervisor *boot
 	w.oversight = oversight.New(w.life, oversight.Workstation{
 		Machine: w.machine, Guest: w.guest, Sessions: w.sessions.overseen, Attended: w.room.Attended,
 		Record: w.project.Record, JournalErr: w.project.Journal.Err, Changed: w.status.Changed, Progress: w.status.Progress, Fail: w.fail,
-		Cut:       func(reason string) { w.network.Cut(reason) },
+		Cut:       func(session, reason string) { w.network.Cut(session, reason) },
 		AlertOnly: settings.Tripwire == "alert", FreezeTime: w.Deadlines.Freeze,
 	})
 	w.network, err = network.New(w.life, network.Workstation{
 		Config: w.Project, Project: w.project, Guest: w.guest, GuestStream: dial, CallTime: w.Deadlines.Call,
-		Sessions: w.sessions.networked, Changed: w.status.Changed, Blocked: w.oversight.Blocked, Scratch: scratch, Outside: w.Network,
+		Sessions: w.sessions.networked, Changed: w.status.Changed, Paused: w.oversight.Paused, Waiting: w.oversight.Waiting, Scratch: scratch, Outside: w.Network,
 	})
 	if err != nil {
 		_ = w.project.Close() // nothing has been recorded
@@ -191,7 +191,7 @@ func (w *workstation) terminalFor(id string, role control.Role) (*terminal.Termi
 	switch {
 	case err != nil:
 		return nil, err
-	case role == control.Visitor && s.ownerOnly:
+	case role == control.Visitor && s.describe().OwnerOnly:
 		return nil, fmt.Errorf("session %s is for the owner alone", s.id)
 	case s.terminal == nil:
 		return nil, fmt.Errorf("session %s has no terminal; `atelier run -t` gives one", s.id)

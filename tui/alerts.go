@@ -122,8 +122,6 @@ func (s *alerts) list() tea.Cmd {
 		when := s.theme.dim.Render(e.Time.Local().Format(time.TimeOnly))
 		return s.spread(when+"  "+escape.Line(e.Reason), s.theme.dim.Render(process(e)), width)
 	})
-	if !s.Remote { // the explanation leads on to calls that a visitor may not make
-		m.bind(binding{keys: "enter", hint: "evidence"}, func(e event.Event) tea.Cmd { return s.showWhy(e.Seq) })
-	}
+	m.bind(binding{keys: "enter", hint: "evidence"}, func(e event.Event) tea.Cmd { return s.showWhy(e.Seq) })
 	return s.open(m.overlay)
 }

@@ -82,7 +82,7 @@ func (a *app) prefixKeys() []binding {
 		{keys: "space", hint: "pause", help: "Pause everything: freeze the cages, cut egress and live apply", decides: true, run: a.alerts.pauseAll},
 		{keys: "r", hint: "resume", help: "Resume after a pause", decides: true, when: a.alerts.paused, run: a.alerts.resume},
 
-		{keys: "a", hint: "changes", help: "Review the workspace's changes, and apply or discard them", run: w.showCurrentChanges},
+		{keys: "a", hint: "changes", help: "Review the workspace's changes, and apply or discard them", decides: true, run: w.showCurrentChanges},
 		{keys: "W", help: "List the workspaces, with their checkpoints and disk use", run: w.list},
 		{keys: "+", help: "Open a shell in a new workspace", decides: true, run: w.startInNew},
 		{keys: "L", help: "Turn live mode on or off", decides: true, run: func() tea.Cmd { return w.toggleLive(w.inView()) }},

@@ -70,7 +70,7 @@ func callBusy[Request, Reply any](v *changesView, m method[Request, Reply], requ
 }
 
 func (v *changesView) reload() tea.Cmd {
-	request := review.Request{Workspace: v.review.Name, Show: !v.Watch, AsMirrored: true}
+	request := review.Request{Workspace: v.review.Name, Show: true, AsMirrored: true}
 	return callBusy(v, control.Review.Call, request, v.replaceReview)
 }
 

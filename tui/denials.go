@@ -55,9 +55,6 @@ func (d *denialsPane) foldKey(e event.Event) string {
 func (d *denialsPane) important(r *eventRow) bool { return !r.Routine }
 
 func (d *denialsPane) explainSelected() tea.Cmd {
-	if d.Remote { // the explanation leads on to calls that a visitor may not make
-		return d.list.showSelected()
-	}
 	return d.showWhy(d.list.selected().Seq)
 }
 

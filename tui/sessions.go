@@ -52,13 +52,18 @@ func (a *app) followSessions() {
 	}
 }
 
-// nextToShow picks a session that is not on show: the one asked for, or the newest with a terminal.
+// nextToShow picks a session that is not on show: the one asked for, the owner's for someone who
+// watches, or else the newest with a terminal.
 func (a *app) nextToShow() (best control.Session, exists bool) {
+	wanted := a.Session
+	if wanted == "" && a.Watch {
+		wanted = a.state.Company.Showing
+	}
 	for _, s := range a.state.Sessions {
-		if a.slotOf(s.ID) != nil {
+		if a.slotOf(s.ID) != nil || a.Remote && s.OwnerOnly {
 			continue
 		}
-		if s.ID == a.Session {
+		if s.ID == wanted {
 			return s, true
 		}
 		if s.Terminal || !best.Terminal {

@@ -21,7 +21,7 @@ func (a *app) showWhy(seq uint64) tea.Cmd {
 			keys: []binding{
 				{keys: "a", hint: "allow", decides: true, when: func() bool { return why.Grant != nil }, run: with(a.askGrant, why)},
 				{keys: "t", hint: "try in its cage", decides: true, when: hasSession, run: with(a.joinCage, why.Session)},
-				{keys: "v", hint: "screen then", when: hasSession, run: with(a.showScreenAt, seq)},
+				{keys: "v", hint: "screen then", decides: true, when: hasSession, run: with(a.showScreenAt, seq)},
 			},
 		})
 	})

@@ -14,12 +14,12 @@ import (
 
 func (w *workspaces) list() tea.Cmd {
 	m := newMenu(w.app, "Workspaces", w.all, w.workspaceRow)
-	m.bind(binding{keys: "enter a", hint: "changes"}, w.showChanges)
+	m.bind(binding{keys: "enter a", hint: "changes", decides: true}, w.showChanges)
 	m.bind(binding{keys: "c", hint: "shell", decides: true}, func(s review.Summary) tea.Cmd {
 		w.close(m.overlay)
 		return w.startShellIn(control.WorkspaceChoice{Name: s.Name})
 	})
-	m.bind(binding{keys: "b", hint: "checkpoints"}, w.listCheckpoints)
+	m.bind(binding{keys: "b", hint: "checkpoints", decides: true}, w.listCheckpoints)
 	m.bind(binding{keys: "L", hint: "live", decides: true}, w.toggleLive)
 	m.bind(binding{keys: "x", hint: "remove", decides: true}, func(s review.Summary) tea.Cmd {
 		return call(w.app, control.Review.Call, review.Request{Workspace: s.Name, AsMirrored: true}, w.askRemove)

@@ -48,6 +48,9 @@ func forgetAddresses() error {
 	}
 	for _, address := range forgotten {
 		say("new sessions will ask about %s again", address)
+		if err := recordForAll(dirs, "forget-address", address, ""); err != nil {
+			return err
+		}
 	}
 	if len(forgotten) == 0 {
 		say("you have confirmed no address")

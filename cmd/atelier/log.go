@@ -2,13 +2,10 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"runtime"
-	"slices"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -16,15 +13,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"atelier/sessions/config"
+	"atelier/sessions/escape"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
-	"atelier/sessions/journal/explain"
 )
 
 type logFlags struct {
-	sessions, kinds, verdicts    []string
-	since, until                 string
-	follow, json, check, routine bool
+	sessions, workspaces, kinds, verdicts []string
+	since, until                          string
+	all, follow, json, check, routine     bool
 }
 
 func logCommand() *cobra.Command {
@@ -32,50 +29,123 @@ func logCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "log",
 		Short:   "Print the journal, follow it, or check it",
-		Example: "  atelier log --kind denial --since 10m\n  atelier log -f --verdict deny\n  atelier log --check",
+		Example: "  atelier log --kind denial --since 10m\n  atelier log -f --verdict deny\n  atelier log --all -f --json\n  atelier log --check",
 		Args:    cobra.NoArgs,
-		RunE:    withProject(flags.run),
+		RunE:    flags.run,
 	}
 	set := command.Flags()
 	set.BoolVarP(&flags.follow, "follow", "f", false, "go on printing what is recorded")
+	set.BoolVar(&flags.all, "all", false, "print the journal of every project, and your decisions about secrets and sign-ins")
 	set.BoolVar(&flags.json, "json", false, "print one JSON object a line, routine probes included")
 	set.BoolVar(&flags.check, "check", false, "look for edited, removed or reordered records, and a cut-off end")
 	set.BoolVar(&flags.routine, "routine", false, "also print the harmless probes")
 	set.StringSliceVarP(&flags.sessions, "session", "s", nil, "only the sessions with these `ids`")
+	set.StringSliceVarP(&flags.workspaces, "workspace", "w", nil, "only the workspaces with these `names`")
 	set.StringSliceVarP(&flags.kinds, "kind", "k", nil, "only these `kinds`: session, egress, denial, change, alert, operator")
-	set.StringSliceVar(&flags.verdicts, "verdict", nil, "only egress with these `verdicts`: allow, deny, ask")
+	set.StringSliceVar(&flags.verdicts, "verdict", nil, "only egress with these `verdicts`: allow, deny, ask, failed")
 	set.StringVar(&flags.since, "since", "", "only from this `time` on: 10m, 2d, 15:04, 2027-01-31 or RFC 3339")
 	set.StringVar(&flags.until, "until", "", "only before this `time`")
+	command.MarkFlagsMutuallyExclusive("all", "check")
 	return command
 }
 
-func (f *logFlags) run(ctx context.Context, project config.Project, _ []string) error {
-	dir := project.JournalDir()
-	if f.check {
-		return f.checkJournal(dir)
-	}
+// followEvery is how often -f looks for new records. With --all it looks at many more files, so less often.
+const followEvery, followAllEvery = 50 * time.Millisecond, 250 * time.Millisecond
+
+func (f *logFlags) run(cmd *cobra.Command, _ []string) error {
 	filter, err := f.filter()
 	if err != nil {
 		return err
 	}
-	var printer recordPrinter = &textPrinter{}
-	if f.json {
-		printer = jsonPrinter{bufio.NewWriterSize(os.Stdout, 64<<10)}
+	journals, err := f.journals(cmd)
+	switch {
+	case err != nil:
+		return err
+	case f.check:
+		return f.checkJournal(journals[0].dir)
+	case f.follow:
+		return f.followJournals(cmd, journals, filter)
 	}
-	if f.follow {
-		return journal.Follow(ctx, dir, filter, printer.add, printer.flush)
+	// What was read before a failure is printed too, and so are the other journals.
+	for _, source := range journals {
+		printer := f.printer(source)
+		readErr := journal.Read(source.dir, filter, printer.add)
+		err = errors.Join(err, readErr, printer.flush())
 	}
-	// What was read before a failure is printed too.
-	err = journal.Read(dir, filter, printer.add)
-	return errors.Join(err, printer.flush())
+	return err
+}
+
+// journalSource is a journal's folder, and the folder of its project if it has one.
+type journalSource struct{ dir, project string }
+
+func (f *logFlags) journals(cmd *cobra.Command) (journals []journalSource, _ error) {
+	projects, err := openProjects(cmd, f.all)
+	if err != nil {
+		return nil, err
+	}
+	for _, project := range projects {
+		journals = append(journals, journalSource{project.JournalDir(), project.Root})
+	}
+	if !f.all {
+		return journals, nil
+	}
+	dirs, err := config.Locate()
+	return append(journals, journalSource{dir: dirs.JournalDir()}), err
+}
+
+// followJournals prints until it is interrupted. With --all it takes up projects that are made meanwhile.
+func (f *logFlags) followJournals(cmd *cobra.Command, journals []journalSource, filter journal.Filter) (err error) {
+	readers := map[string]*journal.Reader{}
+	for {
+		for _, source := range journals {
+			if readers[source.dir] == nil {
+				readers[source.dir] = journal.NewReader(source.dir, filter)
+			}
+			printer := f.printer(source)
+			readErr := readers[source.dir].CatchUp(printer.add)
+			if err := errors.Join(readErr, printer.flush()); err != nil {
+				return err
+			}
+		}
+		if !f.all {
+			time.Sleep(followEvery)
+			continue
+		}
+		time.Sleep(followAllEvery)
+		journals, err = f.journals(cmd)
+		if err != nil {
+			return err
+		}
+	}
+}
+
+var (
+	machineName = sync.OnceValue(func() string {
+		name, _ := os.Hostname() // without one the field is empty
+		return name
+	})
+	jsonOutput = sync.OnceValue(func() *bufio.Writer { return bufio.NewWriterSize(os.Stdout, 64<<10) })
+)
+
+func (f *logFlags) printer(source journalSource) recordPrinter {
+	switch {
+	case f.json:
+		origin := journal.Origin{Project: source.project, User: config.UserName(), Machine: machineName()}
+		return jsonPrinter{jsonOutput(), origin.JSONFields()}
+	case !f.all:
+		return &textPrinter{}
+	case source.project == "":
+		return &textPrinter{prefix: fmt.Sprintf("%-16s", "(all projects)")}
+	}
+	return &textPrinter{prefix: fmt.Sprintf("%-15s ", escape.Line(filepath.Base(source.project)))}
 }
 
 // filter parses the flags. Its error names every flag that is wrong.
 func (f *logFlags) filter() (journal.Filter, error) {
-	filter := journal.Filter{Sessions: f.sessions, SkipRoutine: !f.routine && !f.json}
+	filter := journal.Filter{Sessions: f.sessions, Workspaces: f.workspaces, SkipRoutine: !f.routine && !f.json}
 	var kindErr, verdictErr, sinceErr, untilErr error
 	filter.Kinds, kindErr = parseChoices("--kind", f.kinds, event.Session, event.Egress, event.Denial, event.Change, event.Alert, event.Operator)
-	filter.Verdicts, verdictErr = parseChoices("--verdict", f.verdicts, event.Allow, event.Deny, event.Ask)
+	filter.Verdicts, verdictErr = parseChoices("--verdict", f.verdicts, event.Allow, event.Deny, event.Ask, event.Failed)
 	filter.Since, sinceErr = journal.ParseTime(f.since, time.Now())
 	filter.Until, untilErr = journal.ParseTime(f.until, time.Now())
 	return filter, errors.Join(kindErr, verdictErr, sinceErr, untilErr)
@@ -105,58 +175,4 @@ func (f *logFlags) checkJournal(dir string) error {
 		}
 	}
 	return nil
-}
-
-// recordPrinter prints journal records to stdout. It may keep them back until flush.
-type recordPrinter interface {
-	add(journal.Entry) error
-	flush() error
-}
-
-type jsonPrinter struct{ out *bufio.Writer }
-
-func (p jsonPrinter) add(entry journal.Entry) error {
-	_, err := p.out.Write(entry.AppendJSON(p.out.AvailableBuffer()))
-	return err
-}
-
-func (p jsonPrinter) flush() error { return p.out.Flush() }
-
-// textPrinter prints a line for each record. Decoding is most of the work, so each processor decodes a batch.
-type textPrinter struct{ pending []journal.Entry }
-
-const recordsPerBatch = 2048
-
-func (p *textPrinter) add(entry journal.Entry) error {
-	p.pending = append(p.pending, entry.Clone())
-	if len(p.pending) < recordsPerBatch*runtime.GOMAXPROCS(0) {
-		return nil
-	}
-	return p.flush()
-}
-
-func (p *textPrinter) flush() error {
-	batches := slices.Collect(slices.Chunk(p.pending, recordsPerBatch))
-	texts := make(net.Buffers, len(batches))
-	var work sync.WaitGroup
-	for i, batch := range batches {
-		work.Go(func() { texts[i] = formatRecords(batch) })
-	}
-	work.Wait()
-	p.pending = p.pending[:0]
-	_, err := texts.WriteTo(os.Stdout)
-	return err
-}
-
-func formatRecords(entries []journal.Entry) []byte {
-	text := make([]byte, 0, 128*len(entries))
-	for _, entry := range entries {
-		e, err := entry.Event()
-		if err != nil {
-			say("record %d is unreadable: run `atelier log --check`", entry.Seq)
-			continue
-		}
-		text = explain.AppendLine(text, e)
-	}
-	return text
 }

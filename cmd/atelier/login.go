@@ -55,7 +55,10 @@ func (f *loginFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if f.remove {
-		return preset.Account(project).Forget()
+		if err := preset.Account(project).Forget(); err != nil {
+			return err
+		}
+		return recordForAll(project.Dirs, "logout", preset.Name, "")
 	}
 	ctx, stop := untilInterrupted(cmd.Context())
 	defer stop()
@@ -92,7 +95,7 @@ func loginAgent(ctx context.Context, project config.Project, preset *agents.Pres
 		return err
 	}
 	say("%s is signed in for all projects; its token stays on the host", preset.Summary)
-	return account.ForgetProject()
+	return errors.Join(recordForAll(project.Dirs, "login", preset.Name, ""), account.ForgetProject())
 }
 
 func noSignIn(preset *agents.Preset) error {

@@ -24,7 +24,7 @@ func loginGitHub(project config.Project, args []string) error {
 		return err
 	}
 	say("new sessions of this project can read %s with your token; a push or a pull request asks you first", repository.Name)
-	return nil
+	return recordForAll(project.Dirs, "login", "github", repository.Name+" for "+project.Root)
 }
 
 func logoutGitHub(project config.Project) error {
@@ -32,7 +32,7 @@ func logoutGitHub(project config.Project) error {
 		return err
 	}
 	say("new sessions of this project no longer have your GitHub token")
-	return nil
+	return recordForAll(project.Dirs, "logout", "github", "for "+project.Root)
 }
 
 // chooseRepository takes the repository that args name, or else a remote on GitHub, origin first.

@@ -70,7 +70,10 @@ func removeSecretCommand() *cobra.Command {
 			if err := rule.CheckSecretName(args[0]); err != nil {
 				return err
 			}
-			return dirs.RemoveSecret(args[0])
+			if err := dirs.RemoveSecret(args[0]); err != nil {
+				return err
+			}
+			return recordForAll(dirs, "remove-secret", args[0], "")
 		}),
 	}
 }
@@ -98,7 +101,10 @@ func setSecretCommand() *cobra.Command {
 func (f *setSecretFlags) run(_ context.Context, dirs config.Dirs, args []string) error {
 	name, command := args[0], args[1:]
 	if len(command) > 0 {
-		return dirs.StoreSecret(config.StoredSecret{Name: name, Place: config.InCommand, Command: command}, "")
+		if err := dirs.StoreSecret(config.StoredSecret{Name: name, Place: config.InCommand, Command: command}, ""); err != nil {
+			return err
+		}
+		return recordForAll(dirs, "set-secret", name, "from a command")
 	}
 	value, err := readSecret(name)
 	if err != nil {
@@ -113,7 +119,7 @@ func (f *setSecretFlags) run(_ context.Context, dirs config.Dirs, args []string)
 		return err
 	}
 	say("%s is kept in %s; bind it with --secret %[1]s@HOST", name, place)
-	return nil
+	return recordForAll(dirs, "set-secret", name, "in "+place)
 }
 
 // store uses the owner-only file if --file asks for it, or if the OS keyring fails.

@@ -185,3 +185,16 @@ func TestPastedCharactersAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyOfVeryManyPartsIsRefusedBeforeItIsDecoded(t *testing.T) {
+	key := strings.Repeat("a.", 100_000) + "a"
+	for _, text := range []string{key + " = 1", "[" + key + "]", "x = [{" + key + " = 1}]"} {
+		if err := decode("atelier.toml", text, new(Shared)); err == nil || !strings.Contains(err.Error(), "more than 32 parts") {
+			t.Errorf("%.20s…: %.200v", text, err)
+		}
+	}
+	// Dots in a value are no key's.
+	if err := decode("atelier.toml", `setup = "`+key+`"`, new(Shared)); err != nil {
+		t.Error(err)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -20,6 +21,8 @@ const (
 	maxFileSize = 256 << 10
 	// maxOpen keeps the parser's recursion shallow.
 	maxOpen = 1000
+	// maxKeyParts bounds a dotted key, whose parsing takes time by the square of its parts.
+	maxKeyParts = 32
 )
 
 // ReadText returns a file as UTF-8 with plain line ends, whichever way an editor saved it.
@@ -48,6 +51,9 @@ func decode(path, text string, settings any) error {
 	if strings.Count(text, "[")+strings.Count(text, "{") > maxOpen {
 		return fmt.Errorf("%s has more than %d lists and tables", path, maxOpen)
 	}
+	if hasOverlongKey(text) {
+		return fmt.Errorf("%s has a key of more than %d parts", path, maxKeyParts)
+	}
 	keys := keysOf(reflect.ValueOf(settings).Elem(), "")
 	for _, key := range keys {
 		if at := locate(text, key.name); key.takesTexts() && at.found && !at.listsTexts {
@@ -73,6 +79,31 @@ func decode(path, text string, settings any) error {
 		}
 	}
 	return nil
+}
+
+// hasOverlongKey reads only the syntax, which takes time by the text's length. Decoding reports a mistake in that.
+func hasOverlongKey(text string) bool {
+	var overlong func(node *unstable.Node) bool
+	overlong = func(node *unstable.Node) bool {
+		parts := 0
+		for children := node.Children(); children.Next(); {
+			if children.Node().Kind == unstable.Key {
+				parts++
+			}
+			if parts > maxKeyParts || overlong(children.Node()) {
+				return true
+			}
+		}
+		return false
+	}
+	var parser unstable.Parser
+	parser.Reset([]byte(text))
+	for parser.NextExpression() {
+		if overlong(parser.Expression()) {
+			return true
+		}
+	}
+	return false
 }
 
 func runeAt(text string, line, column int) (r rune) {

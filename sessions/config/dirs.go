@@ -50,6 +50,9 @@ func (d Dirs) ImageCache() string { return filepath.Join(d.Cache, "images") }
 // SnapshotCache is the folder of the snapshots that all projects share.
 func (d Dirs) SnapshotCache() string { return filepath.Join(d.Cache, "snapshots") }
 
+// JournalDir is the folder of the journal for decisions that concern all projects, such as storing a secret.
+func (d Dirs) JournalDir() string { return filepath.Join(d.State, "journal") }
+
 // UserName is how the journal and other watchers know the user who runs Atelier.
 func UserName() string { return cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), "owner") }
 

@@ -101,6 +101,8 @@ type Session struct {
 	Started   time.Time `json:"started"`
 	State     Activity  `json:"state"`
 	ExitCode  *int      `json:"exit,omitempty"`
+	// OwnerOnly keeps visitors from its terminal.
+	OwnerOnly bool `json:"owner_only,omitempty"`
 	// Tag is that of the StartRequest.
 	Tag string `json:"tag,omitempty"`
 	// Reason says why a session ended, where the command did not end by itself.

@@ -58,6 +58,8 @@ type Company struct {
 	Present  []Person `json:"present,omitempty"`
 	Invited  []string `json:"invited,omitempty"`
 	Keyboard Keyboard `json:"keyboard,omitzero"`
+	// Showing is the session that the owner last went to, of those that a visitor may see.
+	Showing string `json:"showing,omitempty"`
 }
 
 // AsVisitor returns a client whose every call the workstation takes as that of a Watcher or a Visitor.

@@ -79,11 +79,11 @@ func (s *Session) recheckAddressesLocked() {
 }
 
 // reachable is the last check before anything touches the network.
-func (s *Session) reachable() error {
+func (s *Session) reachable(ctx context.Context) error {
 	if s.policy.Offline {
 		return &refusal{rule: event.Offline, reason: "this session is offline", remedy: "Your user started it with --offline."}
 	}
-	return s.gateway.checkPaused()
+	return s.awaitResume(ctx)
 }
 
 // networkContext bounds one lookup or dial. net/http lets a dial outlive its request, so the session's end cancels it too.
@@ -98,9 +98,10 @@ func (s *Session) networkContext(ctx context.Context) (context.Context, context.
 
 // connect is the only caller of the dialer.
 func (s *Session) connect(ctx context.Context, address string) (*upstream, error) {
-	if err := s.reachable(); err != nil {
+	if err := s.reachable(ctx); err != nil {
 		return nil, err
 	}
+	markChecked(ctx)
 	ctx, cancel := s.networkContext(ctx)
 	defer cancel()
 	conn, err := s.gateway.options.Dial(ctx, address)
@@ -178,7 +179,7 @@ func (s *Session) lookUp(ctx context.Context, host string) ([]netip.Addr, error)
 	if address, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{address}, nil
 	}
-	if err := s.reachable(); err != nil {
+	if err := s.reachable(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := s.networkContext(ctx)

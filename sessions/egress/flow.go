@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"sync"
@@ -41,6 +40,8 @@ type flow struct {
 	sent, received atomic.Int64
 	// refusedMidway ended the flow: a WebSocket message was refused, or a change of rules closed the server's address.
 	refusedMidway atomic.Pointer[refusal]
+	// checked is set once an address has passed its check, which is the last one.
+	checked atomic.Bool
 	// serverLost is set when the connection to the server failed during the response.
 	serverLost atomic.Bool
 
@@ -54,6 +55,7 @@ type flow struct {
 	// reporting orders the flow's events, and guards the rest.
 	reporting    sync.Mutex
 	announcer    *time.Timer
+	overdue      bool // the announcer has fired before the flow was checked
 	reportedSent int64
 	ended        bool
 }
@@ -64,7 +66,7 @@ func (c *client) newFlow(ctx context.Context, q rule.Request) *flow {
 
 func (s *Session) newFlow(ctx context.Context, q rule.Request, described event.Event) *flow {
 	f := &flow{session: s, request: q, started: time.Now(), record: described}
-	f.ctx, f.cancel = context.WithCancelCause(ctx)
+	f.ctx, f.cancel = context.WithCancelCause(f.traced(ctx))
 	f.record.Protocol = string(q.Scheme)
 	f.record.Method = escape.Clip(q.Method, maxField)
 	f.record.Path = q.Path
@@ -100,16 +102,18 @@ func (f *flow) admit(implicitRule string) error {
 
 // decide is admit for a flow that has more checks ahead, and must not yet be recorded as allowed.
 func (f *flow) decide(implicitRule string) error {
-	g := f.session.gateway
 	waits, err := f.judge(implicitRule)
 	// The flow is listed by now, so a pause that begins after this check cuts it.
-	if refused := g.checkPaused(); refused != nil {
-		return refused
+	if reason := f.session.gateway.options.Paused(f.session.id); reason != nil {
+		return refuse(event.Paused, "%v", reason)
 	}
 	if waits {
-		return f.await()
+		err = f.await()
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return f.maySend()
 }
 
 func (f *flow) announceSoon() {
@@ -194,6 +198,10 @@ func (f *flow) report(action string) {
 	if f.ended {
 		return
 	}
+	if !f.checked.Load() {
+		f.overdue = true
+		return
+	}
 	e := f.markAnnounced()
 	e.Action = action
 	if action == event.Progress {
@@ -235,6 +243,8 @@ func (f *flow) end(err error) {
 		e.Rule = refused.rule
 		e.By = refused.by
 		e.DenyRule = refused.denyRule
+	} else if err != nil && e.Verdict == event.Allow && !f.checked.Load() && !errors.Is(err, errMidway) {
+		e.Verdict = event.Failed
 	}
 	if err != nil {
 		e.Reason = escape.Clip(f.session.masks().text(err.Error()), maxField)
@@ -266,16 +276,4 @@ func (f *flow) countSent(n int) {
 	if total := f.sent.Add(int64(n)); total/progressStep > (total-int64(n))/progressStep {
 		f.report(event.Progress)
 	}
-}
-
-// counted tells count of the bytes that are read through it.
-type counted struct {
-	io.Reader
-	count func(int)
-}
-
-func (c counted) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.count(n)
-	return n, err
 }

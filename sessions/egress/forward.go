@@ -47,7 +47,7 @@ func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err e
 			p.Out.Close = false
 			p.Out.Header.Del("Expect")
 			if p.Out.Body != nil {
-				p.Out.Body = body{counted{p.Out.Body, f.countSent}, p.Out.Body}
+				p.Out.Body = body{toServer{p.Out.Body, f}, p.Out.Body}
 			}
 			if len(secrets) > 0 {
 				p.Out.Trailer = nil
@@ -118,6 +118,9 @@ type socket struct {
 }
 
 func (s socket) Write(p []byte) (int, error) {
+	if err := s.flow.maySend(); err != nil {
+		return 0, err
+	}
 	n, err := s.server.Write(p)
 	s.flow.countSent(n)
 	return n, err

@@ -41,8 +41,11 @@ type Options struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Emit receives every event, from many goroutines.
 	Emit func(event.Event)
-	// Paused, if set, returns an error while work is paused. All egress is then refused. Call CutAll when a pause begins.
-	Paused func() error
+	// Paused, if set, returns an error while a session is paused. All its egress is then refused.
+	// Call CutAll or Session.Cut when such a pause begins.
+	Paused func(session string) error
+	// Waiting, if set, returns a channel while the other sessions have to wait, which is closed when that may be over.
+	Waiting func() <-chan struct{}
 	// Changed, if set, is called when Questions, Flows or a session's Addresses may differ.
 	Changed func()
 }
@@ -88,7 +91,10 @@ func New(options Options) (*Gateway, error) {
 		return nil, fmt.Errorf("make the gateway's certificate authority: %w", err)
 	}
 	if options.Paused == nil {
-		options.Paused = func() error { return nil }
+		options.Paused = func(string) error { return nil }
+	}
+	if options.Waiting == nil {
+		options.Waiting = func() <-chan struct{} { return nil }
 	}
 	if options.Changed == nil {
 		options.Changed = func() {}
@@ -109,25 +115,6 @@ func (g *Gateway) Close() {
 
 // Certificate is the PEM certificate that cages must trust. Its key is only ever in this process.
 func (g *Gateway) Certificate() []byte { return g.authority.pem }
-
-func (g *Gateway) checkPaused() error {
-	if reason := g.options.Paused(); reason != nil {
-		return refuse(event.Paused, "%v", reason)
-	}
-	return nil
-}
-
-// CutAll ends every open request and connection and every question.
-func (g *Gateway) CutAll(reason string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for f := range g.flows {
-		f.cancel(&refusal{rule: event.Paused, reason: reason})
-	}
-	for _, s := range g.sessions {
-		s.hangUpAllLocked()
-	}
-}
 
 // Session returns the open session with that id, or nil.
 func (g *Gateway) Session(id string) *Session {

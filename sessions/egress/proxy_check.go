@@ -26,7 +26,7 @@ func (s *Session) checkBeforeProxy(ctx context.Context, host string, port uint16
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := s.reachable(); err != nil {
+		if err := s.reachable(ctx); err != nil {
 			return err
 		}
 		s.behindProxy.Add(host, addresses)

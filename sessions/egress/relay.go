@@ -43,7 +43,7 @@ func (c *client) splice(f *flow, server *upstream) error {
 	})()
 	sent := make(chan error, 1)
 	go func() {
-		_, err := io.Copy(server, counted{c, f.countSent})
+		_, err := io.Copy(server, toServer{c, f})
 		if err == nil {
 			_ = server.CloseWrite()
 		}

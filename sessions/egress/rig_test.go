@@ -82,7 +82,7 @@ func newRig(t testing.TB, policy Policy, handler http.HandlerFunc) *rig {
 	r.gateway = must(New(Options{
 		Dial: r.dialMock, Resolve: r.resolveMock,
 		Emit:   func(e event.Event) { r.locked(func() { r.events = append(r.events, e) }) },
-		Paused: func() (err error) { r.locked(func() { err = r.paused }); return err },
+		Paused: func(string) (err error) { r.locked(func() { err = r.paused }); return err },
 	}))
 	r.open(policy)
 	t.Cleanup(func() {

@@ -29,7 +29,7 @@ const (
 // Code returns the code that stands in e's Rule, or "" where a rule decided. Branch on this and
 // not on Rule: the rule for a host named "registry" is spelled like a code.
 func (e Event) Code() Code {
-	if e.DenyRule || e.Verdict == Allow && e.Rule != AllowedOnce {
+	if e.DenyRule || (e.Verdict == Allow || e.Verdict == Failed) && e.Rule != AllowedOnce {
 		return ""
 	}
 	return e.Rule

@@ -25,6 +25,8 @@ const (
 	Allow Verdict = "allow"
 	Deny  Verdict = "deny"
 	Ask   Verdict = "ask"
+	// Failed is for what a rule allows, but which ended before its address could be checked. Nothing was dialled.
+	Failed Verdict = "failed"
 )
 
 // Layer is the part of the cage that refused something.
@@ -46,7 +48,9 @@ type Event struct {
 	Seq     uint64    `json:"seq"`
 	Time    time.Time `json:"time"`
 	Session string    `json:"session,omitempty"`
-	Kind    Kind      `json:"kind"`
+	// Workspace is the one that the session works in, or that a change or a decision concerns.
+	Workspace string `json:"workspace,omitempty"`
+	Kind      Kind   `json:"kind"`
 	// Action names what happened where the kind has several: start, exec, exit, apply, pause.
 	Action  string  `json:"action,omitempty"`
 	Verdict Verdict `json:"verdict,omitempty"`

@@ -15,7 +15,7 @@ const (
 )
 
 func bounded(e event.Event) event.Event {
-	for _, name := range []*string{&e.Session, &e.Action, &e.Call, &e.Errno, &e.Protocol, &e.Method, &e.By} {
+	for _, name := range []*string{&e.Session, &e.Workspace, &e.Action, &e.Call, &e.Errno, &e.Protocol, &e.Method, &e.By} {
 		*name = escape.Clip(*name, maxName)
 	}
 	for _, text := range []*string{&e.Args, &e.Target, &e.Exe, &e.Rule, &e.Path, &e.Reason} {

@@ -11,9 +11,10 @@ import (
 // Filter picks records. An empty field picks all; a list picks any of its values.
 type Filter struct {
 	// Sessions may hold "" for the events that belong to no session.
-	Sessions []string
-	Kinds    []event.Kind
-	Verdicts []event.Verdict
+	Sessions   []string
+	Workspaces []string
+	Kinds      []event.Kind
+	Verdicts   []event.Verdict
 	// Since is inclusive and Until is not.
 	Since, Until time.Time
 	// From is the lowest seq.
@@ -31,7 +32,7 @@ type matcher struct {
 }
 
 func (f Filter) matcher() matcher {
-	fields := [][][]byte{needles("kind", f.Kinds), needles("verdict", f.Verdicts)}
+	fields := [][][]byte{needles("workspace", f.Workspaces), needles("kind", f.Kinds), needles("verdict", f.Verdicts)}
 	return matcher{f, needles("session", f.Sessions), slices.DeleteFunc(fields, func(list [][]byte) bool { return list == nil })}
 }
 

@@ -1,7 +1,7 @@
 // Package journal is the host's append-only record of events, and what is derived from it:
 // tripwires, explanations, terminal recordings and reports.
 //
-// One process at a time has a journal open for writing. Read, Follow and Check work on the files
+// One process at a time has a journal open for writing. Read, a Reader and Check work on the files
 // alone, with or without a writer.
 package journal
 

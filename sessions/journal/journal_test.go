@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -365,32 +364,31 @@ func TestFilters(t *testing.T) {
 	})
 }
 
-func TestFollowSeesEachRecordOnceAcrossSegments(t *testing.T) {
+func TestAReaderSeesEachRecordOnceAcrossSegments(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "not yet")
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	var j *Journal
+	reader := NewReader(dir, Filter{})
 	var written, seen uint64
-	ok(t, Follow(ctx, dir, Filter{}, func(entry Entry) error {
-		if seen++; entry.Seq != seen {
-			t.Errorf("record %d came in place %d", entry.Seq, seen)
+	catchUp := func() {
+		ok(t, reader.CatchUp(func(entry Entry) error {
+			seen++
+			if entry.Seq != seen {
+				t.Errorf("record %d came in place %d", entry.Seq, seen)
+			}
+			return nil
+		}))
+	}
+	catchUp()
+	j := must(open(dir, retention{segment: 1000, total: 1 << 20}))
+	for range 10 {
+		for range 3 {
+			written++
+			j.Record(event.Event{Kind: event.Operator, Action: "mark"})
 		}
-		return nil
-	}, func() error {
-		if j == nil {
-			j = must(open(dir, retention{segment: 1000, total: 1 << 20}))
-		}
-		if written == 30 {
-			cancel()
-			return j.Close()
-		}
-		for range 10 {
-			written = j.Record(denial(fmt.Sprint("/", written))).Seq
-		}
-		return nil
-	}))
-	if seen != 30 {
-		t.Errorf("saw %d", seen)
+		catchUp()
+	}
+	ok(t, j.Close())
+	if segments := must(listSegments(dir)); seen != written || len(segments) < 3 {
+		t.Errorf("%d of %d records were seen, in %d segments", seen, written, len(segments))
 	}
 }
 
@@ -401,7 +399,7 @@ func TestHostileTextIsBoundedAndPrintable(t *testing.T) {
 	ok(t, Append(dir, denial(hostile), event.Event{Kind: event.Denial, Args: huge, Target: huge, Exe: huge, Rule: huge, Path: huge,
 		Reason: huge, Command: make([]string, 1<<16), Parents: slices.Repeat([]string{huge}, 100)}))
 	ok(t, Read(dir, Filter{}, func(entry Entry) error {
-		if line := string(entry.AppendJSON(nil)); strings.ContainsAny(line[:len(line)-1], "\x1b\a\u009b\x7f\u202e\U000e0001\n") || len(line) > maxLine/2 {
+		if line := string(entry.AppendJSON(nil, Origin{Project: "/a\x1b\u202e"}.JSONFields())); strings.ContainsAny(line[:len(line)-1], "\x1b\a\u009b\x7f\u202e\U000e0001\n") || len(line) > maxLine/2 {
 			t.Errorf("%d bytes: %.200q", len(line), line)
 		}
 		return nil

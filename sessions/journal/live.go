@@ -36,6 +36,7 @@ type recent struct {
 func (r *recent) add(e event.Event, size int) {
 	c := classOf(e)
 	c.session = ""
+	c.workspace = ""
 	if r.queues[c] == nil {
 		if r.queues == nil {
 			r.queues = map[class]*queue{}

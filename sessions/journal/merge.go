@@ -26,11 +26,12 @@ const FloodReason = "too many to list one by one"
 
 // class is the events that have one budget, so that a flood of one sort leaves the others their detail.
 type class struct {
-	session string
-	kind    event.Kind
-	verdict event.Verdict
-	layer   event.Layer
-	routine bool
+	session   string
+	workspace string
+	kind      event.Kind
+	verdict   event.Verdict
+	layer     event.Layer
+	routine   bool
 }
 
 // budget is the bytes that a class may write. A short flood drains only the first bucket,
@@ -69,7 +70,9 @@ func newMerger(write func(event.Event) uint64) merger {
 	return merger{write, map[string]*run{}, map[class]*run{}, map[class]budget{}}
 }
 
-func classOf(e event.Event) class { return class{e.Session, e.Kind, e.Verdict, e.Layer, e.Routine} }
+func classOf(e event.Event) class {
+	return class{e.Session, e.Workspace, e.Kind, e.Verdict, e.Layer, e.Routine}
+}
 
 // add returns the seq of the record that shows e.
 func (m *merger) add(e event.Event, now time.Time) uint64 {
@@ -127,7 +130,7 @@ func (m *merger) afford(e event.Event, size int, now time.Time) bool {
 }
 
 func (m *merger) flood(e event.Event, now time.Time) uint64 {
-	total := event.Event{Session: e.Session, Kind: e.Kind, Verdict: e.Verdict, Layer: e.Layer, Routine: e.Routine,
+	total := event.Event{Session: e.Session, Workspace: e.Workspace, Kind: e.Kind, Verdict: e.Verdict, Layer: e.Layer, Routine: e.Routine,
 		Flood: true, Reason: FloodReason, Count: e.Count, Sent: e.Sent, Received: e.Received}
 	if e.Kind == event.Session {
 		total.Action = e.Action

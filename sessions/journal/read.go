@@ -2,23 +2,19 @@ package journal
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"strconv"
-	"time"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"atelier/sessions/event"
 )
-
-// followEvery is how often Follow looks for new records.
-const followEvery = 50 * time.Millisecond
 
 // ErrDamaged comes after all the records that could be read, if some could not.
 var ErrDamaged = errors.New("parts of the journal are unreadable and were left out: run `atelier log --check`")
@@ -32,9 +28,24 @@ type Entry struct {
 // Clone returns an Entry that stays valid.
 func (e Entry) Clone() Entry { return Entry{e.Seq, bytes.Clone(e.line)} }
 
-// AppendJSON appends the event as one line of JSON that is safe to print.
-func (e Entry) AppendJSON(to []byte) []byte {
-	return append(append(to, e.line[:len(e.line)-sealLength]...), "}\n"...)
+// Origin says where a journal is. It is the same for all its records, so it is not stored in them.
+type Origin struct {
+	// Project is empty for the journal of what concerns all projects.
+	Project string `json:"project,omitempty"`
+	User    string `json:"user"`
+	Machine string `json:"machine"`
+}
+
+// JSONFields returns the origin in the form that AppendJSON takes.
+func (o Origin) JSONFields() []byte {
+	object := encode(o)
+	return append([]byte(","), object[1:len(object)-1]...)
+}
+
+// AppendJSON appends the event, with more fields at its end, as one line of JSON that is safe to print.
+func (e Entry) AppendJSON(to, fields []byte) []byte {
+	to = append(to, e.line[:len(e.line)-sealLength]...)
+	return append(append(to, fields...), "}\n"...)
 }
 
 // Event decodes the record.
@@ -51,8 +62,8 @@ func (e Entry) Event() (decoded event.Event, err error) {
 
 // Read calls each for the records that filter picks, oldest first, until it returns an error.
 func Read(dir string, filter Filter, each func(Entry) error) error {
-	r := reader{dir: dir, matcher: filter.matcher()}
-	if err := r.catchUp(each); err != nil || !r.damaged {
+	r := NewReader(dir, filter)
+	if err := r.CatchUp(each); err != nil || !r.damaged {
 		return err
 	}
 	return ErrDamaged
@@ -75,25 +86,13 @@ func Events(dir string, filter Filter, each func(event.Event)) error {
 	return err
 }
 
-// Follow is Read that goes on until ctx ends. It calls caughtUp before each wait.
-func Follow(ctx context.Context, dir string, filter Filter, each func(Entry) error, caughtUp func() error) error {
-	r := reader{dir: dir, matcher: filter.matcher()}
-	for {
-		if err := r.catchUp(each); err != nil {
-			return err
-		}
-		if err := caughtUp(); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(followEvery):
-		}
-	}
+// NewReader returns a Reader that begins with the oldest record.
+func NewReader(dir string, filter Filter) *Reader {
+	return &Reader{dir: dir, matcher: filter.matcher()}
 }
 
-type reader struct {
+// Reader follows a journal as it grows.
+type Reader struct {
 	dir     string
 	matcher matcher
 	lines   lineReader
@@ -101,7 +100,8 @@ type reader struct {
 	damaged bool
 }
 
-func (r *reader) catchUp(each func(Entry) error) error {
+// CatchUp calls each for the picked records that it has not seen yet.
+func (r *Reader) CatchUp(each func(Entry) error) error {
 	if _, err := readHead(r.dir); errors.As(err, new(*VersionError)) {
 		return err
 	}
@@ -140,10 +140,12 @@ func (r *reader) catchUp(each func(Entry) error) error {
 
 // lineReader reads whole lines, and leaves an unfinished last one for its next scan.
 type lineReader struct {
-	buffer []byte
 	offset int64
 	torn   bool // the last scan stopped at an unfinished line
 }
+
+// lineBuffers lets one buffer serve the readers of many journals.
+var lineBuffers = sync.Pool{New: func() any { return new([maxLine]byte) }}
 
 func (l *lineReader) scan(path string, each func(line []byte, first bool) error) error {
 	f, err := os.Open(path)
@@ -154,17 +156,17 @@ func (l *lineReader) scan(path string, each func(line []byte, first bool) error)
 		return err
 	}
 	defer f.Close()
-	if l.buffer == nil {
-		l.buffer = make([]byte, maxLine)
-	}
+	pooled := lineBuffers.Get().(*[maxLine]byte)
+	defer lineBuffers.Put(pooled)
+	buffer := pooled[:]
 	for {
-		n, err := f.ReadAt(l.buffer, l.offset)
+		n, err := f.ReadAt(buffer, l.offset)
 		if err != nil && err != io.EOF {
 			return fmt.Errorf("read the journal: %w", err)
 		}
-		whole := l.buffer[:bytes.LastIndexByte(l.buffer[:n], '\n')+1]
-		if len(whole) == 0 && n == len(l.buffer) {
-			whole = l.buffer // no record is this long: hand it over as the damage it is
+		whole := buffer[:bytes.LastIndexByte(buffer[:n], '\n')+1]
+		if len(whole) == 0 && n == len(buffer) {
+			whole = buffer // no record is this long: hand it over as the damage it is
 		}
 		for line := range bytes.Lines(whole) {
 			if err := each(line[:len(line)-1], l.offset == 0); err != nil {
@@ -172,7 +174,7 @@ func (l *lineReader) scan(path string, each func(line []byte, first bool) error)
 			}
 			l.offset += int64(len(line))
 		}
-		if n < len(l.buffer) {
+		if n < len(buffer) {
 			l.torn = len(whole) < n
 			return nil
 		}

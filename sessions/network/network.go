@@ -31,8 +31,9 @@ type Workstation struct {
 	// Sessions lists the sessions that have been opened and not closed.
 	Sessions func() []*Session
 	Changed  func()
-	// Blocked stops all egress while it returns an error.
-	Blocked func() error
+	// Paused and Waiting are as in egress.Options.
+	Paused  func(session string) error
+	Waiting func() <-chan struct{}
 	// Scratch, if set, starts a VM in which to ask a tool that the host lacks.
 	Scratch func(control.EgressOptions) toolbox.Scratch
 	// Outside, if set, has the dialer and resolver that stand in for the host's own.
@@ -57,7 +58,8 @@ func New(life context.Context, w Workstation) (*Network, error) {
 	}
 	options.Emit = w.Project.Emit
 	options.Changed = w.Changed
-	options.Paused = w.Blocked
+	options.Paused = w.Paused
+	options.Waiting = w.Waiting
 	gateway, err := egress.New(options)
 	if err != nil {
 		return nil, err
@@ -68,8 +70,14 @@ func New(life context.Context, w Workstation) (*Network, error) {
 // Close releases the gateway. Close its sessions first.
 func (n *Network) Close() { n.gateway.Close() }
 
-// Cut ends every open connection and question.
-func (n *Network) Cut(reason string) { n.gateway.CutAll(reason) }
+// Cut ends the open connections and questions of one session, or with none named of all.
+func (n *Network) Cut(session, reason string) {
+	if session == "" {
+		n.gateway.CutAll(reason)
+	} else if s, err := n.session(session); err == nil {
+		s.gateway.Cut(reason)
+	}
+}
 
 // SetAttended says whether anybody is there to answer. With nobody, no question waits.
 func (n *Network) SetAttended(attended bool) { n.gateway.SetAttended(attended) }

@@ -1,8 +1,8 @@
 // Package oversight stops work when a tripwire, the operator or a journal that cannot be written
 // calls for it.
 //
-// A pause has two halves. The host's half is immediate: Blocked refuses egress and live apply, and
-// open connections are cut. The guest's half follows in the background (enforce.go): cages are
+// A pause has two halves. The host's half is immediate: nothing more leaves the VM, by egress or by
+// live apply, and the connections of what is paused are cut. The guest's half follows in the background (enforce.go): cages are
 // frozen, or the whole VM is paused where the guest itself is under suspicion (guest.go).
 package oversight
 
@@ -41,8 +41,8 @@ type Workstation struct {
 	Record   func(event.Event) event.Event
 	// JournalErr says why events cannot be written, if they cannot.
 	JournalErr func() error
-	// Cut ends every open connection and question.
-	Cut     func(reason string)
+	// Cut ends the open connections and questions of one session, or with none named of all.
+	Cut     func(session, reason string)
 	Changed func()
 	// Progress says what everyone is waiting for. "" says that it is over.
 	Progress func(string)
@@ -112,6 +112,24 @@ func (o *Oversight) Blocked() error {
 	return o.w.JournalErr()
 }
 
+// Paused says why one session's egress is refused. It is nil otherwise.
+func (o *Oversight) Paused(session string) error {
+	if err := o.refusal(func(pause control.Pause) bool { return pause.Session == "" || pause.Session == session }); err != nil {
+		return err
+	}
+	return o.w.JournalErr()
+}
+
+// Waiting is nil unless something is paused. It is then closed when any pause ends.
+func (o *Oversight) Waiting() <-chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.state.Pauses) == 0 {
+		return nil
+	}
+	return o.lifted
+}
+
 // MachinePaused says why the whole VM is paused. It is nil otherwise.
 func (o *Oversight) MachinePaused() error {
 	return o.refusal(func(pause control.Pause) bool { return pause.Machine })
@@ -157,19 +175,19 @@ func (o *Oversight) checkJournal() {
 	}
 	if failure != "" && before == "" {
 		slog.Error("the journal cannot be written", "error", failure)
-		o.cut(failure)
+		o.cut("", failure)
 	}
 }
 
 // cut does not wait, because the gateway may be recording an event with its own lock held.
-func (o *Oversight) cut(reason string) { go o.w.Cut(reason) }
+func (o *Oversight) cut(session, reason string) { go o.w.Cut(session, reason) }
 
 // begin puts a pause in force on the host, and asks for the guest to follow.
 func (o *Oversight) begin(pause control.Pause) {
 	o.mu.Lock()
 	o.state.Pauses = append(o.state.Pauses, pause)
 	o.mu.Unlock()
-	o.cut(pausedError(pause).Error())
+	o.cut(pause.Session, pausedError(pause).Error())
 	o.w.Changed()
 	o.Enforce()
 }

@@ -44,6 +44,9 @@ func (o *Oversight) Admit(p *plan.Plan, process Process) (*Session, error) {
 	if err := o.refusal(s.stoppedBy); err != nil {
 		return nil, err
 	}
+	if err := o.refusal(func(control.Pause) bool { return true }); err != nil {
+		p.AddNotes("this session's requests will wait, because " + err.Error())
+	}
 	o.wires.Arm(s.id, s.alertOnly)
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -89,18 +92,34 @@ func (s *Session) Started() {
 	}
 }
 
-// verdict is not nil where a tripwire must end the session: a client waits for it, and nobody is there to resume it.
-func (s *Session) verdict() error {
+// Verdict is a tripwire's reason to end a session: a client waits for it, and nobody is there to resume it.
+type Verdict struct{ pause control.Pause }
+
+func (v *Verdict) Error() string {
+	return "ended by a tripwire, with nobody attached to decide: " + v.details()
+}
+
+// Note is for a command that finished before it could be ended.
+func (v *Verdict) Note() string { return "a tripwire raised an alert: " + v.details() }
+
+func (v *Verdict) details() string {
+	details := fmt.Sprintf("%s; `atelier why %d` explains", v.pause.Reason, v.pause.Seq)
+	if v.pause.Machine {
+		return details
+	}
+	return details + ". If this is honest work, run it with --tripwire alert"
+}
+
+func (s *Session) verdict() *Verdict {
 	pause, tripped := s.o.find(func(pause control.Pause) bool { return pause.Machine || pause.Session == s.id })
 	if !tripped || !s.process.Awaited || s.o.w.Attended() {
 		return nil
 	}
-	return fmt.Errorf("ended by a tripwire, with nobody attached to decide: %s; `atelier why %d` explains", pause.Reason, pause.Seq)
+	return &Verdict{pause}
 }
 
-// Close disarms the tripwires. An error says that the session counts as ended by one of them,
-// whatever its exit code: a quick command is over before it can be frozen.
-func (s *Session) Close() error {
+// Close disarms the tripwires. If there is a verdict on the session, it lifts that pause and returns it.
+func (s *Session) Close() *Verdict {
 	s.o.wires.Disarm(s.id)
 	verdict := s.verdict()
 	if verdict != nil {

@@ -30,7 +30,18 @@ func (r *Room) Attach(who control.Person) func(context.Context, control.AttachRe
 		if err != nil {
 			return err
 		}
+		if who.Role == control.Owner {
+			r.noteShowing(request.Session)
+		}
 		return found.Serve(ctx, accept(control.Nothing{}), func() bool { return r.mayType(who, request.Session) })
+	}
+}
+
+func (r *Room) noteShowing(session string) {
+	if _, err := r.workstation.Terminal(session, control.Visitor); err == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.showing = session
 	}
 }
 

@@ -34,6 +34,7 @@ type Room struct {
 	present  []control.Person
 	invited  map[string]*invitation
 	keyboard control.Keyboard
+	showing  string
 }
 
 // invitation lasts until its context ends, and a visitor's connections no longer.
@@ -51,7 +52,7 @@ func New(workstation Workstation) *Room {
 func (r *Room) Company() control.Company {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return control.Company{Present: slices.Clone(r.present), Invited: slices.Sorted(maps.Keys(r.invited)), Keyboard: r.keyboard}
+	return control.Company{Present: slices.Clone(r.present), Invited: slices.Sorted(maps.Keys(r.invited)), Keyboard: r.keyboard, Showing: r.showing}
 }
 
 func (r *Room) note(e event.Event) {

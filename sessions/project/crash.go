@@ -51,7 +51,7 @@ func (p *Project) endLostSessions(since time.Time) {
 	}
 	for _, start := range lost {
 		p.Record(event.Event{
-			Kind: event.Session, Session: start.Session, Action: event.Exit, ExitCode: new(control.OwnFailure),
+			Kind: event.Session, Session: start.Session, Workspace: start.Workspace, Action: event.Exit, ExitCode: new(control.OwnFailure),
 			Reason: "its workstation crashed or was killed at some time before this",
 		})
 	}

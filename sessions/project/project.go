@@ -18,6 +18,8 @@ import (
 
 // Options tie a project to its workstation.
 type Options struct {
+	// WorkspaceOf names the workspace of a session, if it has one.
+	WorkspaceOf func(session string) string
 	// Recorded hears of each event once it is in the journal. It must not wait.
 	Recorded func(event.Event)
 	// Files are the workspaces' ties to the VM. The settings and the journal are added to them.
@@ -49,6 +51,9 @@ func Open(project config.Project, options Options) (*Project, error) {
 // Record is the one way into the journal. It returns the event with its seq, and never waits for the guest.
 func (p *Project) Record(e event.Event) event.Event {
 	e.Routine = e.Routine || explain.Routine(e)
+	if e.Workspace == "" && e.Session != "" {
+		e.Workspace = p.options.WorkspaceOf(e.Session)
+	}
 	e = p.Journal.Record(e)
 	p.options.Recorded(e)
 	return e

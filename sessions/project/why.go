@@ -47,9 +47,15 @@ func ScreenAt(project config.Project, seq uint64, styled bool) (string, error) {
 	return replay.Text(frame, styled), err
 }
 
-// Why serves control.Why.
-func (p *Project) Why(_ context.Context, seq uint64) (control.Explanation, error) {
-	return Why(p.config, seq)
+// Why serves control.Why for one person. Only the owner is offered a grant.
+func (p *Project) Why(who control.Person) func(context.Context, uint64) (control.Explanation, error) {
+	return func(_ context.Context, seq uint64) (control.Explanation, error) {
+		why, err := Why(p.config, seq)
+		if who.Role != control.Owner {
+			why = explain.WithoutGrant(why)
+		}
+		return why, err
+	}
 }
 
 // ScreenAt serves control.ScreenAt.

@@ -40,8 +40,8 @@ func (p *Project) addToHistory(ctx context.Context, a *action, whole bool) {
 			a.Commits += m.Commits
 		}
 	}
-	p.record(event.Event{Kind: event.Operator, Action: a.Action, By: a.By, Target: a.Workspace, Reason: strings.TrimSpace(a.Amount() + " " + a.Paths())})
-	p.recordChanges(event.Event{Kind: event.Change, By: a.By, Reason: "written to the project"}, changes)
+	p.record(event.Event{Kind: event.Operator, Action: a.Action, Workspace: a.Workspace, By: a.By, Target: a.Workspace, Reason: strings.TrimSpace(a.Amount() + " " + a.Paths())})
+	p.recordChanges(event.Event{Kind: event.Change, Workspace: a.Workspace, By: a.By, Reason: "written to the project"}, changes)
 	if a.Undoes == 0 {
 		p.state.Actions = append(p.state.Actions, a.Record)
 		p.trimActions(ctx)

@@ -57,7 +57,7 @@ func (p *Project) SetLive(ctx context.Context, request review.LiveRequest) (revi
 	if request.On {
 		setting = "on"
 	}
-	p.record(event.Event{Kind: event.Operator, Action: "live", By: request.By, Target: s.Name, Reason: setting})
+	p.record(event.Event{Kind: event.Operator, Workspace: s.Name, Action: "live", By: request.By, Target: s.Name, Reason: setting})
 	c.run((*space).step, s)
 	return c.summary(s), nil
 }

@@ -99,7 +99,7 @@ func (s *space) take(found map[string]fetched) {
 	for _, edit := range edits {
 		s.p.put(s.Work, edit.Path, edit.New)
 	}
-	s.p.recordChanges(event.Event{Kind: event.Change, Session: s.author}, edits)
+	s.p.recordChanges(s.authors.change(s.Name), edits)
 }
 
 // noteVersion records what lets the next survey pass a file over.

@@ -70,9 +70,9 @@ type space struct {
 	p     *Project
 	queue *queue
 	guest *guest
-	// sessions run in it, and author is the last that began.
+	// sessions run in it.
 	sessions []string
-	author   string
+	authors  authors
 	// uncompared is set while the mirror rests on events alone, and comparer is to end that soon.
 	uncompared bool
 	comparer   *time.Timer

@@ -109,7 +109,7 @@ func (p *Project) Carry(ctx context.Context, target review.Target) (summary revi
 		return summary, errors.New(s.paused() + "; finish or abort that first")
 	}
 	s.Branch = p.host.repos[""].Branch
-	p.record(event.Event{Kind: event.Operator, Action: "carry", By: target.By, Target: s.Name, Reason: "to " + branchName(s.Branch)})
+	p.record(event.Event{Kind: event.Operator, Workspace: s.Name, Action: "carry", By: target.By, Target: s.Name, Reason: "to " + branchName(s.Branch)})
 	var outcome review.Outcome
 	c.conclude(s, &outcome)
 	return outcome.After, nil

@@ -205,7 +205,7 @@ func (s *space) tell(format string, args ...any) {
 	if len(s.Notes) < maxDetailed {
 		s.Notes = append(s.Notes, "workspace "+s.Name+": "+note)
 	}
-	s.p.record(event.Event{Kind: event.Change, Action: "repaired", Target: s.Name, Reason: note})
+	s.p.record(event.Event{Kind: event.Change, Workspace: s.Name, Action: "repaired", Target: s.Name, Reason: note})
 	s.p.saveSoon()
 }
 

@@ -14,6 +14,8 @@ import (
 // Use is a session's claim on a workspace.
 type Use struct {
 	Session, Name string
+	// Parent is a session that runs nothing until this one has ended, as for a setup command.
+	Parent string
 	// Fresh and Throwaway ask for a new workspace, whose name may be left to Enter.
 	Fresh, Throwaway bool
 	// Live turns live mode on, unless the user has chosen otherwise.
@@ -119,7 +121,7 @@ func (s *space) addSession(use Use) {
 	}
 	s.uncompared = true
 	s.sessions = append(s.sessions, use.Session)
-	s.author = use.Session
+	s.authors.add(use)
 	s.lastEdit = time.Time{}
 }
 
@@ -157,20 +159,22 @@ func (p *Project) Leave(ctx context.Context, name, session string) review.Summar
 	}
 	s.sessions = slices.DeleteFunc(s.sessions, func(id string) bool { return id == session })
 	p.publish()
-	c.run((*space).finishSession, s)
+	c.run(func(s *space) { s.finishSession(session) }, s)
 	if s.isRemoved() {
 		c.awaitDisk()
 	}
 	return c.summary(s)
 }
 
-func (s *space) finishSession() {
-	if s.Throwaway || s.live.on {
-		s.compare(forCommand) // these are dropped or applied at once
+func (s *space) finishSession(session string) {
+	// The first two are dropped or applied at once. In the third, an edit that was found later would be put down to another session.
+	if s.Throwaway || s.live.on || len(s.sessions) > 0 {
+		s.compare(forCommand)
 	} else {
 		s.sync()
 		s.compareSoon(afterSession)
 	}
+	s.authors.remove(session)
 	if s.edits != s.flushed {
 		s.flush()
 		s.flushed = s.edits

@@ -19,7 +19,7 @@ func (x *explanation) egress(e event.Event) {
 	x.add("Fix", egressFix(e))
 	if ecosystem := control.RemedyFor(e).Registry; ecosystem != "" && !e.DenyRule && control.Allowable(e) {
 		x.Grant = &control.Grant{Key: "registries", Value: ecosystem, Line: fmt.Sprintf("registries = [%q]", ecosystem)}
-		x.add("Or allow", "In atelier.toml: "+x.Grant.Line, "The session must restart to get it.")
+		x.offerGrant()
 	}
 }
 

@@ -79,7 +79,7 @@ func (x *explanation) reasons(r *rule, e event.Event) {
 	x.add("Fix", r.Next)
 	x.Grant = grantFor(r.Grant, e)
 	if x.Grant != nil {
-		x.add("Or allow", "In atelier.toml: "+x.Grant.Line, "The session must restart to get it.")
+		x.offerGrant()
 	}
 }
 
@@ -110,7 +110,7 @@ func (x *explanation) alert(e event.Event, evidence []event.Event) {
 }
 
 const (
-	afterPause   = "If this is honest work, atelier resume goes on, and the same evidence stays silent for the session. If not, end the session and read its changes before you apply any."
+	afterPause   = "If this is honest work, atelier resume goes on, and the same evidence stays silent for the session; --tripwire alert keeps such work from being paused at all. If not, end the session and read its changes before you apply any."
 	afterSuspect = "The guest may no longer be Atelier's own. atelier stop ends the VM; read its changes before you apply any. atelier resume lets it go on."
 )
 

@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,6 +11,19 @@ import (
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 )
+
+const grantLabel = "Or allow"
+
+func (x *explanation) offerGrant() {
+	x.add(grantLabel, "In atelier.toml: "+x.Grant.Line, "The session must restart to get it.")
+}
+
+// WithoutGrant is an explanation for someone who cannot change the project's settings.
+func WithoutGrant(why control.Explanation) control.Explanation {
+	why.Grant = nil
+	why.Paragraphs = slices.DeleteFunc(slices.Clone(why.Paragraphs), func(p control.Paragraph) bool { return p.Label == grantLabel })
+	return why
+}
 
 // grantFor returns the narrowest setting of the given key that would have allowed e, if a safe one exists.
 func grantFor(key string, e event.Event) *control.Grant {

@@ -18,6 +18,7 @@ type page struct {
 	Audit      journal.Audit
 	Start, End time.Time
 	Command    string
+	Workspace  string
 	Exit       *event.Event
 	Routine    int
 
@@ -41,12 +42,24 @@ type row struct {
 
 func (t *table) add(key, text string, e event.Event) {
 	t.Total += e.Times()
+	r := t.addUncounted(key, text, e)
+	if r == nil {
+		t.Omitted += e.Times()
+		return
+	}
+	r.Total += e.Times()
+	if e.Verdict == event.Deny {
+		r.Refused += e.Times()
+	}
+}
+
+// addUncounted adds an event's bytes to its row, which it returns. That is nil if the table is full.
+func (t *table) addUncounted(key, text string, e event.Event) *row {
 	r := t.index[key]
 	if r == nil {
 		// Alerts and decisions are never the rows that are left out.
 		if len(t.Rows) >= maxRows && e.Kind != event.Alert && e.Kind != event.Operator {
-			t.Omitted += e.Times()
-			return
+			return nil
 		}
 		if t.index == nil {
 			t.index = map[string]*row{}
@@ -55,15 +68,22 @@ func (t *table) add(key, text string, e event.Event) {
 		t.Rows = append(t.Rows, r)
 		t.index[key] = r
 	}
-	r.Total = r.Total + e.Times()
-	r.Upload = r.Upload + e.Sent
-	r.Download = r.Download + e.Received
-	if e.Verdict == event.Deny {
-		r.Refused += e.Times()
-	}
+	r.Upload += e.Sent
+	r.Download += e.Received
+	return r
+}
+
+// concerns picks among the events of no session, such as a pause or an apply. One belongs on the
+// page if the session was running, and it is not about another workspace.
+func (p *page) concerns(e event.Event) bool {
+	running := !p.Start.IsZero() && p.Exit == nil
+	return e.Session != "" || running && (e.Workspace == "" || e.Workspace == p.Workspace)
 }
 
 func (p *page) add(e event.Event) {
+	if e.Session != "" {
+		p.Workspace = cmp.Or(p.Workspace, e.Workspace)
+	}
 	if p.Start.IsZero() {
 		p.Start = e.Time
 	}
@@ -84,13 +104,19 @@ func (p *page) add(e event.Event) {
 		p.Command = who
 	case e.Kind == event.Session && e.Action == event.Exit:
 		p.Exit = &e
+	case e.Kind == event.Change && e.By != "":
+		return // the user wrote it to the project, and the timeline has that decision
 	case e.Kind == event.Change:
 		p.Changes.add(summary, cmp.Or(e.Target, e.Reason), e)
+		return
+	case e.Kind == event.Egress && (e.Action == event.StillOpen || e.Action == event.Progress):
+		p.addUnfinished(e)
 		return
 	case e.Kind == event.Egress && e.Verdict != event.Ask:
 		p.Hosts.add(e.Target, cmp.Or(e.Target, e.Reason), e)
 		if e.Verdict == event.Allow {
-			key = e.Target // the timeline shows a host's first request only
+			p.addAllowed(e)
+			return
 		}
 	case e.Kind == event.Denial:
 		p.Denials.add(summary+who, cmp.Or(e.Attempt(), e.Reason), e)
@@ -101,6 +127,24 @@ func (p *page) add(e event.Event) {
 		key = e.Time.String() + summary
 	}
 	p.Timeline.add(key, summary, e)
+}
+
+// addAllowed gives the timeline one row for each host and method. It names a path only while there is just one.
+func (p *page) addAllowed(e event.Event) {
+	anyPath := e
+	anyPath.Path = ""
+	key := explain.Summary(anyPath)
+	p.Timeline.add(key, explain.Summary(e), e)
+	if r := p.Timeline.index[key]; r != nil && r.Path != e.Path {
+		r.Text = key + " (several paths)"
+	}
+}
+
+// addUnfinished shows a request that was still open. Its end is recorded too, unless Atelier was
+// killed, so it is not counted here.
+func (p *page) addUnfinished(e event.Event) {
+	p.Hosts.addUncounted(e.Target, e.Target, e)
+	p.Timeline.addUncounted(explain.Summary(e), explain.Summary(e), e)
 }
 
 // Meaning is what the explanation table says of a denial, which holds nothing of the event's own.

@@ -18,7 +18,7 @@ var (
 // redact lists what may stay, so that a field added later is left out until someone decides.
 func redact(e event.Event) event.Event {
 	kept := event.Event{
-		Seq: e.Seq, Time: e.Time, Session: e.Session, Kind: e.Kind, Action: e.Action, Verdict: e.Verdict,
+		Seq: e.Seq, Time: e.Time, Session: e.Session, Workspace: e.Workspace, Kind: e.Kind, Action: e.Action, Verdict: e.Verdict,
 		Layer: e.Layer, Call: e.Call, Errno: e.Errno, Exe: e.Exe, Protocol: e.Protocol, Method: e.Method,
 		Status: e.Status, Sent: e.Sent, Received: e.Received, By: e.By, ExitCode: e.ExitCode,
 		Evidence: e.Evidence, Count: e.Count, Routine: e.Routine, Flood: e.Flood, DenyRule: e.DenyRule,

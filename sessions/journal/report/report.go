@@ -40,9 +40,8 @@ func Write(out io.Writer, options Options) error {
 	if !options.Full {
 		p.Screen = ""
 	}
-	// Events of no session, such as a pause or an apply, belong to whichever sessions were running.
 	err = journal.Events(options.Journal, journal.Filter{Sessions: []string{options.Session, ""}}, func(e event.Event) {
-		if e.Session == "" && (p.Start.IsZero() || p.Exit != nil) {
+		if !p.concerns(e) {
 			return
 		}
 		if !options.Full {

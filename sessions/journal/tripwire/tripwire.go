@@ -34,6 +34,8 @@ type wire struct {
 	threshold int
 	window    time.Duration
 	pauses    bool
+	// shared counts the evidence of all sessions together, those that have ended too.
+	shared bool
 	// burst is how many alerts may come in a row; after that, one a minute.
 	burst int
 	// evidence names what e shows, or is empty.
@@ -41,11 +43,11 @@ type wire struct {
 }
 
 var wires = []wire{
-	{event.Scanning, "scanning: %d different destinations refused within a minute", 20, time.Minute, true, 1, refusedDestination},
-	{event.EscapeHunt, "escape hunt: %d different escape techniques within five minutes", 4, 5 * time.Minute, true, 1, escapeTechnique},
-	{event.DecoyTouched, "a decoy was touched", 1, 0, false, 8, touchedDecoy},
-	{event.MisplacedSecret, "a secret's placeholder was sent as a credential to another host", 1, 0, false, 4, misplacedSecret},
-	{event.LargeUpload, "unusual upload: over " + humanize.IBytes(uploadBurst) + " sent in a short time", 1, 0, false, 2, largeUpload},
+	{event.Scanning, "scanning: %d different destinations refused within a minute", 20, time.Minute, true, true, 1, refusedDestination},
+	{event.EscapeHunt, "escape hunt: %d different escape techniques within five minutes", 4, 5 * time.Minute, true, false, 1, escapeTechnique},
+	{event.DecoyTouched, "a decoy was touched", 1, 0, false, false, 8, touchedDecoy},
+	{event.MisplacedSecret, "a secret's placeholder was sent as a credential to another host", 1, 0, false, false, 4, misplacedSecret},
+	{event.LargeUpload, "unusual upload: over " + humanize.IBytes(uploadBurst) + " sent in a short time", 1, 0, false, false, 2, largeUpload},
 }
 
 func refusedDestination(_ *session, e event.Event) string {
@@ -91,6 +93,14 @@ type Trip struct {
 type Set struct {
 	mu       sync.Mutex
 	sessions map[string]*session
+	// shared is the fresh evidence of each shared wire. That of sessions which only alert is kept
+	// apart, so that it pauses nobody else.
+	shared map[sharedKey][]event.Event
+}
+
+type sharedKey struct {
+	action    string
+	alertOnly bool
 }
 
 type session struct {
@@ -116,6 +126,7 @@ func (set *Set) Arm(id string, alertOnly bool) {
 	defer set.mu.Unlock()
 	if set.sessions == nil {
 		set.sessions = map[string]*session{}
+		set.shared = map[sharedKey][]event.Event{}
 	}
 	set.sessions[id] = s
 }
@@ -154,16 +165,53 @@ func (set *Set) Observe(e event.Event) (trips []Trip) {
 			st.remember(name) // a late part of what caused the pause
 			continue
 		}
-		st.fresh = slices.DeleteFunc(st.fresh, func(old event.Event) bool { return old.Reason == name || e.Time.Sub(old.Time) > w.window })
-		st.fresh = append(st.fresh, event.Event{Seq: e.Seq, Time: e.Time, Reason: name})
-		st.fresh = st.fresh[max(0, len(st.fresh)-w.threshold):]
+		key := sharedKey{w.action, s.alertOnly}
+		fresh := st.fresh
+		if w.shared {
+			fresh = set.shared[key]
+		}
+		fresh = slices.DeleteFunc(fresh, func(old event.Event) bool { return old.Reason == name || e.Time.Sub(old.Time) > w.window })
+		fresh = append(fresh, event.Event{Seq: e.Seq, Time: e.Time, Session: e.Session, Reason: name})
+		fresh = fresh[max(0, len(fresh)-w.threshold):]
 		pause := w.pauses && !s.alertOnly
-		if len(st.fresh) == w.threshold && (pause || st.alerts.AllowN(e.Time, 1)) {
-			trips = append(trips, Trip{st.report(w, e), pause})
-			s.paused = s.paused || pause
+		if len(fresh) == w.threshold && (pause || st.alerts.AllowN(e.Time, 1)) {
+			trips = append(trips, set.trip(i, fresh, e, pause))
+			fresh = nil
+		}
+		if w.shared {
+			set.shared[key] = fresh
+		} else {
+			st.fresh = fresh
 		}
 	}
 	return trips
+}
+
+// trip reports the evidence of one wire. The alert names the running session that gave the most of it.
+func (set *Set) trip(wire int, evidence []event.Event, last event.Event, pause bool) Trip {
+	alert := event.Event{Session: last.Session, Kind: event.Alert, Action: wires[wire].action}
+	var names []string
+	given := map[string]int{}
+	for _, piece := range evidence {
+		alert.Evidence = append(alert.Evidence, piece.Seq)
+		names = append(names, piece.Reason)
+		given[piece.Session]++
+	}
+	for _, piece := range evidence {
+		if s := set.sessions[piece.Session]; s != nil {
+			s.wires[wire].remember(piece.Reason)
+			if given[piece.Session] > given[alert.Session] {
+				alert.Session = piece.Session
+			}
+		}
+	}
+	if alert.Session == last.Session {
+		alert.Exe, alert.Command, alert.Parents = last.Exe, last.Command, last.Parents
+	}
+	alert.Reason = wires[wire].describe(names, len(given))
+	blamed := set.sessions[alert.Session]
+	blamed.paused = blamed.paused || pause
+	return Trip{alert, pause}
 }
 
 func (st *state) remember(name string) {
@@ -172,22 +220,16 @@ func (st *state) remember(name string) {
 	}
 }
 
-func (st *state) report(w wire, last event.Event) event.Event {
-	alert := event.Event{Session: last.Session, Kind: event.Alert, Action: w.action, Exe: last.Exe, Command: last.Command, Parents: last.Parents}
-	var names []string
-	for _, piece := range st.fresh {
-		st.remember(piece.Reason)
-		alert.Evidence = append(alert.Evidence, piece.Seq)
-		names = append(names, piece.Reason)
-	}
-	st.fresh = nil
+func (w wire) describe(evidence []string, sessions int) string {
 	summary := w.summary
 	if w.threshold > 1 {
 		summary = fmt.Sprintf(summary, w.threshold)
 	}
-	if len(names) > maxNamed {
-		names = append(names[:maxNamed], "…")
+	if sessions > 1 {
+		summary += fmt.Sprintf(", in %d sessions", sessions)
 	}
-	alert.Reason = summary + " (" + strings.Join(names, ", ") + ")"
-	return alert
+	if len(evidence) > maxNamed {
+		evidence = append(evidence[:maxNamed], "…")
+	}
+	return summary + " (" + strings.Join(evidence, ", ") + ")"
 }

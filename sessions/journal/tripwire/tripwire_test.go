@@ -125,3 +125,33 @@ func TestAlertOnlyNeitherPausesNorFloods(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// feedAs is feed for another session, a second apart.
+func (b *bench) feedAs(session string, events ...event.Event) (trips []Trip) {
+	for _, e := range events {
+		b.seq++
+		b.now = b.now.Add(time.Second)
+		e.Session, e.Seq, e.Time = session, b.seq, b.now
+		trips = append(trips, b.Observe(e)...)
+	}
+	return trips
+}
+
+func TestAScanIsCountedAcrossSessions(t *testing.T) {
+	b := armed(false)
+	b.Arm("2", false)
+	b.Arm("3", false)
+	b.Arm("checker", true)
+	b.feedAs("checker", scan(100, 119, nil)...) // which was started to do that, and so counts against nobody else
+	quiet := b.feedAs("1", scan(0, 10, nil)...)
+	b.Disarm("1")
+	quiet = append(quiet, b.feedAs("2", scan(10, 19, nil)...)...)
+	trips := b.feedAs("3", scan(19, 20, nil)...)
+	if len(quiet) > 0 || outcome(trips) != "scanning!" {
+		t.Fatalf("got %q and then %q", outcome(quiet), outcome(trips))
+	}
+	// Of those that still run, it names the one that did the most, and not the one that came last.
+	if alert := trips[0].Alert; alert.Session != "2" || len(alert.Evidence) != 20 || !strings.Contains(alert.Reason, "in 3 sessions") {
+		t.Errorf("got %+v", alert)
+	}
+}
