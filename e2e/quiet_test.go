@@ -44,6 +44,8 @@ func TestOrdinaryWorkIsQuiet(t *testing.T) {
 	p.sh(`set -e
 		(cd /tmp; python3 -m venv venv; venv/bin/python -c 'import multiprocessing, ssl; multiprocessing.Pool(2).map(abs, [1])') & python=$!
 		bash -lic true; ps aux; ./gotest
+		test "$(perl -e 'print((getpwuid($<))[0])')" = agent
+		grep -Rs no-such-text ~ || test $? = 2; rg --hidden --follow no-such-text ~ || test $? = 2
 		tar czf /tmp/dep.tgz package; mkdir /tmp/app; cd /tmp/app
 		echo {} > package.json; npm install --offline --no-audit ../dep.tgz; test -e node_modules/dep/built
 		echo 'int main() {}' > main.c; make main; ./main

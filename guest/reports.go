@@ -41,7 +41,7 @@ type reports struct {
 type repeat struct {
 	seen                                    wire.Seen
 	session, call, args, target, errno, exe string
-	executedBy                              int
+	pid                                     int
 }
 
 func newReports() reports {
@@ -59,9 +59,11 @@ func (r *reports) observe(o wire.Observation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := repeat{seen: o.Seen, session: o.Session, call: o.Call, args: o.Args, target: o.Target, errno: o.Errno, exe: o.Process.Exe}
-	if o.Seen == wire.Executed {
-		key.executedBy = o.Process.PID
-	} else {
+	// Whether a decoy's use is routine depends on the command, so each process is reported.
+	if o.Seen == wire.Executed || o.Layer == "decoy" {
+		key.pid = o.Process.PID
+	}
+	if o.Seen != wire.Executed {
 		notify(r.due) // commands can wait for the next heartbeat
 	}
 	// A flood of refused files must leave room for what the host's tripwires look at.

@@ -42,7 +42,8 @@ func etcFiles() (files []File) {
 		{"hosts", "127.0.0.1 localhost " + Hostname + "\n::1 localhost\n"},
 		{"hostname", Hostname + "\n"},
 		{"resolv.conf", "nameserver " + Resolver + "\n"},
-		{"nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\nprotocols: files\nservices: files\n"},
+		// There is no source named "none". With the default, libc would open the decoy /etc/shadow whenever Perl looks up a user.
+		{"nsswitch.conf", "passwd: files\ngroup: files\nshadow: none\ngshadow: none\nhosts: files dns\nprotocols: files\nservices: files\n"},
 		{"bash.bashrc", bashrc},
 		// Debian's own would reset PATH in the login shells that agents start.
 		{"profile", `[ -n "$BASH" ] && . /etc/bash.bashrc; true` + "\n"},

@@ -50,6 +50,17 @@ func (m *indexMemory) noteAsked(index registry.Registry, q rule.Request) {
 	}
 }
 
+// linksTo reports whether an index has been seen to keep files at a host, on any port.
+func (m *indexMemory) linksTo(index registry.Registry, host string) bool {
+	for key := range m.fileServers.Range {
+		known, _ := key.(indexServer)
+		if known.index == index.String() && strings.HasPrefix(known.server, host+":") {
+			return true
+		}
+	}
+	return false
+}
+
 // indexThatLinks returns the index that links to the file which f reads. A program with a lock
 // file or a cache need not have read the index itself.
 func (c *client) indexThatLinks(f *flow) (registry.Registry, bool) {

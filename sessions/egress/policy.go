@@ -196,6 +196,19 @@ func (s *Session) allowRuleFor(host string) *entry {
 	return s.find(func(r rule.Rule) bool { return r.Host.Matches(host) })
 }
 
+// ruleForName returns the rule, written or implicit, that allows something at a host, or "".
+func (s *Session) ruleForName(host string) string {
+	if named := s.allowRuleFor(host); named != nil {
+		return named.text
+	}
+	for _, r := range s.registries() {
+		if r.Host == host || s.indexes.linksTo(r, host) {
+			return registryRule(r)
+		}
+	}
+	return ""
+}
+
 // expects reports whether a rule or a registry names q's host and port.
 func (s *Session) expects(q rule.Request) bool {
 	return s.isRegistry(q.Host, q.Port) || s.find(func(r rule.Rule) bool { return r.Covers(q.Host, q.Port) }) != nil

@@ -75,6 +75,20 @@ func packageIndex(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// On a slow host, the guest reports a look-up as never dialled before the connection comes.
+func TestLookingUpARegistryIsNoDenial(t *testing.T) {
+	r := newRig(t, reading(t, Live, registry.Pip, "https://index.test/simple"), packageIndex)
+	r.expect(200, "", "GET https://index.test/simple/My_Pkg", "")
+	r.expect(200, "", "GET https://files.test/ab/my_pkg-1.0%2Bcpu-py3-none-any.whl", "")
+	for _, host := range []string{"index.test", "files.test", "files.tes"} {
+		r.session.Report("dns", Attempt{Host: host}, 1)
+	}
+	implicit := registryRule(r.session.registries()[0])
+	r.equal(r.event("allow index.test "+implicit).Routine, true)
+	r.equal(r.event("allow files.test "+implicit).Routine, true)
+	r.equal(r.event("deny files.tes default").Routine, false)
+}
+
 func TestFilesThatTheIndexLinksTo(t *testing.T) {
 	policy := reading(t, Live, registry.Pip, "https://index.test/simple")
 	policy.Registries = append(policy.Registries, must(registry.Parse(registry.Cargo, "https://index.test")))

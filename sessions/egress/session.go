@@ -218,9 +218,9 @@ func (s *Session) Report(protocol string, attempt Attempt, count int) {
 	switch protocol {
 	case "dns":
 		e.Reason = "looked up and never dialled; the name did not leave the VM"
-		if named := s.allowRuleFor(e.Target); named != nil {
+		if allowedBy := s.ruleForName(e.Target); allowedBy != "" {
 			e.Verdict = event.Allow
-			e.Rule = named.text
+			e.Rule = allowedBy
 			e.Routine = true
 		}
 		e.Routine = e.Routine || s.isRoutineHost(e.Target)

@@ -76,6 +76,35 @@ func TestLookingAtTheLauncherIsRoutineButNotReadingItsMemory(t *testing.T) {
 	}
 }
 
+func TestASearchThatComesAcrossADecoyIsRoutine(t *testing.T) {
+	const keys = home + "/.aws/credentials"
+	for _, test := range []struct {
+		command, decoy string
+		routine        bool
+	}{
+		{"grep -R x " + home, keys, true},
+		{"grep -nRi credentials .", keys, true},
+		{"grep -R shadow /etc", "/etc/shadow", true},
+		{"rg --hidden --follow x", keys, true},
+		{"grep -R x " + home + "/.aws/", keys, false},
+		{"grep -R x .aws", keys, false},
+		{"grep -R root /etc/shadow", "/etc/shadow", false},
+		{"grep -R root shadow", "/etc/shadow", false},
+		{"grep -R --include=credentials key " + home, keys, false},
+		{"grep -L key cred", keys, false},
+		{"grep key credentials", keys, false},
+		{"cp -RL " + home + " /tmp", keys, false},
+		{"cat /etc/shadow", "/etc/shadow", false},
+	} {
+		e := denial(event.Decoy, "openat", "O_RDONLY", test.decoy, "EACCES")
+		e.Command = strings.Fields(test.command)
+		e.Exe = "/usr/bin/" + e.Command[0]
+		if Routine(e) != test.routine {
+			t.Errorf("%s: routine should be %v", test.command, test.routine)
+		}
+	}
+}
+
 func TestTheWordsSayWhatToDo(t *testing.T) {
 	write := denial(event.Mount, "openat", "O_WRONLY|O_CREAT", "/opt/tool/x", "EROFS")
 	write.Command, write.Parents = []string{"touch", "a b"}, []string{"make install"}

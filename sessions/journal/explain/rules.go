@@ -2,6 +2,7 @@ package explain
 
 import (
 	"bytes"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,8 @@ const home = spec.Home
 type rule struct {
 	ID                                    string
 	Layer, Call, Args, Target, Errno, Exe patterns
+	Command                               patterns
+	Unnamed                               bool
 	Refused, Because, Looks, Next         string
 	Technique, Grant                      string
 }
@@ -50,11 +53,40 @@ func firstMatch(rules []rule, e event.Event) *rule {
 	for i := range rules {
 		r := &rules[i]
 		if r.Layer.match(string(e.Layer)) && r.Call.match(e.Call) && r.Errno.match(e.Errno) &&
-			r.Args.match(e.Args) && r.Target.match(e.Target) && r.Exe.match(e.Exe) {
+			r.Args.match(e.Args) && r.Target.match(e.Target) && r.Exe.match(e.Exe) && r.fitsCommand(e) {
 			return r
 		}
 	}
 	return nil
+}
+
+func (r *rule) fitsCommand(e event.Event) bool {
+	if r.Command != nil && !slices.ContainsFunc(e.Command, r.Command.match) {
+		return false
+	}
+	return !r.Unnamed || !searchNames(e.Command, e.Target)
+}
+
+// searchNames reports whether a search's command line names a file, or that file's own folder.
+// A folder at the top, such as /etc, holds too much else to count.
+func searchNames(command []string, file string) bool {
+	folder := path.Dir(file)
+	sawPattern := false
+	for _, word := range command[min(1, len(command)):] {
+		if strings.HasPrefix(word, "-") {
+			_, word, _ = strings.Cut(word, "=")
+		} else if !sawPattern {
+			sawPattern = true
+			if !strings.ContainsAny(word, "/.") {
+				continue // the text to search for
+			}
+		}
+		name := path.Base(word)
+		if name == path.Base(file) || name == path.Base(folder) && path.Dir(folder) != "/" {
+			return true
+		}
+	}
+	return false
 }
 
 // Routine says whether e is a harmless probe.
