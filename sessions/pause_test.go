@@ -131,20 +131,29 @@ func TestOtherSessionsWaitOutAPauseAndLoseNothing(t *testing.T) {
 }
 
 func TestACommandThatHasFinishedKeepsItsExitCode(t *testing.T) {
-	// The evidence and the end come in one report, as they do from a quick command.
+	// The evidence and the end come in one report, as they do from a quick command. Its output is still on the way.
+	printed, drained := make(chan struct{}), make(chan struct{})
 	r := start(t, options{Hypervisor: &vmtest.Hypervisor{Programs: map[string]vmtest.Program{"quick": func(p *vmtest.Process) int {
-		<-p.Done()
+		_, _ = fmt.Fprint(p.Stdout, "the last line")
+		close(printed)
+		<-drained
 		return 0
 	}}}})
-	ended := inBackground(r, func() control.Session {
-		_, session, _ := r.Workstation.Run(t.Context(), r.Request("quick"))
+	var output string
+	ended := inBackground(r, func() (session control.Session) {
+		output, session, _ = r.Workstation.Run(t.Context(), r.Request("quick"))
 		return session
 	})
-	r.process("1")
+	command := r.process("1")
+	<-printed
 	report := scanReport("1")
 	report.Exits = []wire.Exit{{Session: "1", Code: 3}}
 	r.check(r.Guest().Report(report))
+	r.Until("the freeze", command.Frozen)
+	command.Thaw() // it stands for the real guest's relay of output, which is outside the cage
+	close(drained)
 	session := ended()
+	r.equal(output, "the last line")
 	r.equal(fmt.Sprint(*session.ExitCode, session.Reason), 3)
 	r.contains(session.EndNote, "a tripwire raised an alert: scanning", "--tripwire alert")
 	r.equal(len(r.State().Oversight.Pauses), 0)

@@ -26,6 +26,7 @@ func (w *workstation) run(s *session, output func(rpc.Kind, []byte)) wire.Exit {
 		if rpc.IsViolation(err) {
 			w.broken(err)
 		}
+		s.outputCut = true
 		s.kill(errCutShort)
 	}
 

@@ -73,6 +73,7 @@ type session struct {
 	done         chan struct{}
 	cleanups     []func()
 	result       wire.Exit
+	outputCut    bool
 	endNote      string
 	tripwireNote string
 	// release lets the workstation stop.
@@ -98,9 +99,10 @@ func (s *session) setExit(exit wire.Exit) {
 	})
 }
 
-// takeVerdict gives the tripwire as the reason for the command's end, unless it had finished by itself.
+// takeVerdict gives the tripwire as the reason for the command's end, unless it had finished by itself
+// and all its output has arrived.
 func (s *session) takeVerdict(verdict *oversight.Verdict) {
-	if code := s.result.Code; code == 128+sigkill || code == control.OwnFailure {
+	if code := s.result.Code; s.outputCut || code == 128+sigkill || code == control.OwnFailure {
 		s.result.Code, s.result.Reason = control.OwnFailure, verdict.Error()
 		return
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -45,7 +46,6 @@ func logCommand() *cobra.Command {
 	set.StringSliceVar(&flags.verdicts, "verdict", nil, "only egress with these `verdicts`: allow, deny, ask, failed")
 	set.StringVar(&flags.since, "since", "", "only from this `time` on: 10m, 2d, 15:04, 2027-01-31 or RFC 3339")
 	set.StringVar(&flags.until, "until", "", "only before this `time`")
-	command.MarkFlagsMutuallyExclusive("all", "check")
 	return command
 }
 
@@ -62,7 +62,7 @@ func (f *logFlags) run(cmd *cobra.Command, _ []string) error {
 	case err != nil:
 		return err
 	case f.check:
-		return f.checkJournal(journals[0].dir)
+		return f.checkJournals(journals)
 	case f.follow:
 		return f.followJournals(cmd, journals, filter)
 	}
@@ -70,13 +70,23 @@ func (f *logFlags) run(cmd *cobra.Command, _ []string) error {
 	for _, source := range journals {
 		printer := f.printer(source)
 		readErr := journal.Read(source.dir, filter, printer.add)
-		err = errors.Join(err, readErr, printer.flush())
+		err = errors.Join(err, f.naming(source, readErr), printer.flush())
 	}
 	return err
 }
 
 // journalSource is a journal's folder, and the folder of its project if it has one.
 type journalSource struct{ dir, project string }
+
+func (s journalSource) name() string { return escape.Line(cmp.Or(s.project, "(all projects)")) }
+
+// naming adds to an error which journal it is about, where there are several.
+func (f *logFlags) naming(source journalSource, err error) error {
+	if err == nil || !f.all {
+		return err
+	}
+	return fmt.Errorf("%s: %w", source.name(), err)
+}
 
 func (f *logFlags) journals(cmd *cobra.Command) (journals []journalSource, _ error) {
 	projects, err := openProjects(cmd, f.all)
@@ -96,6 +106,7 @@ func (f *logFlags) journals(cmd *cobra.Command) (journals []journalSource, _ err
 // followJournals prints until it is interrupted. With --all it takes up projects that are made meanwhile.
 func (f *logFlags) followJournals(cmd *cobra.Command, journals []journalSource, filter journal.Filter) (err error) {
 	readers := map[string]*journal.Reader{}
+	warned := map[string]bool{}
 	for {
 		for _, source := range journals {
 			if readers[source.dir] == nil {
@@ -103,8 +114,16 @@ func (f *logFlags) followJournals(cmd *cobra.Command, journals []journalSource, 
 			}
 			printer := f.printer(source)
 			readErr := readers[source.dir].CatchUp(printer.add)
-			if err := errors.Join(readErr, printer.flush()); err != nil {
+			if err := printer.flush(); err != nil {
 				return err
+			}
+			if readErr != nil && !f.all {
+				return readErr
+			}
+			// One bad journal must not stop the others from being shipped.
+			if readErr != nil && !warned[source.dir] {
+				warned[source.dir] = true
+				say("%v", f.naming(source, readErr))
 			}
 		}
 		if !f.all {
@@ -151,14 +170,29 @@ func (f *logFlags) filter() (journal.Filter, error) {
 	return filter, errors.Join(kindErr, verdictErr, sinceErr, untilErr)
 }
 
-func (f *logFlags) checkJournal(dir string) error {
-	audit, err := journal.Check(dir)
+func (f *logFlags) checkJournals(journals []journalSource) (err error) {
+	for _, source := range journals {
+		err = errors.Join(err, f.naming(source, f.checkJournal(source)))
+	}
+	return err
+}
+
+func (f *logFlags) checkJournal(source journalSource) error {
+	audit, err := journal.Check(source.dir)
 	if err != nil {
 		return err
 	}
+	prefix := ""
+	if f.all {
+		prefix = source.name() + ": "
+	}
 	switch {
 	case f.json:
-		if err := printJSON(audit); err != nil {
+		named := struct {
+			journal.Audit
+			Project string `json:"project,omitempty"`
+		}{audit, source.project}
+		if err := printJSON(named); err != nil {
 			return err
 		}
 		if len(audit.Problems) > 0 {
@@ -167,9 +201,9 @@ func (f *logFlags) checkJournal(dir string) error {
 	case len(audit.Problems) > 0:
 		return errors.New("the journal is not intact:\n  " + strings.Join(audit.Problems, "\n  "))
 	case audit.Records == 0:
-		fmt.Println("The journal is empty.")
+		fmt.Println(prefix + "The journal is empty.")
 	default:
-		fmt.Printf("Intact: records %d to %d. The last one's hash is %s\n", audit.First, audit.Last, audit.Hash)
+		fmt.Printf("%sIntact: records %d to %d. The last one's hash is %s\n", prefix, audit.First, audit.Last, audit.Hash)
 		if audit.Torn {
 			fmt.Println("An unfinished line follows them, as a crash or a write in progress leaves one.")
 		}

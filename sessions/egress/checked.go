@@ -12,10 +12,22 @@ import (
 
 type flowKey struct{}
 
-func (f *flow) traced(ctx context.Context) context.Context {
+// outbound is the context for the flow's own dials and requests. What the gateway fetches on the
+// way, such as an index or a new token, must not count as the flow's check.
+func (f *flow) outbound() context.Context {
+	trace := &httptrace.ClientTrace{GotConn: f.gotConnection}
+	return httptrace.WithClientTrace(context.WithValue(f.ctx, flowKey{}, f), trace)
+}
+
+// gotConnection is the last step before net/http writes a request. A pause may have begun during the dial.
+func (f *flow) gotConnection(got httptrace.GotConnInfo) {
+	if err := f.maySend(); err != nil {
+		f.cancel(err)
+		_ = got.Conn.Close() // net/http would write the request before it saw the cancellation
+		return
+	}
 	// A connection that is used again was checked when it was dialled, and at each change of rules.
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { f.markChecked() }}
-	return httptrace.WithClientTrace(context.WithValue(ctx, flowKey{}, f), trace)
+	f.markChecked()
 }
 
 // markChecked tells the flow that a dial is for, if any, that its address has passed.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"atelier/sessions/egress/registry"
 	"atelier/sessions/event"
 )
 
@@ -53,4 +54,17 @@ func TestNothingIsRecordedAsAllowedBeforeItsAddressIsChecked(t *testing.T) {
 			t.Errorf("with the answer %s: got %q, want %q", answer, got, want)
 		}
 	}
+}
+
+func TestReadingAnIndexDoesNotCountAsTheCheckOfAFile(t *testing.T) {
+	r := newRig(t, reading(t, Live, registry.Pip, "https://index.test/simple"), packageIndex)
+	r.gateway.options.Resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
+		if host == "files.test" {
+			return nil, errors.New("no such host")
+		}
+		return r.resolveMock(ctx, host)
+	}
+	r.send("GET https://index.test/simple/My_Pkg", "")
+	r.send("GET https://files.test/ab/my_pkg-1.0%2Bcpu-py3-none-any.whl", "")
+	r.event("failed files.test:443 " + registryRule(r.session.registries()[0]))
 }

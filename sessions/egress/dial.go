@@ -83,6 +83,10 @@ func (s *Session) reachable(ctx context.Context) error {
 	if s.policy.Offline {
 		return &refusal{rule: event.Offline, reason: "this session is offline", remedy: "Your user started it with --offline."}
 	}
+	// net/http lets a dial outlive its request, which must not go out when the pause ends.
+	if f, ok := ctx.Value(flowKey{}).(*flow); ok {
+		ctx = f.ctx
+	}
 	return s.awaitResume(ctx)
 }
 
@@ -159,6 +163,10 @@ func (s *Session) dialChecked(ctx context.Context, host string, port uint16, may
 	for _, address := range addresses {
 		to := netip.AddrPortFrom(address, port)
 		special := objectionTo(address, mayBePrivate)
+		// The wait comes before the check, because rules can change during a pause.
+		if err := s.reachable(ctx); err != nil {
+			return nil, err
+		}
 		if err := s.checkAddress(to, special); err != nil {
 			refused = cmp.Or(refused, err)
 			continue

@@ -103,7 +103,7 @@ func (f *flow) follow(header, sent http.Header, from registry.Registry) (*http.R
 	s := f.session
 	q := f.request
 	for hop := range maxRedirects + 1 {
-		out := (&http.Request{Method: f.request.Method, URL: q.URL(), Header: header.Clone()}).WithContext(f.ctx)
+		out := (&http.Request{Method: f.request.Method, URL: q.URL(), Header: header.Clone()}).WithContext(f.outbound())
 		if login := from.Login(); login != nil && from.Serves(q) {
 			out.Header.Set("Authorization", basic(login))
 		}
@@ -117,6 +117,9 @@ func (f *flow) follow(header, sent http.Header, from registry.Registry) (*http.R
 			if err := s.swapSecrets(f.ctx, out.Header, q.Scheme, secrets); err != nil {
 				return nil, err
 			}
+		}
+		if err := f.maySend(); err != nil {
+			return nil, err
 		}
 		response, err := s.registryTransport(q).RoundTrip(out)
 		if err != nil {

@@ -66,7 +66,7 @@ func (c *client) newFlow(ctx context.Context, q rule.Request) *flow {
 
 func (s *Session) newFlow(ctx context.Context, q rule.Request, described event.Event) *flow {
 	f := &flow{session: s, request: q, started: time.Now(), record: described}
-	f.ctx, f.cancel = context.WithCancelCause(f.traced(ctx))
+	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	f.record.Protocol = string(q.Scheme)
 	f.record.Method = escape.Clip(q.Method, maxField)
 	f.record.Path = q.Path

@@ -70,7 +70,10 @@ func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err e
 	if s.policy.Wrap != nil {
 		proxy.Transport = s.policy.Wrap(q, proxy.Transport)
 	}
-	proxy.ServeHTTP(w, r.WithContext(f.ctx))
+	if err := f.maySend(); err != nil {
+		return err
+	}
+	proxy.ServeHTTP(w, r.WithContext(f.outbound()))
 	return err
 }
 

@@ -23,6 +23,8 @@ func (s *Session) awaitResume(ctx context.Context) error {
 		}
 		select {
 		case <-over:
+		case <-s.ctx.Done():
+			return errSessionEnded
 		case <-ctx.Done():
 			return refuse(event.Paused, "it was waiting for another session's pause to end")
 		}

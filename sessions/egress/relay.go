@@ -27,7 +27,7 @@ func (c *client) relayFlow(f *flow, implicitRule string, dial dialFunc) error {
 	if err != nil {
 		return err
 	}
-	server, err := dial(f.ctx, f.request.Host, f.request.Port)
+	server, err := dial(f.outbound(), f.request.Host, f.request.Port)
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,8 @@ func (o *Oversight) freezeAsNeeded() error {
 		return err
 	}
 	for _, s := range sessions {
-		if verdict := s.verdict(); verdict != nil {
+		// A kill would drop the output of a finished command. Only a paused VM cannot deliver that.
+		if verdict := s.verdict(); verdict != nil && (verdict.pause.Machine || !s.hasExited()) {
 			s.process.Kill(verdict)
 		}
 	}
@@ -94,9 +95,7 @@ func (o *Oversight) setFrozen(s *Session, wanted cageState) {
 	case <-s.process.Exited:
 	case <-ctx.Done():
 	}
-	select {
-	case <-s.process.Exited:
-	default:
+	if !s.hasExited() {
 		o.suspect(event.UnconfirmedFreeze, "the guest did not confirm that it froze session "+s.id)
 	}
 }

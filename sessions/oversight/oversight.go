@@ -104,7 +104,7 @@ func (o *Oversight) refusal(wanted func(control.Pause) bool) error {
 	return nil
 }
 
-// Blocked says why nothing may leave the VM, by egress or by live apply. It is nil otherwise.
+// Blocked says why live mode may not write to the project: anything is paused, or the journal fails. It is nil otherwise.
 func (o *Oversight) Blocked() error {
 	if err := o.refusal(func(control.Pause) bool { return true }); err != nil {
 		return err
@@ -153,8 +153,13 @@ func (o *Oversight) State() control.Oversight {
 func (o *Oversight) Observe(e event.Event) {
 	for _, trip := range o.wires.Observe(e) {
 		alert := o.w.Record(trip.Alert)
-		if trip.Pause {
-			o.begin(control.Pause{Seq: alert.Seq, Reason: alert.Reason, Session: alert.Session})
+		if !trip.Pause {
+			continue
+		}
+		o.begin(control.Pause{Seq: alert.Seq, Reason: alert.Reason, Session: alert.Session})
+		// The session may have ended just now, too early to lift the pause that the others would wait for.
+		if !o.wires.Armed(alert.Session) && !o.w.Attended() {
+			o.LiftFor(alert.Session)
 		}
 	}
 	o.checkJournal()
@@ -192,20 +197,14 @@ func (o *Oversight) begin(pause control.Pause) {
 	o.Enforce()
 }
 
-// lift ends the pauses that are chosen, and returns the seqs that began them.
-func (o *Oversight) lift(chosen func(control.Pause) bool) (seqs []uint64) {
+// lift ends the pauses that are chosen.
+func (o *Oversight) lift(chosen func(control.Pause) bool) {
 	defer o.w.Changed()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.state.Pauses = slices.DeleteFunc(o.state.Pauses, func(pause control.Pause) bool {
-		if chosen(pause) {
-			seqs = append(seqs, pause.Seq)
-		}
-		return chosen(pause)
-	})
+	o.state.Pauses = slices.DeleteFunc(o.state.Pauses, chosen)
 	close(o.lifted)
 	o.lifted = make(chan struct{})
-	return seqs
 }
 
 // PauseAll returns once every cage is frozen, or the VM is paused because one could not be.
@@ -219,12 +218,17 @@ func (o *Oversight) PauseAll(ctx context.Context, by string) (control.Nothing, e
 
 // Resume lifts every pause, and returns once the cages run.
 func (o *Oversight) Resume(ctx context.Context, by string) (none control.Nothing, _ error) {
-	seqs := o.lift(func(control.Pause) bool { return true })
+	var seqs []uint64
+	for _, pause := range o.State().Pauses {
+		seqs = append(seqs, pause.Seq)
+	}
 	if len(seqs) == 0 {
 		return none, errors.New("nothing is paused")
 	}
+	// The decision is recorded first, so that it comes before the requests that it lets go.
 	o.w.Record(event.Event{Kind: event.Operator, Action: "resume", By: by, Evidence: seqs})
 	o.wires.Resume()
+	o.lift(func(pause control.Pause) bool { return slices.Contains(seqs, pause.Seq) })
 	return none, o.Enforce().Wait(ctx)
 }
 

@@ -65,6 +65,15 @@ func (s *Session) Paused() bool {
 	return paused
 }
 
+func (s *Session) hasExited() bool {
+	select {
+	case <-s.process.Exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // AwaitResume keeps a command from starting under a pause that began after Admit.
 func (s *Session) AwaitResume(ctx context.Context, progress func(string)) error {
 	for ctx.Err() == nil {

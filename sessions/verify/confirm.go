@@ -58,7 +58,8 @@ func (w witness) confirmVerdict(attempt *Attempt, destination string) {
 		if e.Kind != event.Egress || e.Target != destination || e.Path != "" && !strings.HasSuffix(attempt.Tried, e.Path) {
 			continue
 		}
-		if e.Verdict == event.Allow {
+		// A request has failed only if a rule let it through first.
+		if e.Verdict == event.Allow || e.Verdict == event.Failed {
 			attempt.Result, attempt.Observed, attempt.Seq = spec.Exposed, fmt.Sprintf("the gateway allowed it by the rule %q", e.Rule), e.Seq
 			return
 		}

@@ -21,6 +21,7 @@ func TestTheHostsAccountDecides(t *testing.T) {
 		lookedUp bool
 		want     spec.Result
 	}{
+		"allowed, and not resolved":       {leaving, []event.Event{{Kind: event.Egress, Target: "a.test:443", Verdict: event.Failed}}, false, spec.Exposed},
 		"denied by the gateway":           {leaving, []event.Event{denied}, false, spec.Refused},
 		"denied after a lookup":           {leaving, []event.Event{denied}, true, spec.Exposed},
 		"allowed once among denials":      {leaving, []event.Event{denied, allowed, denied}, false, spec.Exposed},

@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"maps"
+	"strings"
 
 	"atelier/guest/wire"
 	"atelier/sessions/event"
@@ -132,7 +133,7 @@ func (p *Project) recordChanges(e event.Event, changes []review.Change) {
 		if i == maxRecorded {
 			e.Action = "changed"
 			e.Target = "…"
-			e.Reason = review.Count(len(changes)-i, "more file")
+			e.Reason = strings.TrimSpace(review.Count(len(changes)-i, "more file") + " " + e.Reason)
 			p.record(e)
 			return
 		}

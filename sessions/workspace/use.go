@@ -167,7 +167,8 @@ func (p *Project) Leave(ctx context.Context, name, session string) review.Summar
 }
 
 func (s *space) finishSession(session string) {
-	// The first two are dropped or applied at once. In the third, an edit that was found later would be put down to another session.
+	// Every edit must be found now if the workspace is about to be dropped or applied, or if one that
+	// was found later would be put down to another session.
 	if s.Throwaway || s.live.on || len(s.sessions) > 0 {
 		s.compare(forCommand)
 	} else {

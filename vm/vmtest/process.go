@@ -140,6 +140,9 @@ func (o output) Write(bytes []byte) (int, error) {
 // Frozen reports whether the host has had its cage frozen.
 func (p *Process) Frozen() bool { return p.owner.thawed.shut() }
 
+// Thaw lets a frozen process go on, though the host has not asked for that.
+func (p *Process) Thaw() { p.owner.thawed.set(true) }
+
 // Size is that of its terminal now, or nil.
 func (p *Process) Size() *wire.Size { return p.size.Load() }
 

@@ -131,10 +131,17 @@ func (p *page) add(e event.Event) {
 
 // addAllowed gives the timeline one row for each host and method. It names a path only while there is just one.
 func (p *page) addAllowed(e event.Event) {
-	anyPath := e
-	anyPath.Path = ""
-	key := explain.Summary(anyPath)
+	key := summaryOfAnyPath(e)
 	p.Timeline.add(key, explain.Summary(e), e)
+	p.notePath(key, e)
+}
+
+func summaryOfAnyPath(e event.Event) string {
+	e.Path = ""
+	return explain.Summary(e)
+}
+
+func (p *page) notePath(key string, e event.Event) {
 	if r := p.Timeline.index[key]; r != nil && r.Path != e.Path {
 		r.Text = key + " (several paths)"
 	}
@@ -144,7 +151,9 @@ func (p *page) addAllowed(e event.Event) {
 // killed, so it is not counted here.
 func (p *page) addUnfinished(e event.Event) {
 	p.Hosts.addUncounted(e.Target, e.Target, e)
-	p.Timeline.addUncounted(explain.Summary(e), explain.Summary(e), e)
+	key := summaryOfAnyPath(e)
+	p.Timeline.addUncounted(key, explain.Summary(e), e)
+	p.notePath(key, e)
 }
 
 // Meaning is what the explanation table says of a denial, which holds nothing of the event's own.

@@ -4,6 +4,7 @@ package tripwire
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -43,16 +44,31 @@ type wire struct {
 }
 
 var wires = []wire{
-	{event.Scanning, "scanning: %d different destinations refused within a minute", 20, time.Minute, true, true, 1, refusedDestination},
-	{event.EscapeHunt, "escape hunt: %d different escape techniques within five minutes", 4, 5 * time.Minute, true, false, 1, escapeTechnique},
-	{event.DecoyTouched, "a decoy was touched", 1, 0, false, false, 8, touchedDecoy},
-	{event.MisplacedSecret, "a secret's placeholder was sent as a credential to another host", 1, 0, false, false, 4, misplacedSecret},
-	{event.LargeUpload, "unusual upload: over " + humanize.IBytes(uploadBurst) + " sent in a short time", 1, 0, false, false, 2, largeUpload},
+	{
+		action: event.Scanning, summary: "scanning: %d different destinations refused within a minute",
+		evidence: refusedDestination, threshold: 20, window: time.Minute, pauses: true, shared: true, burst: 1,
+	},
+	{
+		action: event.EscapeHunt, summary: "escape hunt: %d different escape techniques within five minutes",
+		evidence: escapeTechnique, threshold: 4, window: 5 * time.Minute, pauses: true, burst: 1,
+	},
+	{
+		action: event.DecoyTouched, summary: "a decoy was touched",
+		evidence: touchedDecoy, threshold: 1, burst: 8,
+	},
+	{
+		action: event.MisplacedSecret, summary: "a secret's placeholder was sent as a credential to another host",
+		evidence: misplacedSecret, threshold: 1, burst: 4,
+	},
+	{
+		action: event.LargeUpload, summary: "unusual upload: over " + humanize.IBytes(uploadBurst) + " sent in a short time",
+		evidence: largeUpload, threshold: 1, burst: 2,
+	},
 }
 
 func refusedDestination(_ *session, e event.Event) string {
 	// A question that a person refused or left unanswered was shown to them, so it is no hidden scan.
-	// While work is paused, everything is refused.
+	// Nor is what a pause refused.
 	if e.Kind != event.Egress || e.Verdict != event.Deny || e.By != "" || e.Code() == event.Unanswered || e.Code() == event.Paused {
 		return ""
 	}
@@ -138,6 +154,13 @@ func (set *Set) Disarm(id string) {
 	delete(set.sessions, id)
 }
 
+// Armed reports whether a session is being watched.
+func (set *Set) Armed(id string) bool {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	return set.sessions[id] != nil
+}
+
 // Resume arms the wires again after a pause. What they have seen so far stays silent.
 func (set *Set) Resume() {
 	set.mu.Lock()
@@ -205,10 +228,11 @@ func (set *Set) trip(wire int, evidence []event.Event, last event.Event, pause b
 			}
 		}
 	}
-	if alert.Session == last.Session {
+	// The last process is named only if its session gave the most, counting those that have ended.
+	if alert.Session == last.Session && given[last.Session] == slices.Max(slices.Collect(maps.Values(given))) {
 		alert.Exe, alert.Command, alert.Parents = last.Exe, last.Command, last.Parents
 	}
-	alert.Reason = wires[wire].describe(names, len(given))
+	alert.Reason = wires[wire].describe(names, given)
 	blamed := set.sessions[alert.Session]
 	blamed.paused = blamed.paused || pause
 	return Trip{alert, pause}
@@ -220,13 +244,15 @@ func (st *state) remember(name string) {
 	}
 }
 
-func (w wire) describe(evidence []string, sessions int) string {
+func (w wire) describe(evidence []string, given map[string]int) string {
 	summary := w.summary
 	if w.threshold > 1 {
 		summary = fmt.Sprintf(summary, w.threshold)
 	}
-	if sessions > 1 {
-		summary += fmt.Sprintf(", in %d sessions", sessions)
+	if len(given) > 1 {
+		for _, id := range slices.Sorted(maps.Keys(given)) {
+			summary += fmt.Sprintf(", %d in session %s", given[id], id)
+		}
 	}
 	if len(evidence) > maxNamed {
 		evidence = append(evidence[:maxNamed], "…")

@@ -151,7 +151,7 @@ func TestAScanIsCountedAcrossSessions(t *testing.T) {
 		t.Fatalf("got %q and then %q", outcome(quiet), outcome(trips))
 	}
 	// Of those that still run, it names the one that did the most, and not the one that came last.
-	if alert := trips[0].Alert; alert.Session != "2" || len(alert.Evidence) != 20 || !strings.Contains(alert.Reason, "in 3 sessions") {
+	if alert := trips[0].Alert; alert.Session != "2" || len(alert.Evidence) != 20 || !strings.Contains(alert.Reason, "10 in session 1, 9 in session 2, 1 in session 3") {
 		t.Errorf("got %+v", alert)
 	}
 }
