@@ -34,6 +34,8 @@ type Disk interface {
 	Drop(name string) error
 	// Move does nothing if from has gone or to exists. It returns the size of to.
 	Move(from, to string) (size int64, err error)
+	// Used is how many bytes of the disk are taken.
+	Used() (int64, error)
 }
 
 // Workspaces serves the host's calls.
@@ -95,7 +97,7 @@ func (w *Workspaces) mount(request wire.MountRequest) (*tree, error) {
 		}
 		w.mounted[request.Workspace] = mounted
 	}
-	files, err := openTree(mounted, request.Unwatched)
+	files, err := openTree(w.disk, mounted, request.Unwatched)
 	if err == nil {
 		w.served[request.Workspace] = files
 	}

@@ -116,6 +116,13 @@ func (o *Overlays) Drop(name string) error {
 	return os.RemoveAll(stored + name)
 }
 
+// Used implements Disk.
+func (o *Overlays) Used() (int64, error) {
+	var disk unix.Statfs_t
+	err := unix.Statfs(stored, &disk)
+	return int64(disk.Blocks-disk.Bfree) * disk.Bsize, err
+}
+
 // Move implements Disk.
 func (o *Overlays) Move(from, to string) (size int64, err error) {
 	o.unmount(from)

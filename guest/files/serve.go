@@ -78,9 +78,7 @@ func (t *tree) changed(host *wire.Records) (used int64, err error) {
 			t.watchOnly(name)
 		}
 	}
-	var disk unix.Statfs_t
-	err = unix.Fstatfs(t.upper, &disk)
-	return int64(disk.Blocks-disk.Bfree) * disk.Bsize, err
+	return t.disk.Used()
 }
 
 func entryOf(name string, stat *unix.Stat_t) wire.Record {

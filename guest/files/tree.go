@@ -19,6 +19,7 @@ import (
 // tree serves one workspace's files. The supervisor is root and the agent owns the tree, so no
 // path is ever opened through a link.
 type tree struct {
+	disk          Disk
 	merged, upper int
 	watcher       *watcher
 	// flat is set where there are no layers below.
@@ -61,7 +62,7 @@ func (f opened) settled() bool {
 	return !errors.Is(err, unix.EAGAIN)
 }
 
-func openTree(mounted Mounted, unwatched []string) (*tree, error) {
+func openTree(disk Disk, mounted Mounted, unwatched []string) (*tree, error) {
 	merged, err := unix.Open(mounted.Workspace, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func openTree(mounted Mounted, unwatched []string) (*tree, error) {
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(merged), unix.Close(upper))
 	}
-	t := &tree{merged, upper, watcher, mounted.Upper == mounted.Workspace, make([]byte, wire.MaxRecordData)}
+	t := &tree{disk, merged, upper, watcher, mounted.Upper == mounted.Workspace, make([]byte, wire.MaxRecordData)}
 	skipped := map[string]bool{}
 	for _, name := range unwatched {
 		skipped[name] = true

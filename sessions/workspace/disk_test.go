@@ -101,6 +101,8 @@ func (d rigDisk) Drop(name string) error {
 	return os.RemoveAll(d.kept(name))
 }
 
+func (d rigDisk) Used() (int64, error) { return 0, nil }
+
 func (d rigDisk) Move(from, to string) (size int64, err error) {
 	d.unmount(from)
 	_ = os.Rename(d.kept(from), d.kept(to))

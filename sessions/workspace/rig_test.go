@@ -55,8 +55,7 @@ func (r *rig) open(options Options) {
 	check(r, err)
 }
 
-// rigCap is far above what is used of the disk that the tests run on, which the guest reports as its own.
-const rigCap = 16 << 40
+const rigCap = 32 << 30
 
 // start boots the guest, and opens a session.
 func (r *rig) start() {

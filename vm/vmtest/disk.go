@@ -47,6 +47,9 @@ func (d folders) Mount(name string, create bool) (files.Mounted, error) {
 
 func (d folders) Drop(name string) error { return os.RemoveAll(d.of(name)) }
 
+// Used is that of an empty disk, so that no test depends on how full the host's own is.
+func (d folders) Used() (int64, error) { return 0, nil }
+
 func (d folders) Move(from, to string) (size int64, _ error) {
 	if err := os.Rename(d.of(from), d.of(to)); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
 		return 0, err
