@@ -19,7 +19,12 @@ import (
 
 func TestADenialReachesTheJournalTheCageAndWhy(t *testing.T) {
 	r := start(t, options{})
-	id := r.Launch(onTerminal(r.Script("echo before; deny /opt/tool/x; GET https://a.test/; sleep")))
+	id := r.Launch(onTerminal(r.Request()))
+	terminal := r.attach(r.Client, id)
+	// Output and events travel apart, so the text is awaited first.
+	r.check(terminal.Send(control.Input{Paste: []byte("echo before\r")}))
+	r.awaitText(terminal, "before")
+	r.check(terminal.Send(control.Input{Paste: []byte("deny /opt/tool/x\rGET https://a.test/\r")}))
 	denial := r.event(func(e event.Event) bool { return e.Kind == event.Denial })
 	r.equal([]any{denial.Session, denial.Layer, denial.Attempt()}, "[1 mount create /opt/tool/x]")
 	r.Until("the cage's notes", func() bool {

@@ -3,6 +3,7 @@
 package vmtest
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -106,6 +107,18 @@ func unpackEntry(packed fs.FS, name string, entry fs.DirEntry, path string) erro
 		return err
 	}
 	return os.Chtimes(path, info.ModTime(), info.ModTime())
+}
+
+// replace writes a file in one step, so that the host never sees it empty first.
+func (d folders) replace(path string, content []byte) error {
+	draft := filepath.Join(d.dir, rand.Text())
+	if err := writeFile(draft, content); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
 }
 
 func writeFile(path string, content []byte) error {

@@ -109,7 +109,7 @@ func (p *Process) runLine(words []string) (code int, exits bool) {
 	case "cat":
 		err = p.cat(first)
 	case "write":
-		err = writeFile(path.Join(p.Dir, first), []byte(strings.Join(args[min(len(args), 1):], " ")+"\n"))
+		err = p.guest.disk.replace(path.Join(p.Dir, first), []byte(strings.Join(args[min(len(args), 1):], " ")+"\n"))
 	case "rm":
 		err = os.Remove(path.Join(p.Dir, first))
 	case "sleep":
