@@ -68,6 +68,8 @@ type session struct {
 	exited   chan struct{}
 	exit     wire.Exit
 	exitOnce sync.Once
+	// exitReported is set a moment earlier, so that a tripwire in the same report does not kill a finished command.
+	exitReported atomic.Bool
 
 	// done is closed once the clean-ups have run, last first. They can read and change result and endNote.
 	done         chan struct{}

@@ -282,7 +282,7 @@ func (w *workstation) cageOwner(id string) (*plan.Plan, error) {
 }
 
 func (w *workstation) oversee(s *session) (dismiss func(), _ error) {
-	watched, err := w.oversight.Admit(s.plan, oversight.Process{Awaited: s.awaited, Exited: s.exited, Kill: s.kill})
+	watched, err := w.oversight.Admit(s.plan, oversight.Process{Awaited: s.awaited, Finished: s.exitReported.Load, Exited: s.exited, Kill: s.kill})
 	if err != nil {
 		return nil, err
 	}

@@ -202,6 +202,11 @@ func (w *workstation) terminalFor(id string, role control.Role) (*terminal.Termi
 // takeReport takes the observations first, so that a session ends only after all of its own are recorded.
 func (w *workstation) takeReport(report wire.Report) {
 	w.oversight.HeardFromGuest()
+	for _, exit := range report.Exits {
+		if s := w.sessions.inGuest(exit.Session); s != nil {
+			s.exitReported.Store(true)
+		}
+	}
 	for _, seen := range report.Observations {
 		if s := w.sessions.inGuest(seen.Session); s != nil {
 			w.takeObservation(s, seen)

@@ -67,9 +67,11 @@ type app struct {
 	// detached has a channel for each session, which is closed when its latest attachment has ended.
 	detached map[string]chan struct{}
 
-	starts       []*start // the sessions that this user has asked for and that do not run yet
-	first        *start   // that of Options.Start, if any; the interface closes if it fails
-	firstBegun   bool
+	starts     []*start // the sessions that this user has asked for and that do not run yet
+	first      *start   // that of Options.Start, if any; the interface closes if it fails
+	firstBegun bool
+	// killedLast is the session whose end made the user leave. An older list that still has it may arrive meanwhile.
+	killedLast   string
 	setupOffered bool
 
 	overlays  []*overlay

@@ -77,7 +77,7 @@ func (a *app) kill(id string) tea.Cmd {
 		if !last {
 			return nil
 		}
-		a.state.Sessions = nil
+		a.killedLast = id
 		return a.leave()
 	})
 }

@@ -85,7 +85,7 @@ func (a *app) stillRunning() string {
 	var names []string
 	for _, s := range a.state.Sessions {
 		cancelled := a.isStarting(s) && a.startOf(s) != nil
-		if s.State != control.Exited && !cancelled {
+		if s.State != control.Exited && !cancelled && s.ID != a.killedLast {
 			names = append(names, escape.Line(s.Name))
 		}
 	}

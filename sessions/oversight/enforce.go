@@ -70,7 +70,7 @@ func (o *Oversight) freezeAsNeeded() error {
 	}
 	for _, s := range sessions {
 		// A kill would drop the output of a finished command. Only a paused VM cannot deliver that.
-		if verdict := s.verdict(); verdict != nil && (verdict.pause.Machine || !s.hasExited()) {
+		if verdict := s.verdict(); verdict != nil && (verdict.pause.Machine || !s.process.Finished()) {
 			s.process.Kill(verdict)
 		}
 	}
@@ -95,7 +95,9 @@ func (o *Oversight) setFrozen(s *Session, wanted cageState) {
 	case <-s.process.Exited:
 	case <-ctx.Done():
 	}
-	if !s.hasExited() {
+	select {
+	case <-s.process.Exited:
+	default:
 		o.suspect(event.UnconfirmedFreeze, "the guest did not confirm that it froze session "+s.id)
 	}
 }

@@ -14,6 +14,8 @@ import (
 type Process struct {
 	// Awaited is set where a client waits for the command's end, as `atelier run` does.
 	Awaited bool
+	// Finished reports whether the command has ended, even if its last denials are still being recorded.
+	Finished func() bool
 	// Exited is closed once the guest has reported the command's end, or the host has given up on that.
 	Exited <-chan struct{}
 	// Kill asks for the command's end, and does not wait for it.
@@ -63,15 +65,6 @@ func (s *Session) stoppedBy(pause control.Pause) bool {
 func (s *Session) Paused() bool {
 	_, paused := s.o.find(s.stoppedBy)
 	return paused
-}
-
-func (s *Session) hasExited() bool {
-	select {
-	case <-s.process.Exited:
-		return true
-	default:
-		return false
-	}
 }
 
 // AwaitResume keeps a command from starting under a pause that began after Admit.
