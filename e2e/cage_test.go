@@ -90,8 +90,10 @@ func TestCage(t *testing.T) {
 		"its processor time is capped": func(p *project) {
 			p.settings("[limits]\ncpus = 0.5\n")
 			defer p.settings("")
-			id := p.must("run", "-d", "--", "sleep", "600")
-			p.contains(p.asGuestRoot("cat /sys/fs/cgroup/cages/*/cpu.max"), "50000 100000")
+			id := p.must("run", "-d", "--", "sleep", "601")
+			// Other cages come and go, so only its own is read.
+			p.equal(p.asGuestRoot(`until pid=$(pgrep -fx 'sleep 601'); do sleep .1; done
+				cat /sys/fs/cgroup$(cut -d: -f3 /proc/$pid/cgroup)/cpu.max`), "50000 100000")
 			p.must("kill", id)
 		},
 		"all cages together leave the supervisor room": func(p *project) {
