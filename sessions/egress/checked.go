@@ -12,6 +12,12 @@ import (
 
 type flowKey struct{}
 
+// flowOf returns the flow that a dial is for, or nil.
+func flowOf(ctx context.Context) *flow {
+	f, _ := ctx.Value(flowKey{}).(*flow)
+	return f
+}
+
 // outbound is the context for the flow's own dials and requests. What the gateway fetches on the
 // way, such as an index or a new token, must not count as the flow's check.
 func (f *flow) outbound() context.Context {
@@ -30,13 +36,7 @@ func (f *flow) gotConnection(got httptrace.GotConnInfo) {
 	f.markChecked()
 }
 
-// markChecked tells the flow that a dial is for, if any, that its address has passed.
-func markChecked(ctx context.Context) {
-	if f, ok := ctx.Value(flowKey{}).(*flow); ok {
-		f.markChecked()
-	}
-}
-
+// markChecked notes that the address has passed.
 func (f *flow) markChecked() {
 	if f.checked.Swap(true) {
 		return

@@ -84,7 +84,7 @@ func (s *Session) reachable(ctx context.Context) error {
 		return &refusal{rule: event.Offline, reason: "this session is offline", remedy: "Your user started it with --offline."}
 	}
 	// net/http lets a dial outlive its request, which must not go out when the pause ends.
-	if f, ok := ctx.Value(flowKey{}).(*flow); ok {
+	if f := flowOf(ctx); f != nil {
 		ctx = f.ctx
 	}
 	return s.awaitResume(ctx)
@@ -100,12 +100,19 @@ func (s *Session) networkContext(ctx context.Context) (context.Context, context.
 	}
 }
 
-// connect is the only caller of the dialer.
+// connect dials an address that the user gave, and that needs no check.
 func (s *Session) connect(ctx context.Context, address string) (*upstream, error) {
 	if err := s.reachable(ctx); err != nil {
 		return nil, err
 	}
-	markChecked(ctx)
+	return s.connectNow(ctx, address)
+}
+
+// connectNow is the only caller of the dialer. Its callers have passed reachable.
+func (s *Session) connectNow(ctx context.Context, address string) (*upstream, error) {
+	if f := flowOf(ctx); f != nil {
+		f.markChecked()
+	}
 	ctx, cancel := s.networkContext(ctx)
 	defer cancel()
 	conn, err := s.gateway.options.Dial(ctx, address)
@@ -171,16 +178,25 @@ func (s *Session) dialChecked(ctx context.Context, host string, port uint16, may
 			refused = cmp.Or(refused, err)
 			continue
 		}
-		u, err := s.connect(ctx, to.String())
+		u, err := s.connectNow(ctx, to.String())
 		if err == nil {
-			s.gateway.mu.Lock()
-			defer s.gateway.mu.Unlock()
-			u.address, u.special = to, special
-			return u, nil
+			return s.keepChecking(u, to, special)
 		}
 		failed = cmp.Or(failed, err)
 	}
 	return nil, cmp.Or(failed, refused, fmt.Errorf("%s has no address", host))
+}
+
+// keepChecking has each change of rules check a connection's address again, starting with any made during the dial.
+func (s *Session) keepChecking(u *upstream, to netip.AddrPort, special string) (*upstream, error) {
+	s.gateway.mu.Lock()
+	defer s.gateway.mu.Unlock()
+	if refused := s.checkAddressLocked(to, special); refused != nil {
+		u.hangUpLocked()
+		return nil, refused
+	}
+	u.address, u.special = to, special
+	return u, nil
 }
 
 func (s *Session) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {

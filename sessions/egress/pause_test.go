@@ -2,11 +2,16 @@ package egress
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"atelier/sessions/egress/rule"
+
+	"github.com/coder/websocket"
 )
 
 // otherPause is another session's pause, which begins while the gateway dials.
@@ -86,4 +91,36 @@ func TestWhatAConnectionSendsWaitsOutAPause(t *testing.T) {
 	r.until("the bytes wait", func() bool { return len(pause.noticed) > 0 })
 	pause.end()
 	r.equal(strings.Contains(<-answered, "after the pause"), true)
+}
+
+func TestAWebSocketsMessageWaitsOutAPause(t *testing.T) {
+	var pause *otherPause
+	r := newRig(t, allowing("ok.test"), func(w http.ResponseWriter, request *http.Request) {
+		conn := must(websocket.Accept(w, request, nil))
+		defer conn.Close(websocket.StatusNormalClosure, "")
+		_, _, _ = conn.Read(request.Context())
+		_ = conn.Write(request.Context(), websocket.MessageText, fmt.Append(nil, "after the pause: ", pause.over.Load()))
+	})
+	pause = pauseDuringDial(r)
+	pause.over.Store(true)                                                                                      // for the handshake
+	conn, _, err := websocket.Dial(t.Context(), "wss://ok.test/", &websocket.DialOptions{HTTPClient: r.client}) //nolint:bodyclose // the library's
+	r.equal(err, nil)
+	defer conn.Close(websocket.StatusNormalClosure, "")
+	pause.over.Store(false)
+	r.equal(conn.Write(t.Context(), websocket.MessageText, []byte("hello")), nil)
+	r.until("the message waits", func() bool { return len(pause.noticed) > 0 })
+	pause.end()
+	_, answer, _ := conn.Read(t.Context())
+	r.equal(string(answer), "after the pause: true")
+}
+
+func TestAnAddressThatIsDeniedDuringItsDialGetsNothing(t *testing.T) {
+	var arrived atomic.Int32
+	r := newRig(t, allowing("ok.test"), func(http.ResponseWriter, *http.Request) { arrived.Add(1) })
+	r.gateway.options.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+		r.gateway.SetLastingRules(Entries("test", true, must(rule.Parse(address))))
+		return r.dialMock(ctx, address)
+	}
+	r.equal(r.send("GET https://ok.test/", "").status, http.StatusForbidden)
+	r.equal(arrived.Load(), int32(0))
 }

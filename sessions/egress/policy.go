@@ -192,13 +192,9 @@ func (s *Session) find(fits func(rule.Rule) bool) *entry {
 	return nil
 }
 
-func (s *Session) allowRuleFor(host string) *entry {
-	return s.find(func(r rule.Rule) bool { return r.Host.Matches(host) })
-}
-
 // ruleForName returns the rule, written or implicit, that allows something at a host, or "".
 func (s *Session) ruleForName(host string) string {
-	if named := s.allowRuleFor(host); named != nil {
+	if named := s.find(func(r rule.Rule) bool { return r.Host.Matches(host) }); named != nil {
 		return named.text
 	}
 	for _, r := range s.registries() {
