@@ -58,6 +58,7 @@ $apt install -y --download-only --no-install-recommends --no-remove %s >&2`
 
 	install = `cd /data/root; mount --bind /data/workspaces/*/home/debs debs
 printf '#!/bin/sh\nexit 101\n' >usr/sbin/policy-rc.d; chmod +x usr/sbin/policy-rc.d
+for n in 1 2 3 4 5 6 7 8; do mkdir -p usr/share/man/man$n; done # Java and PostgreSQL put links there
 export DEBIAN_FRONTEND=noninteractive PATH=/usr/sbin:/usr/bin
 chroot . sh -ec 'set -- /debs/*.deb; [ -e "$1" ] || exit 0
   dpkg --force-unsafe-io --force-depends --path-exclude="/usr/share/doc/*" --path-exclude="/usr/share/man/*" --unpack "$@"; dpkg --configure -a' >&2
