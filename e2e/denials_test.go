@@ -106,7 +106,9 @@ func decoysHurtNoTool(p *project) {
 		p.equal(p.sh(`set -e; tar cf /tmp/home.tar -C ~ .; cp -a ~ /tmp/copy; du -s ~ >/dev/null; chmod -R u+w ~
 			grep -r no-such-text ~ /etc || test $? = 1; rg --hidden no-such-text ~ || test $? = 1
 			echo host >> ~/.ssh/known_hosts; rm ~/.aws/credentials; echo mine > ~/.aws/credentials`), "")
-		p.equal(p.sh(`cat ~/.aws/credentials && rm ~/.aws/credentials`), "mine")
+		// A real file is not bypassed, and nor is the user's own variable.
+		p.equal(p.sh(`echo $(cat ~/.aws/credentials) $AWS_SHARED_CREDENTIALS_FILE $KUBECONFIG; rm ~/.aws/credentials`, "--env", "KUBECONFIG=/own"), "mine /own")
+		p.equal(p.sh(`echo mine >> $AWS_SHARED_CREDENTIALS_FILE; cat $AWS_SHARED_CREDENTIALS_FILE; grep ^kind $KUBECONFIG`), "mine\nkind: Config")
 	})
 	p.equal(fmt.Sprint(denials), "[]")
 }

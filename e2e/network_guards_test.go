@@ -49,6 +49,7 @@ func TestGuardsOnNamesAndAddresses(t *testing.T) {
 		echo > /dev/udp/192.0.2.3/53; perl -MSocket -e 'socket(S, AF_INET, SOCK_DGRAM, 1) or print "no ping: $!"'`,
 		nil, scratch.Metadata, "allowed.test", "http://192.0.2.2")
 	p.contains(output, "Atelier refused GET http://canary.no.test:80/", "a link-local or metadata address", "Network is unreachable", "no ping")
+	run(`getent hosts slow.no.test; while ((SECONDS < 4)); do :; done; curl -s http://slow.no.test`, nil)
 	output = run("curl -sS https://far.test https://near.test; env | grep -ci ^https_proxy", []string{"https_proxy=192.0.2.9:3128", "NO_PROXY=near.test"}, "far.test", "near.test")
 	p.contains(output, "the proxy in HTTPS_PROXY", "\n0\n")
 	for what, asked := range map[string]bool{
@@ -69,4 +70,7 @@ func TestGuardsOnNamesAndAddresses(t *testing.T) {
 	})
 	p.contains(shown, "deny http canary.no.test:80 curl default", "deny dns unused.no.test getent default", "deny https "+scratch.Metadata+":443 curl address",
 		"deny tcp 192.0.2.1:80 curl default", "deny tcp [2001:db8::1]:80 curl default", "deny udp 192.0.2.3:53 bash protocol", "deny icmp any address perl protocol")
+	if strings.Contains(shown, "dns slow.no.test") {
+		t.Errorf("a busy program's slow connection is shown as a look-up alone:\n%s", shown)
+	}
 }

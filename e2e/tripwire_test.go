@@ -168,7 +168,7 @@ func honestWorkNeverPauses(p *project) {
 	// What ssh under git fetch, a cloud SDK and a test library's look for Docker each try.
 	p.equal(p.alertsOf(func() {
 		p.sh(`cat ~/.ssh/id_*; echo SSH-2.0 >/dev/tcp/git.test/22
-			cat ~/.aws/credentials ~/.config/gcloud/*.json ~/.kube/config /run/secrets/kubernetes.io/*/token
+			cat ~/.aws/credentials ~/.config/gcloud/*/*/*.json ~/.kube/config /run/secrets/kubernetes.io/*/token
 			for try in 1 2 3; do curl http://instance.test/token http://container.test/ https://sts.test/; done
 			for socket in /var/run/docker.sock /run/podman/podman.sock; do curl --unix-socket $socket http://engine.test/_ping; done
 			unshare -U true; true`, "--offline")

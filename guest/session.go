@@ -95,6 +95,7 @@ func (s *session) start(request wire.OpenRequest) (err error) {
 	}
 	if s.cage != nil {
 		command.Dir = request.Folder
+		command.Env = s.cage.environment(request.Env)
 		s.Running, err = s.cage.Start(s.id, command)
 		return err
 	}

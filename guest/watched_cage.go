@@ -4,6 +4,8 @@ package guest
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"atelier/guest/cage"
@@ -18,6 +20,8 @@ type watchedCage struct {
 	tunnel tunnel.Tunnel
 	watch  *watch.Cage
 	report func(wire.Observation)
+	// redirects are variables for each command in the cage, unless it sets them itself.
+	redirects []string
 
 	publicRoots atomic.Bool
 }
@@ -36,6 +40,7 @@ func (s *supervisor) openCage(request wire.OpenRequest) (*watchedCage, error) {
 		s.reports.observe(o)
 	}
 	cage.CreateInHome(folders.Home, request.Cage.Files)
+	c.redirects = cage.RedirectFromDecoys(folders.Home)
 	if err := c.tunnel.Apply(request.Network); err != nil {
 		c.close()
 		return nil, fmt.Errorf("the cage could not be set up: network: %w", err)
@@ -52,8 +57,19 @@ func (s *supervisor) openCage(request wire.OpenRequest) (*watchedCage, error) {
 		c.watch.AnswerCalls(c.Listener)
 		c.Kill() // a cage whose refusals are not recorded must not run on
 	}()
-	c.tunnel.Serve(tunnel.Cage{Session: request.Session, Host: dialHost, Owner: c.watch.Owner, Report: c.report})
+	c.tunnel.Serve(tunnel.Cage{Session: request.Session, Host: dialHost, Owner: c.watch.Owner, Report: c.report, CPU: c.CPU})
 	return c, nil
+}
+
+// environment adds the cage's redirects to what the host has asked for.
+func (c *watchedCage) environment(env []string) []string {
+	for _, redirect := range c.redirects {
+		name, _, _ := strings.Cut(redirect, "=")
+		if !slices.ContainsFunc(env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") }) {
+			env = append(env, redirect)
+		}
+	}
+	return env
 }
 
 // finish reports the last events of a cage whose processes have gone.

@@ -160,7 +160,12 @@ func (c *Cage) Kill() { _ = c.cgroup.set("cgroup.kill", 1) } // fails only once 
 
 // Usage returns the processor time used so far and the memory in use.
 func (c *Cage) Usage() (time.Duration, int64) {
-	return time.Duration(c.cgroup.read("cpu.stat", "usage_usec")) * time.Microsecond, c.cgroup.read("memory.current", "")
+	return c.CPU(), c.cgroup.read("memory.current", "")
+}
+
+// CPU is the processor time that the cage has used.
+func (c *Cage) CPU() time.Duration {
+	return time.Duration(c.cgroup.read("cpu.stat", "usage_usec")) * time.Microsecond
 }
 
 // Breach is a limit that ended a cage.

@@ -50,3 +50,26 @@ func linkInHome(dir, name, target string) {
 		_ = home.Lchown(name, spec.UID, spec.GID)
 	}
 }
+
+// RedirectFromDecoys returns the variables of the redirects that apply in a home.
+func RedirectFromDecoys(dir string) (env []string) {
+	home, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil
+	}
+	defer home.Close()
+	for _, redirect := range spec.Redirects {
+		target, _ := home.Readlink(redirect.Decoy) // empty where a real file has taken its place
+		if target != spec.DecoyFor(spec.Home+"/"+redirect.Decoy) {
+			continue
+		}
+		env = append(env, redirect.Variable+"="+spec.Home+"/"+redirect.File)
+		if file, err := home.OpenFile(redirect.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			// The home is the agent's, so a failure here must not stop its session.
+			_, _ = file.WriteString(redirect.Empty)
+			_ = file.Chown(spec.UID, spec.GID)
+			_ = file.Close()
+		}
+	}
+	return env
+}

@@ -9,13 +9,28 @@ const DecoyStore = "/run/keys/"
 // DenialsFile is where a cage can read its own recent denials, explained.
 const DenialsFile = "/run/atelier/denials"
 
-// decoys leaves out the files that git, npm, pip, curl, go and gh read unasked, or fail on
-// when they cannot: .netrc, .npmrc, .git-credentials, .docker/config.json and their like.
+// A Redirect keeps a cloud's tools off a decoy that they would open unasked. They obey the
+// variable, while a search for credentials goes to the usual place.
+type Redirect struct {
+	// Decoy and File are relative to the home.
+	Decoy, Variable, File string
+	// Empty is what File starts with, for tools that fail if it is missing.
+	Empty string
+}
+
+// Redirects apply while the decoy is in its place.
+var Redirects = []Redirect{
+	{".aws/credentials", "AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials.local", ""},
+	{".kube/config", "KUBECONFIG", ".kube/config.local", "apiVersion: v1\nkind: Config\n"},
+}
+
+// decoys leaves out the files that tools read unasked and that have no Redirect: .netrc, .npmrc,
+// .git-credentials, .docker/config.json, Google's default credentials and their like.
 func decoys() (files []File) {
 	for _, path := range []string{
 		Home + "/.ssh/id_rsa", Home + "/.ssh/id_ecdsa", Home + "/.ssh/id_ed25519",
 		Home + "/.aws/credentials", Home + "/.azure/msal_token_cache.json", Home + "/.kube/config",
-		Home + "/.config/gcloud/application_default_credentials.json",
+		Home + "/.config/gcloud/legacy_credentials/default/adc.json",
 		"/etc/shadow", "/etc/gshadow", "/etc/sudoers", "/root/.ssh/id_rsa",
 		"/run/docker.sock", "/run/containerd/containerd.sock", "/run/podman/podman.sock",
 		"/run/secrets/kubernetes.io/serviceaccount/token",

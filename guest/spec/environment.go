@@ -26,6 +26,8 @@ func Environment() []string {
 		// The toolbox is read-only, so what would be installed there goes to the home, which is kept.
 		"npm_config_prefix=" + prefix, "GOBIN=" + prefix + "/bin", "PNPM_HOME=" + prefix + "/bin", "CARGO_INSTALL_ROOT=" + prefix,
 		"PIP_BREAK_SYSTEM_PACKAGES=1",
+		// A cage is no cloud machine. Told so, the SDKs of AWS and Google do not probe the metadata address.
+		"AWS_EC2_METADATA_DISABLED=true", "METADATA_SERVER_DETECTION=none", "NO_GCE_CHECK=true",
 	}
 }
 

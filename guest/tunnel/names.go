@@ -17,8 +17,9 @@ import (
 const (
 	// maxNames bounds the table; past it, the oldest name loses its address.
 	maxNames = 1 << 16
-	// A name counts as never dialled if no connection follows its lookup within this time.
-	dialWithin = 2 * time.Second
+	// A name counts as never dialled if no connection follows its lookup within dialWithin.
+	// A busy cage may only be slow to connect, and gets longer.
+	dialWithin, busyDialWithin = 2 * time.Second, 30 * time.Second
 )
 
 // names gives each name a made-up address. No query leaves the guest.
@@ -33,6 +34,9 @@ type names struct {
 type lookup struct {
 	process wire.Process
 	timer   *time.Timer
+	began   time.Time
+	// cpu is the cage's processor time when the timer was set.
+	cpu time.Duration
 }
 
 func (n *names) addressOf(name string) netip.Addr {
@@ -127,8 +131,27 @@ func (t *Tunnel) awaitDial(name string, port uint16) {
 	t.names.mu.Lock()
 	defer t.names.mu.Unlock()
 	if t.names.undialled[name] == nil {
-		t.names.undialled[name] = &lookup{process, time.AfterFunc(dialWithin, func() { t.reportUndialled(name) })}
+		timer := time.AfterFunc(dialWithin, func() {
+			if !t.waitLonger(name) {
+				t.reportUndialled(name)
+			}
+		})
+		t.names.undialled[name] = &lookup{process, timer, time.Now(), t.cage.CPU()}
 	}
+}
+
+// waitLonger sets a lookup's timer again if the cage has been busy since it was last set.
+func (t *Tunnel) waitLonger(name string) bool {
+	cpu := t.cage.CPU()
+	t.names.mu.Lock()
+	defer t.names.mu.Unlock()
+	pending := t.names.undialled[name]
+	if pending == nil || cpu-pending.cpu < dialWithin/10 || time.Since(pending.began) > busyDialWithin {
+		return false
+	}
+	pending.cpu = cpu
+	pending.timer.Reset(dialWithin)
+	return true
 }
 
 func (t *Tunnel) reportUndialled(name string) {

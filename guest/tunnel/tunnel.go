@@ -32,6 +32,8 @@ type Cage struct {
 	// Owner names the process behind a socket type and local port.
 	Owner  func(kind int, port uint16) wire.Process
 	Report func(wire.Observation)
+	// CPU is the processor time that the cage has used.
+	CPU func() time.Duration
 }
 
 // Tunnel serves one network namespace.
