@@ -175,6 +175,24 @@ func TestATripwireEndsARunOnceNobodyCanResumeIt(t *testing.T) {
 	r.sh("echo the pause has gone with it")
 }
 
+func TestAPauseThatOutlivesItsSessionLastsUntilResume(t *testing.T) {
+	r := start(t, options{})
+	defer r.attend()()
+	id := r.Launch(r.Script("sleep"))
+	r.process(id)
+	report := scanReport(id)
+	report.Exits = []wire.Exit{{Session: id}}
+	r.check(r.Guest().Report(report))
+	r.Until("the pause", func() bool { return len(r.State().Oversight.Pauses) == 1 })
+
+	other := r.Launch(allowing(r.Script("sleep"), "a.test"))
+	r.contains(r.Session(other).Notes, "requests will wait")
+	ask(r, control.Resume.Call, "me")
+	response := must(r.process(other).HTTP().Get("https://a.test/"))
+	defer response.Body.Close()
+	r.equal(response.StatusCode, http.StatusOK)
+}
+
 func TestKillingAStartLiftsThePauseOfItsSetup(t *testing.T) {
 	r := start(t, withSetup("sleep"))
 	r.attend()

@@ -75,10 +75,13 @@ func (f *logFlags) run(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
+// noProject names the journal of the decisions that belong to no one project.
+const noProject = "(all projects)"
+
 // journalSource is a journal's folder, and the folder of its project if it has one.
 type journalSource struct{ dir, project string }
 
-func (s journalSource) name() string { return escape.Line(cmp.Or(s.project, "(all projects)")) }
+func (s journalSource) name() string { return escape.Line(cmp.Or(s.project, noProject)) }
 
 // naming adds to an error which journal it is about, where there are several.
 func (f *logFlags) naming(source journalSource, err error) error {
@@ -105,24 +108,29 @@ func (f *logFlags) journals(cmd *cobra.Command) (journals []journalSource, _ err
 
 // followJournals prints until it is interrupted. With --all it takes up projects that are made meanwhile.
 func (f *logFlags) followJournals(cmd *cobra.Command, journals []journalSource, filter journal.Filter) (err error) {
-	readers := map[string]*journal.Reader{}
-	warned := map[string]bool{}
+	type followed struct {
+		reader  *journal.Reader
+		printer recordPrinter
+		warned  bool
+	}
+	known := map[string]*followed{}
 	for {
 		for _, source := range journals {
-			if readers[source.dir] == nil {
-				readers[source.dir] = journal.NewReader(source.dir, filter)
+			one := known[source.dir]
+			if one == nil {
+				one = &followed{reader: journal.NewReader(source.dir, filter), printer: f.printer(source)}
+				known[source.dir] = one
 			}
-			printer := f.printer(source)
-			readErr := readers[source.dir].CatchUp(printer.add)
-			if err := printer.flush(); err != nil {
+			readErr := one.reader.CatchUp(one.printer.add)
+			if err := one.printer.flush(); err != nil {
 				return err
 			}
 			if readErr != nil && !f.all {
 				return readErr
 			}
 			// One bad journal must not stop the others from being shipped.
-			if readErr != nil && !warned[source.dir] {
-				warned[source.dir] = true
+			if readErr != nil && !one.warned {
+				one.warned = true
 				say("%v", f.naming(source, readErr))
 			}
 		}
@@ -154,7 +162,7 @@ func (f *logFlags) printer(source journalSource) recordPrinter {
 	case !f.all:
 		return &textPrinter{}
 	case source.project == "":
-		return &textPrinter{prefix: fmt.Sprintf("%-16s", "(all projects)")}
+		return &textPrinter{prefix: fmt.Sprintf("%-16s", noProject)}
 	}
 	return &textPrinter{prefix: fmt.Sprintf("%-15s ", escape.Line(filepath.Base(source.project)))}
 }

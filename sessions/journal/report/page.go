@@ -151,6 +151,7 @@ func (p *page) notePath(key string, e event.Event) {
 // killed, so it is not counted here.
 func (p *page) addUnfinished(e event.Event) {
 	p.Hosts.addUncounted(e.Target, e.Target, e)
+	e.Action = "" // so that it shares a row with its end
 	key := summaryOfAnyPath(e)
 	p.Timeline.addUncounted(key, explain.Summary(e), e)
 	p.notePath(key, e)

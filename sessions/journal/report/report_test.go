@@ -67,6 +67,23 @@ func TestPrivateTextNeedsFull(t *testing.T) {
 	}
 }
 
+func TestASlowRequestIsShownAndCountedOnce(t *testing.T) {
+	ended := event.Event{Session: "1", Kind: event.Egress, Verdict: event.Allow, Target: "slow.test:443", Method: "GET", Path: "/"}
+	begun := ended
+	begun.Action = event.StillOpen
+	rows := regexp.MustCompile(`(?m)^<tr><td.*slow\.test.*$`)
+	times := regexp.MustCompile(`<td class="fit( n)? dim">[^<]*`)
+	rowsOf := func(events ...event.Event) string {
+		return times.ReplaceAllString(strings.Join(rows.FindAllString(render(t, Options{}, events...), -1), "\n"), "")
+	}
+	if quick, slow := rowsOf(ended, ended), rowsOf(begun, begun, ended, ended); quick != slow {
+		t.Errorf("quick:\n%s\nslow:\n%s", quick, slow)
+	}
+	if rowsOf(begun) == "" {
+		t.Error("a request that never ended is missing")
+	}
+}
+
 func TestAnUnknownSessionIsAnError(t *testing.T) {
 	var page bytes.Buffer
 	if err := Write(&page, Options{Journal: t.TempDir(), Session: "9"}); err == nil || page.Len() > 0 {
