@@ -7,8 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
-
-	"atelier/sessions/event"
 )
 
 const goTest = `package quiet
@@ -51,17 +49,7 @@ func TestOrdinaryWorkIsQuiet(t *testing.T) {
 		echo 'int main() {}' > main.c; make main; ./main
 		git init -q; git add .; git -c user.name=a -c user.email=a@ok.test commit -qm first; git clone -q . ../clone; git gc -q
 		wait $python`, "--offline")
-	routine := 0
-	for _, e := range p.events() {
-		if e.Routine {
-			routine++
-		} else if e.Kind == event.Denial || e.Kind == event.Alert {
-			t.Errorf("%+v", e)
-		}
-	}
-	if routine == 0 {
-		t.Error("no probe was seen at all, not even Node's for io_uring")
-	}
+	p.quiet(p.events())
 	p.equal(p.must("log", "--kind", "denial"), "")
 	p.contains(p.must("log", "--kind", "denial", "--routine"), "io_uring_setup")
 }

@@ -28,6 +28,7 @@ func Environment() []string {
 		"PIP_BREAK_SYSTEM_PACKAGES=1",
 		// A cage is no cloud machine. Told so, the SDKs of AWS and Google do not probe the metadata address.
 		"AWS_EC2_METADATA_DISABLED=true", "METADATA_SERVER_DETECTION=none", "NO_GCE_CHECK=true",
+		"GCE_METADATA_IP=127.0.0.1:9", // for the Python library before it knew NO_GCE_CHECK
 	}
 }
 

@@ -1,6 +1,7 @@
 package toolbox
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -39,6 +40,16 @@ func readInto(text *string) func(io.Reader) error {
 	}
 }
 
+func readLinesInto(set map[string]bool) func(io.Reader) error {
+	return func(output io.Reader) error {
+		lines := bufio.NewScanner(io.LimitReader(output, 16<<20))
+		for lines.Scan() {
+			set[lines.Text()] = true
+		}
+		return lines.Err()
+	}
+}
+
 const (
 	// prepareRoot makes a root in which dpkg can work. What it changes lands in /data/added.
 	// The layers of one overlay may not lie in each other, so dpkg's state goes through another.
@@ -56,13 +67,17 @@ apt="apt-get -qq -o Dir::Etc=$HOME/apt -o Dir::State=$HOME -o Dir::State::status
 $apt update --error-on=any >&2
 $apt install -y --download-only --no-install-recommends --no-remove %s >&2`
 
+	// install prints the files that the packages ship in /etc. Those are public, unlike the keys that their scripts may make there.
 	install = `cd /data/root; mount --bind /data/workspaces/*/home/debs debs
 printf '#!/bin/sh\nexit 101\n' >usr/sbin/policy-rc.d; chmod +x usr/sbin/policy-rc.d
 for n in 1 2 3 4 5 6 7 8; do mkdir -p usr/share/man/man$n; done # Java and PostgreSQL put links there
 export DEBIAN_FRONTEND=noninteractive PATH=/usr/sbin:/usr/bin
 chroot . sh -ec 'set -- /debs/*.deb; [ -e "$1" ] || exit 0
   dpkg --force-unsafe-io --force-depends --path-exclude="/usr/share/doc/*" --path-exclude="/usr/share/man/*" --unpack "$@"; dpkg --configure -a' >&2
-rm usr/sbin/policy-rc.d; mkdir added; mount --bind /data/added added
+rm usr/sbin/policy-rc.d
+cat /data/added/var/lib/dpkg/info/*.list 2>/dev/null | sed -n '\:^/etc/ssl/private:d; \:^/etc/:p'`
+
+	export = `cd /data/root; mkdir added; mount --bind /data/added added
 chroot . tar -cC added --exclude=./added --exclude=./var .`
 )
 
@@ -88,7 +103,7 @@ func (b Builder) Packages(ctx context.Context, listed []string) (Layer, error) {
 		return Layer{}, err
 	}
 	layer := Layer{ID: "packages", Kind: Packages, Name: strings.Join(names, " ")}
-	return b.ensure(ctx, layer, base, func(ctx context.Context, layer *Layer, out *disk) error {
+	return b.ensure(ctx, layer, base+install, func(ctx context.Context, layer *Layer, out *disk) error {
 		if b.Offline {
 			return errOffline
 		}
@@ -105,9 +120,13 @@ func (b Builder) Packages(ctx context.Context, listed []string) (Layer, error) {
 				return err
 			}
 			b.Progress("installing " + layer.Name + " in a scratch VM")
-			return run(Job{Script: install, Root: true}, func(archive io.Reader) error {
+			shipped := map[string]bool{}
+			if err := run(Job{Script: install, Root: true}, readLinesInto(shipped)); err != nil {
+				return err
+			}
+			return run(Job{Script: export, Root: true}, func(archive io.Reader) error {
 				return out.addTar(ctx, archive, func(name string) string {
-					if image.InToolbox(name) {
+					if image.InToolbox(name) || shipped[name] && strings.HasPrefix(name, "/etc/") {
 						return name
 					}
 					return ""
