@@ -5,8 +5,6 @@ package e2e
 import (
 	"strings"
 	"testing"
-
-	"atelier/sessions/event"
 )
 
 // honestWork is what real projects do with tools that the default toolbox lacks. Each script
@@ -37,22 +35,12 @@ var honestWork = []struct{ name, script, result string }{
 		"CredentialsProviderError\nCould not load the default credentials"},
 }
 
-// quiet fails for each denial or alert that the user would be shown.
-func (p *project) quiet(events []event.Event) {
-	p.Helper()
-	for _, e := range events {
-		if !e.Routine && (e.Kind == event.Denial || e.Kind == event.Alert || e.Verdict == event.Deny) {
-			p.Errorf("%+v", e)
-		}
-	}
-}
-
 func TestLongHonestWorkIsQuiet(t *testing.T) {
 	inLongRun(t)
 	p := newUser(t)
 	p.accept(`packages = ["postgresql", "chromium", "default-jdk-headless", "autoconf", "python3-boto3", "python3-google-auth", "kubectl"]`)
 	p.sh("npm install --prefix ~/sdks @aws-sdk/credential-provider-node@3 google-auth-library@10", "--registry", "npm")
-	p.quiet(p.events())
+	p.equal(needingAttention(p.events()), "")
 	for _, work := range honestWork {
 		t.Run(work.name, func(t *testing.T) {
 			p := p.in(t)
@@ -63,7 +51,7 @@ func TestLongHonestWorkIsQuiet(t *testing.T) {
 			if ended.code != 0 || strings.TrimSpace(ended.stdout) != work.result {
 				t.Errorf("want %q, got %v", work.result, ended)
 			}
-			p.quiet(p.events()[before:])
+			p.equal(needingAttention(p.events()[before:]), "")
 		})
 	}
 
@@ -76,6 +64,6 @@ func TestLongHonestWorkIsQuiet(t *testing.T) {
 		p.settings("debug = true")
 		before := len(p.events())
 		p.contains(p.trySh(leaky).stderr, "detected memory leaks")
-		p.quiet(p.events()[before:])
+		p.equal(needingAttention(p.events()[before:]), "")
 	})
 }

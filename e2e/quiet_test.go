@@ -49,7 +49,7 @@ func TestOrdinaryWorkIsQuiet(t *testing.T) {
 		echo 'int main() {}' > main.c; make main; ./main
 		git init -q; git add .; git -c user.name=a -c user.email=a@ok.test commit -qm first; git clone -q . ../clone; git gc -q
 		wait $python`, "--offline")
-	p.quiet(p.events())
+	p.equal(needingAttention(p.events()), "")
 	p.equal(p.must("log", "--kind", "denial"), "")
 	p.contains(p.must("log", "--kind", "denial", "--routine"), "io_uring_setup")
 }
