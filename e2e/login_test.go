@@ -24,6 +24,21 @@ type authorizer struct {
 	// issued counts the answers. The tokens of the nth end in n.
 	issued   int
 	lifetime int
+	// refused counts the refresh tokens that it turned down.
+	refused int
+}
+
+// revoke makes the tokens that it has issued worthless.
+func (a *authorizer) revoke() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.issued++
+}
+
+func (a *authorizer) refusals() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.refused
 }
 
 func (a *authorizer) access() string {
@@ -54,6 +69,7 @@ func (a *authorizer) serve(w http.ResponseWriter, r *http.Request) {
 	case !strings.HasSuffix(r.URL.Path, "/oauth/token"):
 		http.NotFound(w, r)
 	case fields["code"] != "good-code" && fields["refresh_token"] != fmt.Sprint("sk-real-refresh-", a.issued):
+		a.refused++
 		http.Error(w, `{"error": "invalid_grant"}`, http.StatusBadRequest)
 	default:
 		a.issued++
@@ -140,6 +156,13 @@ func TestLongAgentsSignInThemselves(t *testing.T) {
 		p.contains(p.must(slices.Concat(v.as(hosts...), []string{"--env", "CLAUDE_CODE_GZIP_REQUEST_BODIES=1", agent}, arguments, []string{"Take the four steps."})...), lastWords)
 		requests, _ := v.seen()
 		p.equal(slices.ContainsFunc(requests, func(r *http.Request) bool { return r.Header.Get("Content-Encoding") != "" }), true)
+
+		// The vendor forgets the sign-in.
+		server.revoke()
+		v.rejectsAll.Store(true)
+		ended := p.try(slices.Concat(v.as(hosts...), []string{agent}, arguments, []string{"Take the four steps."})...)
+		p.contains(ended.stdout+ended.stderr, "atelier login "+agent)
+		p.equal(server.refusals(), 1)
 		return p
 	}
 	comeBack := func(w *window) {

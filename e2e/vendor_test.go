@@ -43,6 +43,8 @@ type vendor struct {
 	scripts []string
 	// noSockets turns Codex to plain requests.
 	noSockets atomic.Bool
+	// rejectsAll takes no credential for a model.
+	rejectsAll atomic.Bool
 }
 
 var vendorHosts = []string{"api.anthropic.com", "api.openai.com", "chatgpt.com", "generativelanguage.googleapis.com"}
@@ -53,6 +55,8 @@ func (p *project) serveVendor(others http.HandlerFunc) *vendor {
 	v.mock = p.serve(func(w http.ResponseWriter, r *http.Request) {
 		path := r.URL.Path
 		switch {
+		case v.rejectsAll.Load() && (strings.HasSuffix(path, "/messages") || strings.HasSuffix(path, "/responses")):
+			w.WriteHeader(http.StatusUnauthorized)
 		case r.Header.Get("Upgrade") != "" && v.noSockets.Load():
 			w.WriteHeader(http.StatusUpgradeRequired)
 		case r.Header.Get("Upgrade") != "":

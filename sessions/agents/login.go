@@ -28,6 +28,18 @@ const (
 	maxTokenBody = 1 << 20
 )
 
+// signedOut is a failure that only a new sign-in mends.
+type signedOut string
+
+func (s signedOut) Error() string { return string(s) }
+
+// challenged reports whether a vendor's front server took the request for a bot's.
+func challenged(response *http.Response) bool {
+	return response.Header.Get("Cf-Mitigated") == "challenge"
+}
+
+const challengeText = "the vendor wants proof of a browser, which an agent cannot give; try another network, or an API key"
+
 // grant is a sign-in as the host keeps it.
 type grant struct {
 	Access  string    `json:"access"`
@@ -39,6 +51,8 @@ type grant struct {
 	// Client holds the fields that named the program to the server, and Form how it sent them.
 	Client map[string]string `json:"client"`
 	Form   bool              `json:"form,omitempty"`
+	// UserAgent is the program's own, since a vendor may challenge any other.
+	UserAgent string `json:"user_agent,omitempty"`
 	// Profile is what the vendor said of the account's plan, at the time Profiled.
 	Profile  map[string]any `json:"profile,omitempty"`
 	Profiled time.Time      `json:"profiled,omitzero"`
@@ -126,12 +140,12 @@ func forget(record config.Record[grant]) error {
 func (a Account) token(ctx context.Context, transport http.RoundTripper, rejected string) (string, error) {
 	g, err := a.freshGrant(ctx, transport, rejected)
 	if err == nil && g.Access == "" {
-		err = errors.New("nobody is signed in")
+		err = signedOut("nobody is signed in")
 	}
-	if err != nil {
+	if _, isOut := errors.AsType[signedOut](err); isOut {
 		return "", fmt.Errorf("%w; run `atelier login %s`", err, a.preset.Name)
 	}
-	return g.Access, nil
+	return g.Access, err
 }
 
 // freshGrant refreshes the sign-in if it needs that. A server may honour a refresh token only once,
@@ -160,7 +174,7 @@ func (a Account) freshGrant(ctx context.Context, transport http.RoundTripper, re
 
 func (g *grant) refresh(ctx context.Context, transport http.RoundTripper, address string) error {
 	if g.Refresh == "" {
-		return errors.New("the sign-in has run out")
+		return signedOut("the sign-in has run out")
 	}
 	// Once sent, the old token is spent, so the answer is awaited even if the agent has given up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), refreshTime)
@@ -183,6 +197,9 @@ func (g *grant) refresh(ctx context.Context, transport http.RoundTripper, addres
 		return err
 	}
 	request.Header = http.Header{"Content-Type": {kind}, "Accept": {"application/json"}}
+	if g.UserAgent != "" {
+		request.Header.Set("User-Agent", g.UserAgent)
+	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return fmt.Errorf("renew the sign-in: %w", err)
@@ -192,8 +209,13 @@ func (g *grant) refresh(ctx context.Context, transport http.RoundTripper, addres
 	if err != nil {
 		return fmt.Errorf("renew the sign-in: %w", err)
 	}
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the server would not renew the sign-in (status %d)", response.StatusCode)
+	switch status := response.StatusCode; {
+	case status == http.StatusOK:
+		return g.take(answer)
+	case challenged(response):
+		return errors.New("renew the sign-in: " + challengeText)
+	case status == http.StatusBadRequest || status == http.StatusUnauthorized:
+		return signedOut(fmt.Sprintf("the vendor would not renew the sign-in (status %d)", status))
 	}
-	return g.take(answer)
+	return fmt.Errorf("renew the sign-in: the vendor answered with status %d", response.StatusCode)
 }

@@ -27,6 +27,13 @@ type SignIn struct {
 
 	// rejected is the last access token that a server turned down.
 	rejected atomic.Value
+	// ended is set once the vendor has refused to renew a sign-in, so that it is asked only once.
+	ended atomic.Pointer[endedSignIn]
+}
+
+type endedSignIn struct {
+	access string
+	err    error
 }
 
 // Join adds the sign-in to a session's policy.
@@ -51,7 +58,16 @@ func (s *SignIn) Join(policy *egress.Policy) {
 }
 
 func (s *SignIn) current(ctx context.Context) (string, error) {
-	return s.token(ctx, s.Transport, s.rejected.Load().(string))
+	_, before, _ := s.read() // token reports a damaged record
+	if ended := s.ended.Load(); ended != nil && ended.access == before.Access {
+		return "", ended.err
+	}
+	token, err := s.token(ctx, s.Transport, s.rejected.Load().(string))
+	if _, isOut := errors.AsType[signedOut](err); isOut {
+		err = egress.SignedOut(err.Error())
+		s.ended.Store(&endedSignIn{before.Access, err})
+	}
+	return token, err
 }
 
 func (s *SignIn) isEndpoint(q rule.Request) bool {
@@ -107,6 +123,11 @@ func (s *SignIn) wrap(q rule.Request, next http.RoundTripper) http.RoundTripper 
 				s.rejected.Store(g.Access)
 			}
 		}
+		if err == nil && challenged(response) {
+			_ = response.Body.Close() // it is a page of script, which the agent would print
+			message, _ := json.Marshal(map[string]any{"error": map[string]string{"message": "Atelier: " + challengeText}})
+			return jsonResponse(r, http.StatusForbidden, message), nil
+		}
 		return response, err
 	})
 }
@@ -150,7 +171,7 @@ func (s *SignIn) exchange(q rule.Request, r *http.Request, next http.RoundTrippe
 }
 
 func (s *SignIn) keep(r *http.Request, answer []byte, fields map[string]string, form bool) (*http.Response, error) {
-	g := grant{Began: time.Now(), Client: map[string]string{}, Form: form}
+	g := grant{Began: time.Now(), Client: map[string]string{}, Form: form, UserAgent: r.UserAgent()}
 	for _, name := range []string{"client_id", "client_secret"} {
 		if fields[name] != "" {
 			g.Client[name] = fields[name]

@@ -26,6 +26,7 @@ func answering(status int, body string) roundTripper {
 func through(s *SignIn, address, body string, server roundTripper) string {
 	request := must(http.NewRequest(http.MethodPost, address, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer LEAK-access")
+	request.Header.Set("User-Agent", "the-agent/1")
 	q := rule.Request{Scheme: rule.HTTPS, Host: request.Host, Port: 443, Method: request.Method, Path: request.URL.Path}
 	response, err := s.wrap(q, server).RoundTrip(request)
 	if err != nil {
@@ -63,6 +64,7 @@ func TestManyWaitForOneRenewal(t *testing.T) {
 		if sent := string(must(io.ReadAll(r.Body))); sent != "client_id=app&grant_type=refresh_token&refresh_token=LEAK-refresh" {
 			t.Error(sent)
 		}
+		expect(t, r.UserAgent(), "the-agent/1")
 		return answering(200, fmt.Sprintf(`{"access_token": "renewal %d", "expires_in": 3600}`, renewals.Add(1)))(r)
 	})
 	var all sync.WaitGroup
@@ -75,11 +77,35 @@ func TestManyWaitForOneRenewal(t *testing.T) {
 func TestARejectedTokenIsRenewed(t *testing.T) {
 	s, _ := signedIn(t, 3600)
 	through(s, "https://chatgpt.com/backend-api/codex/responses", "", answering(401, ""))
-	s.Transport = answering(400, "")
+	s.Transport = answering(503, "")
 	_, err := s.current(t.Context())
-	expect(t, fmt.Sprint(err), "would not renew", "atelier login codex")
+	expect(t, fmt.Sprint(err), "status 503")
 	s.Transport = answering(200, `{"access_token": "renewed"}`)
 	expect(t, must(s.current(t.Context())), "renewed")
+}
+
+func TestADeadSignInIsTriedOnceUntilTheNextLogin(t *testing.T) {
+	s, _ := signedIn(t, 1)
+	for _, server := range []roundTripper{answering(400, `{"error": "invalid_grant"}`), answering(200, `{"access_token": "asked again"}`)} {
+		s.Transport = server
+		_, err := s.current(t.Context())
+		expect(t, fmt.Sprint(err), "would not renew", "atelier login codex")
+	}
+	must(0, s.user.Write(grant{Access: "signed in anew"}))
+	expect(t, must(s.current(t.Context())), "signed in anew")
+}
+
+func TestABotChallengeIsSaidInPlainWords(t *testing.T) {
+	s, _ := signedIn(t, 1)
+	challenge := roundTripper(func(r *http.Request) (*http.Response, error) {
+		response := jsonResponse(r, http.StatusForbidden, []byte("<script>LEAK</script>"))
+		response.Header.Set("Cf-Mitigated", "challenge")
+		return response, nil
+	})
+	expect(t, through(s, "https://chatgpt.com/backend-api/codex/responses", "", challenge), "proof of a browser")
+	s.Transport = challenge
+	_, err := s.current(t.Context())
+	expect(t, fmt.Sprint(err), "proof of a browser")
 }
 
 func TestThePlanOutlivesTheSignIn(t *testing.T) {

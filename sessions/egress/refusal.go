@@ -36,6 +36,12 @@ func refuse(code event.Code, format string, args ...any) *refusal {
 	return &refusal{rule: code, reason: fmt.Sprintf(format, args...)}
 }
 
+// SignedOut is the error for a secret whose sign-in has ended. The program gets a refusal, where
+// any other error would be a server's failure, which agents retry for minutes.
+func SignedOut(reason string) error {
+	return &refusal{rule: event.SignedOut, reason: reason, remedy: "Trying again does not help until your user has done that."}
+}
+
 func deniedBy(e *entry) *refusal {
 	why := "Your user denied this on purpose. "
 	if e.Source == ByOwnAddress {

@@ -17,6 +17,7 @@ const (
 	NameMismatch   Code = "mismatch"   // the dialled name, the TLS name and the Host header differ
 	BadProtocol    Code = "protocol"   // it is not HTTP or a WebSocket, or not TCP
 	SecretMisuse   Code = "secret"     // a foreign credential for a bound host, or a placeholder for another host
+	SignedOut      Code = "sign-in"    // the vendor would not renew the agent's sign-in
 	VendorRefused  Code = "vendor"     // it would have a model's vendor contact what is not allowed
 	Unreadable     Code = "unreadable" // it goes to a model, and the gateway cannot read it
 	WrongRegistry  Code = "registry"   // the package has to come from another registry

@@ -54,6 +54,7 @@ var checkFixes = map[event.Code]string{
 	event.NameMismatch:   "The program has to use one name for the connection, for TLS and in the Host header.",
 	event.BadProtocol:    "A protocol other than HTTP needs a tcp://HOST:PORT rule.",
 	event.SecretMisuse:   "Have the program send the secret's placeholder over HTTPS, and no other credential.",
+	event.SignedOut:      "Sign in again with atelier login AGENT. The session then goes on with the new sign-in.",
 	event.WrongRegistry:  "The package has to come from where your own tools' settings say. Change those if they are wrong.",
 	event.Frozen:         "Record it: run the same command in a session started with --registry-mode record.",
 	event.Offline:        "Start the session without --offline.",
