@@ -101,10 +101,11 @@ var mappingTests = []networkTest{
 	{"cargo knows the user's other registries", func(n *network) {
 		n.needs("cargo")
 		settings := n.hostFile("config.toml", "[source.crates-io]\nreplace-with = 'mirror'\n[registries.mirror]\nindex = 'sparse+https://public.test/'\n")
-		n.env = append(n.env, "CARGO_HOME="+filepath.Dir(settings), "CARGO_REGISTRIES_OUR_CORP_INDEX=sparse+https://corp.test/")
+		n.env = append(n.env, "CARGO_HOME="+filepath.Dir(settings), "CARGO_REGISTRIES_OUR_CORP_INDEX=sparse+https://corp.test/", "CARGO_REGISTRIES_OUR_CORP_TOKEN=sk-real-cargo")
 		crate := n.packed(false, "pad-1.0.0/Cargo.toml", "[package]\nname = 'pad'\nversion = '1.0.0'\n", "pad-1.0.0/src/lib.rs", "// ours")
 		server, flags := n.registry("cargo", map[string]string{
-			"corp.test/config.json":           `{"dl":"https://corp.test/dl"}`,
+			"corp.test":                       "sk-real-cargo",
+			"corp.test/config.json":           `{"dl":"https://corp.test/dl","auth-required":true}`,
 			"corp.test/3/p/pad":               fmt.Sprintf(`{"name":"pad","vers":"1.0.0","deps":[],"features":{},"cksum":"%x"}`, sha256.Sum256([]byte(crate))),
 			"corp.test/dl/pad/1.0.0/download": crate,
 		})
@@ -114,12 +115,13 @@ var mappingTests = []networkTest{
 	}},
 }
 
-func TestLongEveryManagerKeepsToAScopesRegistry(t *testing.T) {
+func TestLongEveryManagerInstallsFromPrivateRegistries(t *testing.T) {
 	inLongRun(t)
 	p := newUser(t).ownLayers()
-	p.writeInHome(".npmrc", "@corp:registry=https://corp.test/\n")
-	server, flags := (&network{project: p}).registry("npm", p.npmPackage("corp.test", "@corp/x", "// ours"))
-	flags = append(flags, server.as(p.hostOf(p.onHost("npm config get registry")))...)
+	server, flags := (&network{project: p}).registry("npm", together(
+		map[string]string{"corp.test": "Bearer sk-real-corp", "mirror.test": "Bearer sk-real-mirror"},
+		p.npmPackage("corp.test", "@corp/x", "// ours"), p.npmPackage("mirror.test", "pad", "// padded")))
+	p.writeInHome(".npmrc", "@corp:registry=https://corp.test/\n//corp.test/:_authToken=sk-real-corp\n//mirror.test/:_authToken=sk-real-mirror\n")
 	for toolchain, add := range map[string]string{
 		"pnpm@10.12.1": "pnpm add", "pnpm@12.31.0": "pnpm add", "bun@1.5.0": "bun add", "yarn@1.22.22": "yarn add",
 		"yarn@4.9.1": "YARN_NODE_LINKER=node-modules yarn add",
@@ -127,9 +129,17 @@ func TestLongEveryManagerKeepsToAScopesRegistry(t *testing.T) {
 		t.Run(toolchain, func(t *testing.T) {
 			p := p.in(t)
 			p.settings(fmt.Sprintf("toolchains = [%q]", toolchain))
-			p.contains(p.sh("cd $(mktemp -d); echo {} > package.json; sh -c '"+add+" @corp/x' >&2; cat node_modules/@corp/x/index.js", flags...), "// ours")
+			p.sh("true") // installs it, from the real registry
+			p.env = append(slices.Clone(p.env), "npm_config_registry=https://mirror.test/")
+			install := "export HOME=$(mktemp -d); export {npm,pnpm}_config_store_dir=~/store; mkdir ~/app; cd ~/app; echo {} > package.json\n" +
+				"sh -c '" + add + " @corp/x pad' >&2; cat node_modules/{@corp/x,pad}/index.js"
+			p.equal(p.sh(install, append(flags, "--registry-mode", "record")...), "// ours// padded")
+			server.seen()
+			p.equal(p.sh(install, append(flags, "--offline")...), "// ours// padded")
+			p.equal(server.lines(), "")
 		})
 	}
+	p.guestHoldsNoSecret()
 }
 
 // withoutPackageTools takes npm, pip, go and cargo from the user, and every variable of theirs.

@@ -55,10 +55,14 @@ func (p *project) packed(zipped bool, files ...string) string {
 	return asTar.String()
 }
 
-// registry serves files by host and path, and returns the flags that lead to it.
+// registry serves files by host and path, and returns the flags that lead to it. The entry for
+// a bare host is the Authorization that it wants.
 func (n *network) registry(ecosystem string, files map[string]string) (*mock, []string) {
 	server := n.serve(func(w http.ResponseWriter, r *http.Request) {
-		if content, found := files[r.Host+r.URL.Path]; found {
+		if login := files[r.Host]; r.Header.Get("Authorization") != login {
+			w.Header().Set("WWW-Authenticate", "Cargo")
+			http.Error(w, "who are you?", http.StatusUnauthorized)
+		} else if content, found := files[r.Host+r.URL.Path]; found {
 			_, _ = io.WriteString(w, content)
 		} else {
 			http.NotFound(w, r)
@@ -83,10 +87,12 @@ func (n *network) recordThenFreeze(server *mock, flags []string, record, frozen,
 
 var registryTests = []networkTest{
 	{"npm ci works frozen", func(n *network) {
-		n.env = append(n.env, "NPM_CONFIG_REGISTRY=https://npm.test/mirror/")
+		n.env = append(n.env, "NPM_CONFIG_REGISTRY=https://npm.test/mirror/", "CORP_TOKEN=sk-real-npm",
+			"npm_config_userconfig="+n.hostFile("npmrc", "//npm.test/:_authToken=${CORP_TOKEN}"))
 		const manifest = `{"name":"@team/pad","version":"1.0.0","dist":{"tarball":"https://npm.test/mirror/@team/pad/-/pad-1.0.0.tgz"}}`
 		server, flags := n.registry("npm", map[string]string{
-			"npm.test/mirror/@team/pad":                 `{"name":"@team/pad","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":` + manifest + `}}`,
+			"npm.test":                  "Bearer sk-real-npm",
+			"npm.test/mirror/@team/pad": `{"name":"@team/pad","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":` + manifest + `}}`,
 			"npm.test/mirror/@team/pad/-/pad-1.0.0.tgz": n.packed(false, "package/package.json", manifest, "package/index.js", "// padded"),
 		})
 		const show = " --cache /tmp/cache && cat node_modules/@team/pad/index.js"
@@ -99,9 +105,10 @@ var registryTests = []networkTest{
 	}},
 	{"go mod download works frozen and offline", func(n *network) {
 		n.needs("go")
-		n.env = append(n.env, "GOPROXY=https://go.test,direct", "GOSUMDB=off")
+		n.env = append(n.env, "GOPROXY=https://go.test,direct", "GOSUMDB=off", "NETRC="+n.hostFile("netrc", "machine go.test login me password sk-real-go"))
 		const module = "module example.com/Pad\n"
 		server, flags := n.registry("go", map[string]string{
+			"go.test": "Basic bWU6c2stcmVhbC1nbw==",
 			"go.test/example.com/!pad/@v/v1.0.0.info": `{"Version":"v1.0.0"}`,
 			"go.test/example.com/!pad/@v/v1.0.0.mod":  module,
 			"go.test/example.com/!pad/@v/v1.0.0.zip":  n.packed(true, "example.com/Pad@v1.0.0/go.mod", module, "example.com/Pad@v1.0.0/pad.go", "package pad"),
@@ -115,8 +122,10 @@ var registryTests = []networkTest{
 		n.contains(n.trySh(download, append(flags, "--offline")...).stderr, "403", "never recorded")
 	}},
 	{"pip reads its index and the files that it links to", func(n *network) {
-		n.env = append(n.env, "PIP_INDEX_URL=https://pip.test/simple", "PIP_CONFIG_FILE="+os.DevNull, "PIP_EXTRA_INDEX_URL=")
+		n.env = append(n.env, "PIP_INDEX_URL=https://pip.test/simple", "PIP_CONFIG_FILE="+os.DevNull, "PIP_EXTRA_INDEX_URL=",
+			"NETRC="+n.hostFile("netrc", "machine pip.test login me password sk-real-pip"))
 		server, flags := n.registry("pip", map[string]string{
+			"pip.test":             "Basic bWU6c2stcmVhbC1waXA=",
 			"pip.test/simple/pad/": `<!DOCTYPE html><a href="https://files.test/ab/pad-1.0-py3-none-any.whl">pad-1.0-py3-none-any.whl</a>`,
 			"files.test/ab/pad-1.0-py3-none-any.whl": n.packed(true, "pad.py", "# padded", "pad-1.0.dist-info/RECORD", "",
 				"pad-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: pad\nVersion: 1.0\n", "pad-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"),

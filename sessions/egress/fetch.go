@@ -104,8 +104,8 @@ func (f *flow) follow(header, sent http.Header, from registry.Registry) (*http.R
 	q := f.request
 	for hop := range maxRedirects + 1 {
 		out := (&http.Request{Method: f.request.Method, URL: q.URL(), Header: header.Clone()}).WithContext(f.outbound())
-		if login := from.Login(); login != nil && from.Serves(q) {
-			out.Header.Set("Authorization", basic(login))
+		if login := from.Login(); login.Header != "" && from.Serves(q) {
+			out.Header.Set("Authorization", login.Header)
 		}
 		if hop == 0 {
 			secrets := s.secretsFor(q)

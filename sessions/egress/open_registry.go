@@ -22,8 +22,8 @@ func (s *Session) addRegistriesLocked(more []registry.Registry) {
 		all = slices.Clone(*before)
 	}
 	for _, r := range more {
-		if password, _ := r.Login().Password(); len(password) >= registry.MinPassword {
-			s.Conceal(password)
+		if secret := r.Login().Secret; len(secret) >= registry.MinPassword {
+			s.Conceal(secret)
 		}
 		if _, isOpen := s.implicitHits[registryRule(r)]; !isOpen {
 			s.implicitHits[registryRule(r)] = 0

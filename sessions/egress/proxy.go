@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
@@ -23,7 +22,7 @@ func (s *Session) proxyFor(scheme rule.Scheme, host string, port uint16) *url.UR
 	}
 	proxy, _ := s.policy.Proxy.ProxyFunc()(&url.URL{Scheme: string(scheme), Host: rule.Authority(host, port)})
 	if proxy != nil {
-		registry.HideLogin(proxy.User)
+		registry.BasicLogin(proxy.User).Hide()
 	}
 	return proxy
 }
@@ -63,7 +62,7 @@ func (s *Session) tunnel(ctx context.Context, proxy *url.URL, destination string
 func askForTunnel(conn net.Conn, user *url.Userinfo, destination string) error {
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: destination}, Host: destination, Header: http.Header{}}
 	if user != nil {
-		request.Header.Set("Proxy-Authorization", basic(user))
+		request.Header.Set("Proxy-Authorization", registry.BasicLogin(user).Header)
 	}
 	if err := request.Write(conn); err != nil {
 		return err
@@ -73,11 +72,6 @@ func askForTunnel(conn net.Conn, user *url.Userinfo, destination string) error {
 		err = fmt.Errorf("it answered with status %d", response.StatusCode)
 	}
 	return err
-}
-
-func basic(user *url.Userinfo) string {
-	password, _ := user.Password()
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 }
 
 // byteAtATime keeps a buffered reader from taking the first bytes of the tunnel.

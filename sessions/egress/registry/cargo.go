@@ -23,6 +23,9 @@ type cargoSettings struct {
 
 type cargoRegistry struct {
 	Index string `toml:"index"`
+	Token string `toml:"token,omitempty"`
+	// Provider is text or a list.
+	Provider any `toml:"credential-provider,omitempty"`
 }
 
 type cargoSource struct {
@@ -50,20 +53,20 @@ func (d *discovery) cargo() error {
 	if err != nil {
 		return err
 	}
-	if index, err = d.addSparse(index); err != nil {
+	opened, err := d.addSparse(index, settings.Registries[mirror].Token)
+	if err != nil {
 		return err
 	}
 	if mirror != builtInSource {
 		forCage.Source = map[string]cargoSource{builtInSource: {ReplaceWith: mirror}}
-		forCage.Registries[mirror] = cargoRegistry{index}
+		forCage.Registries[mirror] = opened
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings.Registries)) {
 		// One that is read with git stays closed, and cargo in the cage says that it does not know it.
-		if index := settings.Registries[name].Index; name != mirror && strings.HasPrefix(index, "sparse+") {
-			if index, err = d.addSparse(index); err != nil {
+		if own := settings.Registries[name]; name != mirror && strings.HasPrefix(own.Index, "sparse+") {
+			if forCage.Registries[name], err = d.addSparse(own.Index, own.Token); err != nil {
 				return err
 			}
-			forCage.Registries[name] = cargoRegistry{index}
 		}
 	}
 	if len(forCage.Registries) == 0 {
@@ -75,27 +78,38 @@ func (d *discovery) cargo() error {
 	return err
 }
 
-func (d *discovery) addSparse(index string) (forCage string, err error) {
+func (d *discovery) addSparse(index, token string) (forCage cargoRegistry, _ error) {
 	address, sparse := strings.CutPrefix(index, "sparse+")
 	if !sparse {
-		return "", errors.New("cargo on the host reads its index with git, and only a sparse+ index is a read-only registry")
+		return forCage, errors.New("cargo on the host reads its index with git, and only a sparse+ index is a read-only registry")
 	}
-	clean, err := d.add(Cargo, address)
+	r, err := Parse(Cargo, address)
 	if err != nil {
-		return "", err
+		return forCage, err
 	}
-	return "sparse+" + clean[0] + "/", nil
+	forCage.Index = "sparse+" + r.String() + "/"
+	if token != "" {
+		r.setLogin(tokenLogin("", token))
+		// cargo gives up on an index that asks for a login unless it has one.
+		forCage.Token = "added-on-the-host"
+		forCage.Provider = "cargo:token"
+	}
+	d.Registries = append(d.Registries, r)
+	return forCage, nil
 }
 
 func (d *discovery) usersCargoSettings() (cargoSettings, error) {
 	settings := cargoSettings{Registries: map[string]cargoRegistry{}}
 	folder := cmp.Or(d.Host.Getenv("CARGO_HOME"), filepath.Join(d.Host.Home(), ".cargo"))
-	path := filepath.Join(folder, "config")
-	if stampOf(path) == (stamp{}) {
-		path += ".toml"
-	}
-	if err := d.read(path, decodeTOML, &settings); err != nil {
-		return settings, err
+	var credentials cargoSettings
+	for name, into := range map[string]*cargoSettings{"config": &settings, "credentials": &credentials} {
+		path := filepath.Join(folder, name)
+		if stampOf(path) == (stamp{}) {
+			path += ".toml"
+		}
+		if err := d.read(path, decodeTOML, into); err != nil {
+			return settings, err
+		}
 	}
 	for _, pair := range d.Host.Environ() {
 		variable, index, _ := strings.Cut(pair, "=")
@@ -103,9 +117,15 @@ func (d *discovery) usersCargoSettings() (cargoSettings, error) {
 		if name, isIndex := strings.CutSuffix(rest, "_INDEX"); isCargos && isIndex && index != "" {
 			// A variable's name does not say which of the two characters the registry's has.
 			name = strings.ToLower(name)
-			settings.Registries[name] = cargoRegistry{index}
-			settings.Registries[strings.ReplaceAll(name, "_", "-")] = cargoRegistry{index}
+			for _, spelling := range []string{name, strings.ReplaceAll(name, "_", "-")} {
+				settings.Registries[spelling] = cargoRegistry{Index: index, Token: settings.Registries[spelling].Token}
+			}
 		}
+	}
+	for name, own := range settings.Registries {
+		variable := "CARGO_REGISTRIES_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_TOKEN"
+		own.Token = cmp.Or(d.Host.Getenv(variable), credentials.Registries[name].Token, own.Token)
+		settings.Registries[name] = own
 	}
 	return settings, nil
 }

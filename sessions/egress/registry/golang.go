@@ -57,7 +57,10 @@ func (d *discovery) golang() error {
 	for _, name := range goSettings {
 		d.Env = append(d.Env, name+"="+settings[name])
 	}
-	return nil
+	if methods := cmp.Or(d.Host.Getenv("GOAUTH"), settings["GOAUTH"], "netrc"); !strings.Contains(methods, "netrc") {
+		return nil
+	}
+	return d.addNetrcLogins()
 }
 
 // usersGoSettings returns what it has found so far along with an error.

@@ -14,14 +14,15 @@ import (
 	"atelier/sessions/lazy"
 )
 
-// npmSettings has the keys of an npmrc file: "registry", and "@SCOPE:registry" for each scope.
+// npmSettings has the keys of an npmrc file: "registry", "@SCOPE:registry" for each scope, and logins.
 type npmSettings = map[string]string
 
 // The files that point a cage's tools. A variable cannot name a scope, because shells drop one
 // whose name has such characters.
 const (
-	cageNpmrc  = "/etc/atelier.npmrc"
-	cageYarnrc = "/.yarnrc.yml" // Yarn reads the settings of every folder above it
+	cageNpmrc = "/etc/atelier.npmrc"
+	// Yarn reads the settings of every folder above it.
+	cageYarnrc, cageClassicYarnrc = "/.yarnrc.yml", "/.yarnrc"
 )
 
 var (
@@ -58,6 +59,7 @@ func (d *discovery) npm() error {
 	if err != nil {
 		return err
 	}
+	d.addNpmLogins(settings)
 	return d.pointNpmClients(clean[0] + "/")
 }
 
@@ -181,6 +183,7 @@ func (d *discovery) pointNpmClients(address string) error {
 	}
 	forYarn, err := yaml.Marshal(yarnrc)
 	d.Files[cageNpmrc] = npmrc
+	d.Files[cageClassicYarnrc] = fmt.Sprintf("registry %q\n", address)
 	d.Files[cageYarnrc] = string(forYarn)
 	return err
 }

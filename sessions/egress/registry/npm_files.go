@@ -42,14 +42,27 @@ func decodeClassicYarnrc(content []byte, into any) error {
 type yarnSettings struct {
 	Server string                  `yaml:"npmRegistryServer"`
 	Scopes map[string]yarnSettings `yaml:"npmScopes,omitempty"`
+	// Registries has the logins for each URL. Token and Ident are the login for Server.
+	Registries map[string]yarnSettings `yaml:"npmRegistries,omitempty"`
+	Token      string                  `yaml:"npmAuthToken,omitempty"`
+	Ident      string                  `yaml:"npmAuthIdent,omitempty"`
+}
+
+func (s yarnSettings) setLogin(into any, address string) {
+	setLogin(into, address, s.Token, cmp.Or(fromBase64(s.Ident), s.Ident))
 }
 
 func decodeYarnrc(content []byte, into any) error {
 	var file yarnSettings
 	err := yaml.Unmarshal(content, &file)
 	setRegistry(into, "", file.Server)
+	file.setLogin(into, file.Server)
+	for address, settings := range file.Registries {
+		settings.setLogin(into, address)
+	}
 	for scope, settings := range file.Scopes {
 		setRegistry(into, scope, settings.Server)
+		settings.setLogin(into, settings.Server)
 	}
 	return err
 }
@@ -78,6 +91,8 @@ func decodePnpmSettings(content []byte, into any) error {
 	return err
 }
 
+var wholeVariable = lazy.Regexp(`^\$(\w+)$`)
+
 func decodeBunfig(content []byte, into any) error {
 	var file struct {
 		Install struct {
@@ -86,17 +101,24 @@ func decodeBunfig(content []byte, into any) error {
 		}
 	}
 	err := decodeTOML(content, &file)
-	// A registry is a URL, or a table with one.
-	address := func(value any) string {
-		if table, isTable := value.(map[string]any); isTable {
-			value = table["url"]
+	// A registry is a URL, or a table with one and its login.
+	set := func(scope string, value any) {
+		table, isTable := value.(map[string]any)
+		if !isTable {
+			table = map[string]any{"url": value}
 		}
-		text, _ := value.(string)
-		return text
+		field := func(name string) string {
+			text, _ := table[name].(string)
+			return text
+		}
+		setRegistry(into, scope, field("url"))
+		// The password may be a $NAME, which needs braces once it is joined to the name.
+		password := wholeVariable().ReplaceAllString(field("password"), "$${$1}")
+		setLogin(into, field("url"), field("token"), strings.TrimSuffix(field("username")+":"+password, ":"))
 	}
-	setRegistry(into, "", address(file.Install.Registry))
+	set("", file.Install.Registry)
 	for scope, value := range file.Install.Scopes {
-		setRegistry(into, scope, address(value))
+		set(scope, value)
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (d *discovery) python() error {
 	if uv.mixes {
 		d.Env = append(d.Env, "UV_INDEX_STRATEGY="+uv.strategy)
 	}
-	return nil
+	return d.addNetrcLogins()
 }
 
 var pipSetting = lazy.Regexp(`(?m)^((?:global|install)\.(?:extra-)?index-url)='(.*)'`)

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 
-	"atelier/sessions/diagnostics"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/lazy"
 )
@@ -46,7 +45,7 @@ type Registry struct {
 	// MissingAt403 says that it answers so for a package that it lacks.
 	Preferred, MissingAt403 bool
 	// login is a function so that no formatting of a Registry can show a password.
-	login func() *url.Userinfo
+	login func() Login
 }
 
 // Parse reads a registry's URL. Its errors leave out the text, which may hold a password.
@@ -59,22 +58,9 @@ func Parse(kind Kind, address string) (Registry, error) {
 	if err != nil {
 		return Registry{}, fmt.Errorf("the %s registry: %w", kind, err)
 	}
-	HideLogin(u.User)
-	return Registry{
-		Kind: kind, Scheme: q.Scheme, Host: q.Host, Port: q.Port, Prefix: strings.TrimRight(q.Path, "/"),
-		login: func() *url.Userinfo { return u.User },
-	}, nil
-}
-
-// MinPassword is the length below which a password is not masked, since it turns up in other text by chance.
-const MinPassword = 8
-
-// HideLogin keeps the secret part of a URL's login out of the log. A user name with no password is a token.
-func HideLogin(login *url.Userinfo) {
-	password, _ := login.Password()
-	if secret := cmp.Or(password, login.Username()); len(secret) >= MinPassword {
-		diagnostics.Hide(secret)
-	}
+	r := Registry{Kind: kind, Scheme: q.Scheme, Host: q.Host, Port: q.Port, Prefix: strings.TrimRight(q.Path, "/")}
+	r.setLogin(BasicLogin(u.User))
+	return r, nil
 }
 
 // RequestFor describes a GET of an absolute URL.
@@ -97,9 +83,6 @@ func RequestFor(u *url.URL) (rule.Request, error) {
 // String is the registry's URL with no credentials.
 func (r Registry) String() string { return r.request("").URL().String() }
 
-// Login returns the user name and password that the user's tool has for the registry, or nil.
-func (r Registry) Login() *url.Userinfo { return r.login() }
-
 func (r Registry) request(path string) rule.Request {
 	return rule.Request{Scheme: r.Scheme, Host: r.Host, Port: r.Port, Method: "GET", Path: r.Prefix + path}
 }
@@ -117,6 +100,7 @@ const (
 	word       = `[A-Za-z0-9_~][A-Za-z0-9._~-]*`
 	version    = `[A-Za-z0-9]([A-Za-z0-9._!~+-]|%2[1Bb])*`
 	npmPackage = `((@|%40)` + word + `(/|%2[Ff]))?[A-Za-z0-9_-][A-Za-z0-9._~-]*`
+	gitHubFile = `download/@` + word + `/` + word + `/` + version + `/[0-9a-f]{40,64}`
 	goWord     = `([a-z0-9_~-]|!|%21)([a-z0-9._~-]|!|%21)*`
 	goModule   = goWord + `(/` + goWord + `)*`
 	goSums     = `(latest|lookup/` + goModule + `@` + version + `|tile/[0-9]{1,2}/([0-9]{1,2}|data)(/x[0-9]{3})*/[0-9]{3}(\.p/[0-9]{1,3})?)`
@@ -124,7 +108,7 @@ const (
 )
 
 var grammars = map[Kind]func() *regexp.Regexp{
-	NPM:         lazy.Regexp(`^/` + npmPackage + `(/` + version + `|/-/(@` + word + `/)?` + word + `(\+` + word + `)?\.tgz)?$`),
+	NPM:         lazy.Regexp(`^/(` + npmPackage + `(/` + version + `|/-/(@` + word + `/)?` + word + `(\+` + word + `)?\.tgz)?|` + gitHubFile + `)$`),
 	Go:          lazy.Regexp(`^/(` + goModule + `/(@latest|@v/list|@v/` + version + `\.(info|mod|zip))|sumdb/` + goWord + `/(supported|` + goSums + `))$`),
 	GoChecksums: lazy.Regexp(`^/` + goSums + `$`),
 	Pip:         lazy.Regexp(`^/` + word + `/?$`),
@@ -142,7 +126,7 @@ func (r Registry) Fits(q rule.Request) bool {
 	return within && r.Serves(q) && onlyReads(q) && grammars[r.Kind]().MatchString(path) && !strings.HasPrefix(path+"/", "/-/")
 }
 
-var archive = lazy.Regexp(`\.(tgz|zip|whl|crate|tar\.(gz|bz2|xz))$|/download$`)
+var archive = lazy.Regexp(`\.(tgz|zip|whl|crate|tar\.(gz|bz2|xz))$|/download$|/` + gitHubFile + `$`)
 
 // IsArchive reports whether a path names a package's file, which has one form whatever is asked for.
 func IsArchive(path string) bool { return archive().MatchString(path) }

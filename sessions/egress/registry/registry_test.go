@@ -30,8 +30,9 @@ func fits(kind Kind, path string) bool {
 func TestGrammars(t *testing.T) {
 	for kind, paths := range map[Kind][2]string{
 		NPM: {
-			`/left-pad /JSONStream /lodash.get /@types%2fnode /@types/node /@a/b/-/b-1.0.0-rc.1+x.tgz /@a/b/-/@a/b-1.0.0.tgz /react/latest /_`,
-			`/ /-/whoami /-/all /- x/y /.. /a/.. /a/-/..tgz /a//b /a/b/c /%2e%2e/a /http:%2f%2fno.test /a;b`,
+			`/left-pad /JSONStream /lodash.get /@types%2fnode /@types/node /@a/b/-/b-1.0.0-rc.1+x.tgz /@a/b/-/@a/b-1.0.0.tgz /react/latest /_
+			/download/@a/b/1.0.0/0123456789abcdef0123456789abcdef01234567`,
+			`/ /-/whoami /-/all /- x/y /.. /a/.. /a/-/..tgz /a//b /a/b/c /%2e%2e/a /http:%2f%2fno.test /a;b /download/@a/b/1.0.0/words`,
 		},
 		Go: {
 			`/example.test/!big/x/@v/list /example.test/%21big/@v/v1.0.0+incompatible.zip /a.test/v2/@latest /sumdb/sum.test/supported
