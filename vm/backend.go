@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -49,6 +50,14 @@ func ProgramVersion(program string) (string, error) {
 
 // ErrPoweredOff is how a machine ends when its hypervisor has no complaint.
 var ErrPoweredOff = errors.New("the guest turned itself off")
+
+// WithOutput adds to a program's failure what it printed, on one line.
+func WithOutput(err error, output string) error {
+	if output == "" {
+		return err
+	}
+	return fmt.Errorf("%w: %s", err, strings.Join(strings.Fields(output), " "))
+}
 
 // Ending turns the exit of a hypervisor's process into what Wait returns.
 func Ending(program string, exit error) error {

@@ -3,8 +3,11 @@
 package confine
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	seccomp "github.com/elastic/go-seccomp-bpf"
 	"github.com/elastic/go-seccomp-bpf/arch"
@@ -29,11 +32,25 @@ var Program = []string{
 	"open", "openat", "access", "faccessat", "faccessat2", "readlink", "readlinkat", "getdents64",
 	"stat", "lstat", "fstat", "fstatat", "newfstatat", "statx", "statfs", "fstatfs",
 	"lseek", "pread64", "pwrite64", "preadv", "pwritev", "preadv2", "pwritev2", "ioctl", "flock",
-	"fsync", "fdatasync", "fallocate", "ftruncate", "fadvise64", "dup", "dup2", "dup3", "pipe2",
+	"fsync", "fdatasync", "fallocate", "ftruncate", "fadvise64", "dup", "dup2", "dup3", "pipe", "pipe2",
 	"poll", "ppoll", "select", "pselect6", "epoll_pwait2", "signalfd4", "timerfd_create", "timerfd_settime",
 	"accept", "listen", "shutdown", "sendto", "getsockname", "getpeername", "getsockopt", "setsockopt",
 	"memfd_create", "mremap", "msync", "mincore", "membarrier", "get_mempolicy",
 	"gettimeofday", "time", "clock_getres", "rt_sigtimedwait", "rt_sigpending", "rt_sigsuspend",
+}
+
+// withThreadSignals adds tkill, with which musl signals a program's own threads. A filter cannot tell
+// whose thread it names, so it is safe only where Landlock keeps signals inside the program.
+func withThreadSignals(calls []string, loader string, scoped bool) ([]string, error) {
+	switch {
+	case slices.Contains(calls, "tkill"):
+		return calls, nil
+	case scoped:
+		return slices.Concat(calls, []string{"tkill"}), nil
+	case strings.HasPrefix(filepath.Base(loader), "ld-musl-"):
+		return nil, errors.New("this kernel cannot confine a program that is built with musl; update to Linux 6.15 or the latest 6.12, or use one built with glibc")
+	}
+	return calls, nil
 }
 
 func when(call string, conditions ...seccomp.Condition) seccomp.NameWithConditions {

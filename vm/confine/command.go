@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
@@ -24,10 +25,16 @@ func Command(policy Policy, program string, args ...string) (*exec.Cmd, error) {
 	if err := Available(); err != nil {
 		return nil, err
 	}
-	prefix := filepath.Dir(filepath.Dir(path))
-	policy.Run = append([]string{
-		path, prefix + "/lib", prefix + "/lib64", "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store", "/etc/ld.so.cache",
-	}, policy.Run...)
+	loader := loaderOf(path)
+	needed, err := libraries(path, loader)
+	if err != nil {
+		return nil, err
+	}
+	policy.Run = slices.Concat([]string{path}, needed, policy.Run)
+	policy.Calls, err = withThreadSignals(policy.Calls, loader, signalsAreScoped())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
 	encoded, err := json.Marshal(policy)
 	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{starter, string(encoded), path}, args...), Env: []string{}}, err
 }
@@ -41,7 +48,16 @@ func Locate(program string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(path)
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
+	}
+	// Nix puts a wrapper in a program's place, which only sets variables for its windows.
+	wrapped := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"-wrapped")
+	if _, err := os.Stat(wrapped); err == nil {
+		return wrapped, nil
+	}
+	return path, nil
 }
 
 // init turns this process into the starter if Command started it, and then never returns. It is not

@@ -42,6 +42,17 @@ func Available() error {
 	return nil
 }
 
+// signalsAreScoped reports whether Self will stop signals to other processes. The library refuses
+// to make this ruleset on a kernel where it would leave that out.
+func signalsAreScoped() bool {
+	ruleset, _, err := landlock.V6.NewRulesetFD()
+	if err != nil {
+		return false
+	}
+	_ = unix.Close(ruleset)
+	return true
+}
+
 // Self confines every thread of this process, permanently.
 func Self(policy Policy) error {
 	if err := dropCapabilities(); err != nil {
