@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"os/exec"
-	"runtime"
+	"slices"
 	"time"
 
 	"atelier/vm"
+	"atelier/vm/install"
 )
 
 // containerScript passes its arguments on. Only the root's archive may reach stdout.
@@ -35,18 +36,20 @@ func findBuilder(ctx context.Context, arch string) ([]string, error) {
 	if wsl := []string{"wsl", "--user", "root", "--cd", "/", "--exec", "mmdebstrap"}; works(append(wsl, "--version")...) {
 		return append(wsl, "--mode=root"), nil
 	}
-	return nil, errors.New("nothing here can build the guest's images. Either " + builderAdvice(runtime.GOOS) +
+	return nil, errors.New("nothing here can build the guest's images, and only a release of Atelier downloads them. Either " + builderAdvice(install.Host()) +
 		", or run `atelier image export --arch " + arch + " guest.tar.zst` on a computer that can, and `atelier image import guest.tar.zst` on this one")
 }
 
-func builderAdvice(system string) string {
-	switch system {
-	case "linux":
-		return "run `sudo apt install mmdebstrap`, or start Docker or Podman"
-	case "windows":
+func builderAdvice(system install.System) string {
+	switch {
+	case system.Has(install.Mmdebstrap):
+		return system.Advice(install.Mmdebstrap) + ", or start Docker or Podman"
+	case slices.Contains(system, "windows"):
 		return "start Docker or Podman, or run `wsl --user root apt-get install mmdebstrap debian-archive-keyring`"
+	case slices.Contains(system, "darwin"):
+		return "start Docker, or " + system.Advice(install.Podman) + " and `podman machine init --now`"
 	}
-	return "start Docker or Podman"
+	return "start Docker, or " + system.Advice(install.Podman)
 }
 
 // Present reports whether cache has what comes from Debian.

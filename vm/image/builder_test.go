@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"atelier/vm/install"
+
 	"github.com/erofs/go-erofs"
 )
 
@@ -81,5 +83,19 @@ func TestImagesAreBuiltWithoutMmdebstrapOnTheHost(t *testing.T) {
 	t.Setenv("PATH", scripts(t, map[string]string{"docker": stoppedEngine}))
 	if err := EnsureDisks(t.Context(), t.TempDir(), quiet); err == nil || !strings.Contains(err.Error(), "atelier image import") {
 		t.Errorf("with no builder: %v", err)
+	}
+}
+
+func TestAdviceOnABuilderFitsTheSystem(t *testing.T) {
+	for system, want := range map[string]string{
+		"ubuntu":  "run `sudo apt install mmdebstrap`, or start Docker or Podman",
+		"fedora":  "start Docker, or run `sudo dnf install podman`",
+		"arch":    "start Docker, or run `sudo pacman -S podman`",
+		"darwin":  "start Docker, or run `brew install podman` and `podman machine init --now`",
+		"unknown": "start Docker, or install Podman",
+	} {
+		if got := builderAdvice(install.System{system}); got != want {
+			t.Errorf("%s: got %q", system, got)
+		}
 	}
 }

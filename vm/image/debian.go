@@ -32,12 +32,19 @@ func buildDisk(ctx context.Context, r recipe, arch, dir string, progress Progres
 	if err != nil {
 		return err
 	}
+	local := builder[0] == "mmdebstrap"
+	if local {
+		keys, err := trustedKeys(ArchiveKeyring)
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(keys)
+		builder = append(builder, "--keyring="+keys)
+	}
 	argv := append(builder, "--format=tar", "--variant="+r.variant, "--architectures="+arch, "--include="+strings.Join(r.packages, ","), suite, "-")
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	if argv[0] == "mmdebstrap" {
-		// In its namespace mmdebstrap is another user, who may not enter the caller's folders.
-		cmd.Dir = "/"
-		cmd.Env = append(os.Environ(), "TMPDIR=/var/tmp")
+	if local {
+		useSharedFolders(cmd)
 	}
 	interruptWholeGroup(cmd)
 	cmd.WaitDelay = time.Minute

@@ -5,6 +5,7 @@ package image
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"atelier"
 	"atelier/vm"
+	"atelier/vm/install"
 )
 
 // programsDigest takes Go's version from this binary, so that installing Atelier with a newer Go also
@@ -60,8 +62,12 @@ func compile(ctx context.Context, names ...string) (map[string][]byte, error) {
 	}
 	build.Dir = dir
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+vm.GuestArch, "GOWORK=off")
-	if output, err := build.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compile the guest's programs, which needs Go on the PATH: %w\n%s", err, output)
+	output, err := build.CombinedOutput()
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, fmt.Errorf("compiling the guest's programs needs Go on the PATH; %s", install.Advice(install.Go))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("compile the guest's programs: %w\n%s", err, output)
 	}
 	built := map[string][]byte{}
 	for _, name := range names {
