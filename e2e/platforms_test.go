@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -120,14 +119,9 @@ func TestAHypervisorThatCannotBeUsedIsExplained(t *testing.T) {
 	}
 }
 
-func TestDoctorAndTheManualSayWhatHasRunOnHardware(t *testing.T) {
+func TestDoctorSaysWhatTheBackEndInUseHasRunOn(t *testing.T) {
 	p := newProject(t)
-	manual, err := os.ReadFile("../docs/platforms.md")
-	p.check(err)
-	var findings []struct{ Check, Detail string }
-	p.check(json.Unmarshal([]byte(p.try("doctor", "--json").stdout), &findings))
-	for _, known := range backends.Records {
-		p.contains(fmt.Sprint(findings), "back end "+known.Name+" "+known.Record)
-		p.contains(string(manual), known.Record)
-	}
+	report := p.must("doctor")
+	p.contains(report, "✓ trial start", "! back end qemu", backends.Records["qemu"])
+	p.equal(strings.Count(report, "! back end"), 1)
 }

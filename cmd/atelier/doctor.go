@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"atelier/sessions/diagnostics"
@@ -15,7 +13,8 @@ func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor [--report [FILE]]",
 		Short: "Check this machine, and say how to get what is missing",
-		Long: "Check this machine, and say how to get what is missing.\n\n" +
+		Long: "Check this machine, and say how to get what is missing. On Linux it starts the hypervisor\n" +
+			"in its confinement, with no guest, and stops it again.\n\n" +
 			"With --report, write one text file to attach to a bug report: FILE, or a new file in the current folder.\n" +
 			diagnostics.ReportContents,
 		Example: "  atelier doctor\n  atelier doctor --report",
@@ -41,7 +40,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, args []string) error {
 	if err := f.print(findings); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(findings, func(found finding) bool { return found.Status == statusMissing }) {
+	if anyMissing(findings) {
 		return exitCode(1)
 	}
 	return nil

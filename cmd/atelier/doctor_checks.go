@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
+	"slices"
 	"strings"
+	"time"
 
 	"atelier/sessions/config"
 	"atelier/sessions/network"
 	"atelier/vm/backends"
 	"atelier/vm/image"
+	"atelier/vm/install"
 )
 
 // finding is the outcome of one check.
@@ -44,6 +46,10 @@ func checkMachine(ctx context.Context) []finding {
 		findings = append(findings, checkKernelAge(dirs)...)
 	}
 	return findings
+}
+
+func anyMissing(findings []finding) bool {
+	return slices.ContainsFunc(findings, func(found finding) bool { return found.Status == statusMissing })
 }
 
 // newFinding is ok with the given detail, unless err says what is missing.
@@ -104,20 +110,23 @@ func checkHypervisor(ctx context.Context, dirs config.Dirs, settings config.Sett
 	if err != nil {
 		return []finding{newFinding("hypervisor", "", err, "change vmm in "+dirs.SettingsFile())}
 	}
-	_, err = backend.Check()
+	accelerator, err := backend.Check()
 	findings := []finding{findingWithAdvice("hypervisor", backend.Name, err)}
-	findings = append(findings, checkBackend(ctx, backend.Name)...)
-	for _, known := range backends.Records {
-		findings = append(findings, finding{Check: "back end " + known.Name, Status: statusNote, Detail: known.Record})
+	findings = append(findings, checkSystem(backend.Name)...)
+	if !anyMissing(findings) {
+		findings = append(findings, tryBackend(ctx, backend.Name, accelerator)...)
+	}
+	if record, known := backends.Records[backend.Name]; known {
+		findings = append(findings, finding{Check: "back end " + backend.Name, Status: statusNote, Detail: record})
 	}
 	return findings
 }
 
 func checkGit(ctx context.Context) finding {
-	install := map[string]string{"linux": "sudo apt install git", "darwin": "xcode-select --install", "windows": "winget install Git.Git"}
-	git := checkProgram(ctx, "git", "git", install[runtime.GOOS])
+	version, err := programVersion(ctx, "git")
+	git := newFinding("git", version, err, install.Advice(install.Git))
 	var major, minor int
-	_, err := fmt.Sscanf(git.Detail, "git version %d.%d", &major, &minor)
+	_, err = fmt.Sscanf(git.Detail, "git version %d.%d", &major, &minor)
 	if err == nil && major == 2 && minor < 38 {
 		git.Status = statusNote
 		git.Remedy = "install git 2.38 or later, which Atelier needs to merge your commits with an agent's"
@@ -125,13 +134,16 @@ func checkGit(ctx context.Context) finding {
 	return git
 }
 
-func checkProgram(ctx context.Context, check, program, remedy string) finding {
+// programVersion returns the first line of what a program says to --version.
+func programVersion(ctx context.Context, program string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	output, err := exec.CommandContext(ctx, program, "--version").Output()
 	if errors.Is(err, exec.ErrNotFound) {
 		err = errors.New(program + " is not on the PATH")
 	}
 	version, _, _ := strings.Cut(string(output), "\n")
-	return newFinding(check, strings.TrimSpace(version), err, remedy)
+	return strings.TrimSpace(version), err
 }
 
 // checkImages checks that the images can be built or downloaded. If the cache has them already, a

@@ -2,8 +2,16 @@
 
 package main
 
-import "context"
+import (
+	"context"
 
-func checkBackend(context.Context, string) []finding { return nil }
+	"atelier/vm"
+)
+
+// Only Linux confines its hypervisor, or runs mmdebstrap itself. Elsewhere a back end's Check says all.
+
+func checkSystem(string) []finding { return nil }
+
+func tryBackend(context.Context, string, vm.Accelerator) []finding { return nil }
 
 func checkMmdebstrap(context.Context) []finding { return nil }

@@ -9,7 +9,7 @@ import (
 
 // All has the usual back end first. vz is here for the tests, which put in a stand-in for vfkit.
 var All = []vm.Backend{
-	{Name: "qemu", Check: vm.ChooseAccelerator, New: qemu.New},
+	{Name: "qemu", Check: qemu.Check, New: qemu.New},
 	firecracker.Backend,
 	vz.Backend,
 }

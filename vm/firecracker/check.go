@@ -3,13 +3,18 @@
 package firecracker
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 
 	"golang.org/x/mod/semver"
 
 	"atelier/vm"
 	"atelier/vm/confine"
+	"atelier/vm/install"
 )
 
 // Backend is Firecracker.
@@ -29,7 +34,7 @@ func check() (vm.Accelerator, error) {
 		return "", fmt.Errorf("in firecracker %s vsock hangs after a pause; get v1.16.2 or later from %s", version, releases)
 	}
 	if _, err := exec.LookPath(confine.Namespaces); err != nil {
-		return "", fmt.Errorf("firecracker is confined with bubblewrap: %w; run `sudo apt install bubblewrap`", err)
+		return "", fmt.Errorf("firecracker is confined with bubblewrap: %w; %s", err, install.Advice(install.Bubblewrap))
 	}
 	accelerator, err := vm.ChooseAccelerator()
 	// Whoever asks for emulation gets a Firecracker that cannot open /dev/kvm. A stand-in needs none.
@@ -37,4 +42,24 @@ func check() (vm.Accelerator, error) {
 		return "", fmt.Errorf("firecracker needs KVM, but %w; leave out --vmm to use QEMU, which does not", vm.ProbeKVM())
 	}
 	return accelerator, err
+}
+
+// Try starts Firecracker in its namespaces and under its filters, with no guest, and stops it once it answers.
+func Try(ctx context.Context, accelerator vm.Accelerator) error {
+	dir, err := os.MkdirTemp("", "atelier-trial-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	disk := filepath.Join(dir, "empty")
+	if err := os.WriteFile(disk, nil, 0o600); err != nil {
+		return err
+	}
+	m := &machine{config: vm.Config{Dir: dir, Accelerator: accelerator, Disks: vm.Disks{System: disk, Toolbox: disk, Base: disk, Data: disk}}}
+	err = m.launch(ctx, m.policy())
+	m.Stop()
+	if err != nil && m.Console() != "" {
+		return vm.WithOutput(errors.New("it does not start"), m.Console())
+	}
+	return err
 }
