@@ -135,6 +135,15 @@ func TestPreferredIndexKeepsItsProjectsFromTheRest(t *testing.T) {
 	r.expect(200, "99.0", "GET https://public.test/ours/", "")
 }
 
+func TestAnIndexsJSONKeepsToTheSameRules(t *testing.T) {
+	server := &pages{content: map[string]string{"corp.test/simple/ours/": "1.0", "public.test/pypi/theirs/1.0/json": "{}"}}
+	r := newRig(t, withSettings(t, []string{"UV_INDEX=https://corp.test/simple", "UV_DEFAULT_INDEX=https://public.test/simple"}, registry.Pip), server.serve)
+	r.expect(200, "{}", "GET https://public.test/pypi/theirs/1.0/json", "")
+	r.expect(403, "which has ours", "GET https://public.test/pypi/Ours/json", "")
+	r.expect(403, "no rule", "GET https://public.test/pypi/theirs/1.0/more/json", "")
+	r.equal(server.heard(), "corp.test/simple/theirs/, public.test/pypi/theirs/1.0/json, corp.test/simple/ours/")
+}
+
 func TestFileElsewhereIsNeverLookedUpInAnIndex(t *testing.T) {
 	server := &pages{content: map[string]string{
 		"one.test/public/simple/pip/":   `<a href="https://files.test/pip-1-py3-none-any.whl"></a><a href="https://no.test/about"></a>`,

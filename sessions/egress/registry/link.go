@@ -36,8 +36,27 @@ func projectOfFile(path string) string {
 	return ""
 }
 
-// Project returns the Python project whose page of the index q reads, or "".
+var pythonJSON = lazy.Regexp(`^/pypi/(` + word + `)(/` + version + `)?/json$`)
+
+// described returns the Python project that q reads about in the index's JSON API, as Poetry does, or "".
+// That API lies beside the index.
+func (r Registry) described(q rule.Request) string {
+	base, isSimple := strings.CutSuffix(r.Prefix, "/simple")
+	path, within := strings.CutPrefix(q.Path, base)
+	if r.Kind != Pip || !isSimple || !within || !r.Serves(q) || !onlyReads(q) {
+		return ""
+	}
+	if match := pythonJSON().FindStringSubmatch(path); match != nil {
+		return projectName(match[1])
+	}
+	return ""
+}
+
+// Project returns the Python project that q asks the index about, or "".
 func (r Registry) Project(q rule.Request) string {
+	if project := r.described(q); project != "" {
+		return project
+	}
 	if r.Kind != Pip || !r.Fits(q) {
 		return ""
 	}

@@ -47,6 +47,11 @@ type Misdirection struct {
 
 // Misdirected reports whether q asks for a mapped package anywhere but at its home.
 func (s Setup) Misdirected(q rule.Request) (Misdirection, bool) {
+	for _, r := range s.Registries {
+		if project := r.described(q); project != "" {
+			q = r.Page(project)
+		}
+	}
 	for _, m := range s.Mappings {
 		segments, climbing := q.Segments()
 		asked, isKnown := nearest(slices.Concat(s.Registries, m.homes()), q)
@@ -95,7 +100,7 @@ func (m Mapping) namedIn(segments []string, q rule.Request, atRegistry bool) str
 				return m.Name
 			}
 		case Pip:
-			inIndex := i > 0 && strings.HasSuffix(segments[i-1], "simple")
+			inIndex := i > 0 && isPythonIndex(segments[i-1], q)
 			if projectName(segment) == m.Name && (atRegistry || inIndex) || atRegistry && projectOfFile("/"+segment) == m.Name {
 				return m.Name
 			}
@@ -109,6 +114,11 @@ func (m Mapping) namedIn(segments []string, q rule.Request, atRegistry bool) str
 		}
 	}
 	return ""
+}
+
+// isPythonIndex reports whether a segment of q's path is the one that an index puts before a project's name.
+func isPythonIndex(segment string, q rule.Request) bool {
+	return strings.HasSuffix(segment, "simple") || segment == "pypi" && strings.HasSuffix(q.Path, "/json")
 }
 
 // IsPrivate reports whether the user's settings call a module their own.
@@ -129,7 +139,7 @@ func (k Kind) MayName(q rule.Request) bool {
 	case Go:
 		return namesModule
 	case Pip:
-		return slices.ContainsFunc(segments, func(s string) bool { return strings.HasSuffix(s, "simple") })
+		return slices.ContainsFunc(segments, func(s string) bool { return isPythonIndex(s, q) })
 	}
 	return false
 }

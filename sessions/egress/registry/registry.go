@@ -121,6 +121,9 @@ func onlyReads(q rule.Request) bool {
 
 // Fits reports whether q is a plain read of one of the registry's own paths.
 func (r Registry) Fits(q rule.Request) bool {
+	if r.described(q) != "" {
+		return true
+	}
 	path, within := strings.CutPrefix(q.Path, r.Prefix)
 	// Below /-/ npm keeps its accounts, tokens and search.
 	return within && r.Serves(q) && onlyReads(q) && grammars[r.Kind]().MatchString(path) && !strings.HasPrefix(path+"/", "/-/")

@@ -53,6 +53,16 @@ func TestGrammars(t *testing.T) {
 	}
 }
 
+func TestAPinnedProjectIsDescribedByItsIndexAlone(t *testing.T) {
+	setup := Setup{Registries: []Registry{must(Parse(Pip, "https://public.test/simple"))}, Mappings: []Mapping{newMapping(Pip, "ours", "https://corp.test/simple", "")}}
+	for host, want := range map[string]bool{"public.test": true, "unknown.test": true, "corp.test": false} {
+		q := rule.Request{Scheme: rule.HTTPS, Host: host, Port: 443, Method: "GET", Path: "/pypi/Ours/1.0/json"}
+		if _, refused := setup.Misdirected(q); refused != want || !Pip.MayName(q) {
+			t.Errorf("%s: refused is %v", host, refused)
+		}
+	}
+}
+
 func FuzzGrammarsStayUnderThePrefix(f *testing.F) {
 	f.Add("/@a%2fb/-/b-1.tgz")
 	f.Add("/a.test/@v/v1.zip")
