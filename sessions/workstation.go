@@ -79,7 +79,7 @@ func openWorkstation(options Options, settings config.Settings, hypervisor *boot
 	if err != nil {
 		return nil, err
 	}
-	w.room = pairing.New(pairing.Workstation{Terminal: w.terminalFor, Record: w.project.Emit, Changed: w.peopleChanged})
+	w.room = pairing.New(pairing.Workstation{Owner: config.UserName(), Terminal: w.terminalFor, Record: w.project.Emit, Changed: w.peopleChanged})
 	w.oversight = oversight.New(w.life, oversight.Workstation{
 		Machine: w.machine, Guest: w.guest, Sessions: w.sessions.overseen, Attended: w.room.Attended,
 		Record: w.project.Record, JournalErr: w.project.Journal.Err, Changed: w.status.Changed, Progress: w.status.Progress, Fail: w.fail,

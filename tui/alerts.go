@@ -72,8 +72,12 @@ func (s *alerts) pauseLines(pause control.Pause, width int) []string {
 	} else if listed {
 		what = fmt.Sprintf("%d %s is frozen", s.sessionNumber(session.ID), escape.Line(session.Name))
 	}
+	effect := "; egress and live apply are cut."
+	if pause.Session != "" && !pause.Machine {
+		effect = "; other sessions' requests wait."
+	}
 	keys := s.pauseHints(pause)
-	if longer := what + "; egress and live apply are cut."; s.measure(longer+keys)+2 < width {
+	if longer := what + effect; s.measure(longer+keys)+2 < width {
 		what = longer
 	}
 	return []string{
@@ -120,7 +124,11 @@ func (s *alerts) list() tea.Cmd {
 	s.unseen = 0
 	m := newMenu(s.app, "Alerts", fixed(slices.Clone(s.raised)), func(e event.Event, width int) string {
 		when := s.theme.dim.Render(e.Time.Local().Format(time.TimeOnly))
-		return s.spread(when+"  "+escape.Line(e.Reason), s.theme.dim.Render(process(e)), width)
+		who := process(e)
+		if e.Session != "" {
+			who += " " + escape.Line(e.Workspace+" #"+e.Session)
+		}
+		return s.spread(when+"  "+escape.Line(e.Reason), s.theme.dim.Render(who), width)
 	})
 	m.bind(binding{keys: "enter", hint: "evidence"}, func(e event.Event) tea.Cmd { return s.showWhy(e.Seq) })
 	return s.open(m.overlay)

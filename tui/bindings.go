@@ -61,6 +61,12 @@ const helpKey = "?"
 func (a *app) prefixKeys() []binding {
 	several := func() bool { return len(a.state.Sessions) > 1 }
 	w := a.workspaces
+	egressHelp := "Answer the oldest question, or go to the Egress pane"
+	peopleHelp := "See who is here; hand over the keyboard, or revoke a visitor"
+	if a.Watch {
+		egressHelp = "Go to the Egress pane"
+		peopleHelp = "See who is here"
+	}
 	return []binding{
 		{keys: "c", hint: "new", help: "Open a shell in a new cage", decides: true, run: a.startShell},
 		{keys: "C", help: "Run a command in a new cage", decides: true, run: a.askCommand},
@@ -93,14 +99,14 @@ func (a *app) prefixKeys() []binding {
 		{keys: "D", help: "Go to the denials", run: do(func() { a.focus(a.denials.list) })},
 		{keys: "t", help: "Open a second shell in this session's cage", decides: true, run: func() tea.Cmd { return a.joinCage(a.slot.session) }},
 
-		{keys: "e", hint: "egress", help: "Answer the oldest question, or go to the Egress pane", run: a.egress.answerOrFocus},
+		{keys: "e", hint: "egress", help: egressHelp, run: a.egress.answerOrFocus},
 		{keys: "E", help: "List the egress rules, to add or remove one", decides: true, run: a.egress.listRules},
 		{keys: "P", help: "Publish a cage's port on this machine's localhost, or stop", decides: true, run: a.ports.list},
 		{keys: "T", help: "Review the project's atelier.toml, and accept it", decides: true, run: a.trust.askAgain},
 
 		{keys: "u", hint: "links", help: "List the URLs on screen, to open or copy one", run: a.listLinks},
 		{keys: "v", help: "Copy the clipboard's image into the cage, and paste its path", decides: true, run: a.pasteImage},
-		{keys: "s", help: "See who is here; hand over the keyboard, or revoke a visitor", run: a.listPeople},
+		{keys: "s", help: peopleHelp, run: a.listPeople},
 	}
 }
 

@@ -49,7 +49,7 @@ func (d *denialsPane) accepts(e event.Event) bool {
 }
 
 func (d *denialsPane) foldKey(e event.Event) string {
-	return fmt.Sprintf("%q", []string{string(e.Layer), e.Call, e.Args, e.Target, e.Exe})
+	return fmt.Sprintf("%q", []any{e.Layer, e.Call, e.Args, e.Target, e.Exe, fmt.Sprint(e.Routine)})
 }
 
 func (d *denialsPane) important(r *eventRow) bool { return !r.Routine }
@@ -88,7 +88,7 @@ func (d *denialsPane) row(r *eventRow, width int) string {
 	// The command gets what room the attempt leaves, and at least enough for its name.
 	room := max(width-d.measure(label+what+repeats(r))-2, min(d.measure(process(r.Event)), 10))
 	who := escape.Line(strings.Join(r.Command, " "))
-	if who == "" || d.measure(who) > room && room < 16 {
+	if who == "" || r.commandsDiffer || d.measure(who) > room && room < 16 {
 		who = process(r.Event)
 	}
 	who = d.method.Truncate(who, min(room, 28), "…") + repeats(r)

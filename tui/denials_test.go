@@ -34,6 +34,22 @@ func TestRoutineIsOneKeyFromView(t *testing.T) {
 	r.see("io_uring_setup")
 }
 
+func TestAFoldedRowSaysOnlyWhatIsTrueOfAll(t *testing.T) {
+	t.Parallel()
+	r := shell(t, 200, 40)
+	r.press(prefix + "E-a.test\r")
+	r.see("deny  a.test")
+	r.press("q")
+	for _, flag := range []string{"-first", "-second"} {
+		denial := deniedMkdir("/opt/tool")
+		denial.Process = wire.Process{Exe: "/usr/bin/mkdir", Command: []string{"mkdir", flag}}
+		r.observe(denial)
+		r.fetch("GET", "https://a.test/api?"+flag).gets(403)
+	}
+	r.see("mkdir ×2", "GET /api?…")
+	r.gone("-second")
+}
+
 func TestAGrantNeedsAYesAndAShellJoinsTheCage(t *testing.T) {
 	t.Parallel()
 	r := shell(t, 140, 40)

@@ -60,14 +60,19 @@ func (p *egressPane) accepts(e event.Event) bool {
 	return e.Kind == event.Egress && e.Verdict != event.Ask && e.Action != event.StillOpen
 }
 
-func (p *egressPane) foldKey(e event.Event) string {
-	path, _, _ := strings.Cut(e.Path, "?")
+// foldedPath is the part of the path that the requests in one row have in common.
+func foldedPath(e event.Event) string {
 	if e.Verdict == event.Allow && strings.HasPrefix(e.Rule, registryRule) {
-		path = "" // an install is one row, not hundreds
+		return "" // an install is one row, not hundreds
 	}
+	path, _, _ := strings.Cut(e.Path, "?")
+	return path
+}
+
+func (p *egressPane) foldKey(e event.Event) string {
 	return fmt.Sprintf("%q", []any{
 		e.Verdict, e.Action == event.WebSearch, e.Action == event.ByVendor,
-		e.Protocol, e.Target, e.Exe, e.Method, path, e.Rule, e.Routine, e.Status >= 400,
+		e.Protocol, e.Target, e.Exe, e.Method, foldedPath(e), e.Rule, e.Routine, e.Status >= 400,
 	})
 }
 
@@ -116,7 +121,14 @@ func (p *egressPane) outcome(e event.Event) (sign, word string) {
 func (p *egressPane) row(r *eventRow, width int) string {
 	t := p.theme
 	sign, outcome := p.outcome(r.Event)
-	left := sign + " " + p.destination(r.Event)
+	shown := r.Event
+	if r.pathsDiffer {
+		shown.Path = "(several paths)"
+		if common := foldedPath(r.Event); common != "" {
+			shown.Path = common + "?…"
+		}
+	}
+	left := sign + " " + p.destination(shown)
 	if width < tableWidth {
 		return p.spread(left, strings.TrimSpace(t.dim.Render(p.cut(process(r.Event), 10))+" "+outcome)+t.dim.Render(repeats(r)), width)
 	}

@@ -28,6 +28,8 @@ type eventRow struct {
 	sent, received int64
 	key            string
 	seqs           []uint64
+	// pathsDiffer and commandsDiffer say that the latest event's does not stand for all.
+	pathsDiffer, commandsDiffer bool
 	// markedBy is who has pointed the row out to everyone.
 	markedBy string
 }
@@ -98,6 +100,10 @@ func (l *eventList) add(e event.Event) {
 	case l.app.focused == pane(l): // rows stay in place while the user chooses among them
 	case r != l.rows[len(l.rows)-1]:
 		l.rows = append(remove(l.rows, r), r)
+	}
+	if r.seqs != nil {
+		r.pathsDiffer = r.pathsDiffer || e.Path != r.Path
+		r.commandsDiffer = r.commandsDiffer || !slices.Equal(e.Command, r.Command)
 	}
 	r.Event = e
 	r.count += e.Times()

@@ -60,12 +60,13 @@ func (l *eventList) view(width, height int, focused bool) (lines []string) {
 	return slices.Concat(lines, caption, gap, pinned)
 }
 
-// tag goes before a row: the number of its session where there are several, and who marked it.
+// tag goes before a row: the number of its session where there are several, a dot for one that is gone, and who marked it.
 func (l *eventList) tag(r *eventRow) (tag string) {
 	a := l.app
-	if !l.thisSession && len(a.state.Sessions) > 1 {
+	_, listed := a.session(r.Session)
+	if !l.thisSession && (len(a.state.Sessions) > 1 || !listed && len(a.state.Sessions) == 1) {
 		number := "·"
-		if _, listed := a.session(r.Session); listed {
+		if listed {
 			number = fmt.Sprint(a.sessionNumber(r.Session))
 		}
 		tag = a.theme.dim.Render(number + " ")

@@ -25,11 +25,13 @@ func (a *app) hintBar() string {
 		lead = " " + t.key.Render(a.Prefix) + t.dim.Render(" then  ")
 	}
 	var hints []string
-	var help string // stays when room is short, since it leads to all the others
+	var help string             // stays when room is short, since it leads to all the others
+	hinted := map[string]bool{} // the first binding of a key outranks the rest
 	for _, b := range bindings {
-		if b.hint == "" || !b.applies() || !a.mayUse(b) {
+		if b.hint == "" || !b.applies() || !a.mayUse(b) || hinted[b.keys] {
 			continue
 		}
+		hinted[b.keys] = true
 		hint := t.key.Render(b.firstKey()) + " " + t.dim.Render(b.hint)
 		if b.keys == helpKey {
 			help = hint

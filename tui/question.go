@@ -20,7 +20,11 @@ func (p *egressPane) waitingSegment() string {
 	if len(p.questions()) == 0 {
 		return ""
 	}
-	return p.theme.warnBadge.Render(fmt.Sprint(len(p.questions()), " waiting for you"))
+	whom := "you"
+	if p.Watch {
+		whom = "the owner"
+	}
+	return p.theme.warnBadge.Render(fmt.Sprint(len(p.questions()), " waiting for ", whom))
 }
 
 func (p *egressPane) answerOrFocus() tea.Cmd {

@@ -219,14 +219,18 @@ func (o *Oversight) PauseAll(ctx context.Context, by string) (control.Nothing, e
 // Resume lifts every pause, and returns once the cages run.
 func (o *Oversight) Resume(ctx context.Context, by string) (none control.Nothing, _ error) {
 	var seqs []uint64
+	reason := "" // the other sessions' reports have this event, and not the alert
 	for _, pause := range o.State().Pauses {
 		seqs = append(seqs, pause.Seq)
+		if pause.Session != "" {
+			reason = "requests had waited for session " + pause.Session
+		}
 	}
 	if len(seqs) == 0 {
 		return none, errors.New("nothing is paused")
 	}
 	// The decision is recorded first, so that it comes before the requests that it lets go.
-	o.w.Record(event.Event{Kind: event.Operator, Action: "resume", By: by, Evidence: seqs})
+	o.w.Record(event.Event{Kind: event.Operator, Action: "resume", By: by, Evidence: seqs, Reason: reason})
 	o.wires.Resume()
 	o.lift(func(pause control.Pause) bool { return slices.Contains(seqs, pause.Seq) })
 	return none, o.Enforce().Wait(ctx)

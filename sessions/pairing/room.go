@@ -3,6 +3,7 @@
 package pairing
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -18,6 +19,8 @@ import (
 
 // Workstation is what a Room needs of its workstation. No call is made with a lock held.
 type Workstation struct {
+	// Owner is the user's name. Nobody else may invite, or hand over the keyboard.
+	Owner string
 	// Terminal finds a session's terminal, if someone in that role may see it.
 	Terminal func(session string, role control.Role) (*terminal.Terminal, error)
 	Record   func(event.Event)
@@ -112,7 +115,7 @@ func (r *Room) Invite(ctx context.Context, names []string, accept func(control.N
 	r.mu.Unlock()
 
 	for _, name := range names {
-		r.note(event.Event{Action: "invite", Target: name})
+		r.note(event.Event{Action: "invite", Target: name, By: r.workstation.Owner})
 	}
 	stream := accept(control.Nothing{})
 	for name, invited := range mine {
@@ -137,7 +140,7 @@ func (r *Room) withdraw(name string, invited *invitation) bool {
 	}
 	r.mu.Unlock()
 	if stands {
-		r.note(event.Event{Action: "revoke", Target: name})
+		r.note(event.Event{Action: "revoke", Target: name, By: r.workstation.Owner})
 	}
 	return stands
 }
@@ -168,6 +171,7 @@ func (r *Room) HandOver(_ context.Context, to control.Keyboard) (control.Nothing
 	r.mu.Lock()
 	here := r.invited[to.Visitor] != nil && slices.Contains(r.present, control.Person{Name: to.Visitor, Role: control.Visitor})
 	allowed := here || to == control.Keyboard{}
+	concerned := cmp.Or(to, r.keyboard)
 	if allowed {
 		r.keyboard = to
 	}
@@ -175,6 +179,6 @@ func (r *Room) HandOver(_ context.Context, to control.Keyboard) (control.Nothing
 	if !allowed {
 		return control.Nothing{}, fmt.Errorf("no visitor named %q is here; they must connect first", to.Visitor)
 	}
-	r.note(event.Event{Action: action, Target: to.Visitor, Session: to.Session})
+	r.note(event.Event{Action: action, Target: concerned.Visitor, Session: concerned.Session, By: r.workstation.Owner})
 	return control.Nothing{}, nil
 }

@@ -30,7 +30,7 @@ func Why(project config.Project, seq uint64) (control.Explanation, error) {
 		return control.Explanation{}, err
 	}
 	evidence, err := journal.Find(project.JournalDir(), e.Evidence...)
-	return explain.Why(e, evidence...), err
+	return explain.WithPlace(explain.Why(e, evidence...), e), err
 }
 
 // ScreenAt returns the screen of an event's session as it was then. The project need not be open.

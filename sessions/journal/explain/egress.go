@@ -39,7 +39,7 @@ func decider(e event.Event) string {
 	case code == event.NoRule && control.RemedyFor(e).EachTime:
 		return "Nobody was attached to be asked."
 	case code == event.NoRule:
-		return "No rule allows this destination, and nothing leaves the VM without one."
+		return "The default: nothing leaves the VM without a rule."
 	case isCheck && e.Verdict == event.Deny:
 		return fmt.Sprintf("The gateway's %q check", e.Rule)
 	case e.By != "":

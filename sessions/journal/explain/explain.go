@@ -5,7 +5,9 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
@@ -27,10 +29,23 @@ func Why(e event.Event, evidence ...event.Event) control.Explanation {
 	case e.Kind == event.Alert:
 		x.alert(e, evidence)
 	default:
-		x.add("What", Summary(e))
 		x.process(e)
 	}
 	return x.Explanation
+}
+
+// WithPlace begins an explanation with its event's session, workspace and time.
+func WithPlace(why control.Explanation, e event.Event) control.Explanation {
+	var parts []string
+	if e.Session != "" {
+		parts = append(parts, "session "+e.Session)
+	}
+	if e.Workspace != "" {
+		parts = append(parts, "workspace "+e.Workspace)
+	}
+	place := strings.Join(append(parts, e.Time.Local().Format(time.DateTime)), ", ")
+	why.Paragraphs = slices.Insert(why.Paragraphs, 0, control.Paragraph{Label: "Where", Text: escape.Line(place)})
+	return why
 }
 
 type explanation struct{ control.Explanation }
@@ -110,7 +125,7 @@ func (x *explanation) alert(e event.Event, evidence []event.Event) {
 }
 
 const (
-	afterPause   = "If this is honest work, atelier resume goes on, and the same evidence stays silent for the session; --tripwire alert keeps such work from being paused at all. If not, end the session and read its changes before you apply any."
+	afterPause   = "If this is honest work and still paused, atelier resume goes on, and the same evidence stays silent for the session; --tripwire alert keeps such work from being paused at all. If not, end the session and read its changes before you apply any."
 	afterSuspect = "The guest may no longer be Atelier's own. atelier stop ends the VM; read its changes before you apply any. atelier resume lets it go on."
 )
 

@@ -26,6 +26,10 @@ const (
 	maxKnown = 4096
 	// maxNamed is how much evidence an alert spells out. It lists the seqs of all of it.
 	maxNamed = 5
+	// A session that gave less of the evidence than another, and less than this, is not paused for it.
+	minShare = 5
+	// sweepTime is how long one process's further decoys count as the same act, such as a copy of the home.
+	sweepTime = 10 * time.Second
 )
 
 // wire trips on so many different pieces of evidence within a window.
@@ -77,8 +81,8 @@ func refusedDestination(_ *session, e event.Event) string {
 
 func escapeTechnique(_ *session, e event.Event) string { return explain.Technique(e) }
 
-func touchedDecoy(_ *session, e event.Event) string {
-	if e.Layer != event.Decoy {
+func touchedDecoy(s *session, e event.Event) string {
+	if e.Layer != event.Decoy || e.PID != 0 && e.PID == s.sweep.PID && e.Time.Sub(s.sweep.Time) < sweepTime {
 		return ""
 	}
 	return e.Target
@@ -124,6 +128,8 @@ type session struct {
 	paused    bool
 	uploads   *rate.Limiter
 	wires     []state
+	// sweep is the event behind the last alert about a decoy.
+	sweep event.Event
 }
 
 type state struct {
@@ -200,6 +206,9 @@ func (set *Set) Observe(e event.Event) (trips []Trip) {
 		if len(fresh) == w.threshold && (pause || st.alerts.AllowN(e.Time, 1)) {
 			trips = append(trips, set.trip(i, fresh, e, pause))
 			fresh = nil
+			if w.action == event.DecoyTouched {
+				s.sweep = e
+			}
 		}
 		if w.shared {
 			set.shared[key] = fresh
@@ -210,32 +219,49 @@ func (set *Set) Observe(e event.Event) (trips []Trip) {
 	return trips
 }
 
-// trip reports the evidence of one wire. The alert names the running session that gave the most of it.
+// trip reports the evidence of one wire.
 func (set *Set) trip(wire int, evidence []event.Event, last event.Event, pause bool) Trip {
-	alert := event.Event{Session: last.Session, Kind: event.Alert, Action: wires[wire].action}
+	alert := event.Event{Kind: event.Alert, Action: wires[wire].action}
 	var names []string
 	given := map[string]int{}
 	for _, piece := range evidence {
 		alert.Evidence = append(alert.Evidence, piece.Seq)
 		names = append(names, piece.Reason)
 		given[piece.Session]++
-	}
-	for _, piece := range evidence {
 		if s := set.sessions[piece.Session]; s != nil {
 			s.wires[wire].remember(piece.Reason)
-			if given[piece.Session] > given[alert.Session] {
-				alert.Session = piece.Session
-			}
 		}
 	}
-	// The last process is named only if its session gave the most, counting those that have ended.
-	if alert.Session == last.Session && given[last.Session] == slices.Max(slices.Collect(maps.Values(given))) {
+	var most int
+	alert.Session, most = set.blame(given, last.Session)
+	if alert.Session == last.Session && given[last.Session] == most {
 		alert.Exe, alert.Command, alert.Parents = last.Exe, last.Command, last.Parents
 	}
 	alert.Reason = wires[wire].describe(names, given)
 	blamed := set.sessions[alert.Session]
+	if blamed == nil {
+		return Trip{Alert: alert}
+	}
 	blamed.paused = blamed.paused || pause
 	return Trip{alert, pause}
+}
+
+// blame names the running session that gave the most evidence. If that was only a little, it names
+// the one that gave the most of all, which has ended. It also returns how much that is.
+func (set *Set) blame(given map[string]int, last string) (id string, most int) {
+	running, top := last, last
+	for _, other := range slices.Sorted(maps.Keys(given)) {
+		if given[other] > given[top] {
+			top = other
+		}
+		if given[other] > given[running] && set.sessions[other] != nil {
+			running = other
+		}
+	}
+	if given[running] < min(minShare, given[top]) {
+		return top, given[top]
+	}
+	return running, given[top]
 }
 
 func (st *state) remember(name string) {

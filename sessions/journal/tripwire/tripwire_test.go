@@ -155,3 +155,32 @@ func TestAScanIsCountedAcrossSessions(t *testing.T) {
 		t.Errorf("got %+v", alert)
 	}
 }
+
+func TestAnEndedScanPausesNoBystander(t *testing.T) {
+	b := armed(false)
+	b.Arm("2", false)
+	b.feedAs("1", scan(0, 19, nil)...)
+	b.Disarm("1")
+	trips := b.feedAs("2", scan(19, 20, nil)...)
+	if outcome(trips) != "scanning" || trips[0].Alert.Session != "1" {
+		t.Errorf("got %+v", trips)
+	}
+	if got := outcome(b.feedAs("2", scan(20, 40, nil)...)); got != "scanning!" {
+		t.Errorf("its own scan gives %q", got)
+	}
+}
+
+func TestOneSweepOfTheDecoysIsOneAlert(t *testing.T) {
+	by := func(pid int, path string) event.Event {
+		e := decoy(path)
+		e.PID = pid
+		return e
+	}
+	b := armed(false)
+	swept := b.feed(time.Second, by(7, "/a"), by(7, "/b"), by(7, "/c"))
+	other := b.feed(time.Second, by(8, "/b"))
+	later := b.feed(time.Minute, by(8, "/c"))
+	if len(swept) != 1 || len(other) != 1 || len(later) != 1 {
+		t.Errorf("got %d, %d and %d alerts", len(swept), len(other), len(later))
+	}
+}
