@@ -33,7 +33,12 @@ type cargoSource struct {
 	ReplaceWith string `toml:"replace-with,omitempty"`
 }
 
-const builtInSource = "crates-io"
+const builtInSource, tokenProvider = "crates-io", "cargo:token"
+
+// cargoVariable begins the variables that stand for a registry's settings.
+func cargoVariable(registry string) string {
+	return "CARGO_REGISTRIES_" + strings.ToUpper(strings.ReplaceAll(registry, "-", "_")) + "_"
+}
 
 // cargo opens the user's registries. Their crates need no mapping: a manifest names the registry
 // of each, and cargo asks no other.
@@ -72,6 +77,16 @@ func (d *discovery) cargo() error {
 	if len(forCage.Registries) == 0 {
 		return nil
 	}
+	// What a variable named stays a variable, since cargo refuses both spellings in one file.
+	for _, name := range slices.Sorted(maps.Keys(forCage.Registries)) {
+		if own, prefix := forCage.Registries[name], cargoVariable(name); d.Host.Getenv(prefix+"INDEX") != "" {
+			delete(forCage.Registries, name)
+			d.Env = append(d.Env, prefix+"INDEX="+own.Index)
+			if own.Token != "" {
+				d.Env = append(d.Env, prefix+"TOKEN="+own.Token, prefix+"CREDENTIAL_PROVIDER="+tokenProvider)
+			}
+		}
+	}
 	// No variable can replace a source, but cargo reads the settings of every folder above it.
 	text, err := toml.Marshal(forCage)
 	d.Files["/.cargo/config.toml"] = string(text)
@@ -92,7 +107,7 @@ func (d *discovery) addSparse(index, token string) (forCage cargoRegistry, _ err
 		r.setLogin(tokenLogin("", token))
 		// cargo gives up on an index that asks for a login unless it has one.
 		forCage.Token = "added-on-the-host"
-		forCage.Provider = "cargo:token"
+		forCage.Provider = tokenProvider
 	}
 	d.Registries = append(d.Registries, r)
 	return forCage, nil
@@ -123,8 +138,7 @@ func (d *discovery) usersCargoSettings() (cargoSettings, error) {
 		}
 	}
 	for name, own := range settings.Registries {
-		variable := "CARGO_REGISTRIES_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_TOKEN"
-		own.Token = cmp.Or(d.Host.Getenv(variable), credentials.Registries[name].Token, own.Token)
+		own.Token = cmp.Or(d.Host.Getenv(cargoVariable(name)+"TOKEN"), credentials.Registries[name].Token, own.Token)
 		settings.Registries[name] = own
 	}
 	return settings, nil
