@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"net"
 	"os"
 	"os/exec"
 	"regexp"
@@ -33,7 +32,11 @@ type plan struct {
 	virtioConsole bool
 	// toGuest is a listening socket with Firecracker's convention.
 	toGuest *os.File
-	toHost  map[uint32]func() (net.Conn, error)
+	toHost  map[uint32]dialer
+	// carry is for the connections to the host.
+	carry carrier
+	// rebootsInPlace makes a reset start the guest again, and not end the machine.
+	rebootsInPlace bool
 	// ended hears whether the guest reset the machine or turned it off.
 	ended func(reset bool)
 	// state and memory are what save wrote.
@@ -75,9 +78,12 @@ func inherit(cmd *exec.Cmd, file *os.File) string {
 }
 
 func (p plan) command(ram, monitor, vhost *os.File) *exec.Cmd {
-	cmd := exec.Command("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot", "-no-shutdown", "-display", "none", "-S")
+	cmd := exec.Command("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-shutdown", "-display", "none", "-S")
 	add := func(args ...string) { cmd.Args = append(cmd.Args, args...) }
 	path := func(file *os.File) string { return "/proc/self/fd/" + inherit(cmd, file) }
+	if !p.rebootsInPlace {
+		add("-no-reboot")
+	}
 	board := "pc"
 	bus := func(int) string { return "pci,disable-legacy=on" }
 	if p.mmio {
@@ -126,7 +132,7 @@ func (p plan) start() *emulator {
 		check(err)
 		device.Args = append(device.Args, fmt.Sprint(number))
 		device.ExtraFiles = append(device.ExtraFiles, inherited)
-		go relay(port, dial)
+		go relayToHost(port, dial, p.carry)
 	}
 	startChild(device)
 

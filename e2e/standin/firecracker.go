@@ -3,6 +3,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"io"
 	"net"
@@ -88,12 +89,13 @@ func (m *microVM) open(path string, flags int) *os.File {
 func (m *microVM) plan(c configuration) plan {
 	require(c.Machine.CPUs >= 1 && c.Machine.CPUs <= 32 && c.Vsock.CID >= 3, "bad machine-config or vsock")
 	m.configuration = c
-	p := plan{cpus: c.Machine.CPUs, memoryMiB: c.Machine.MemoryMiB, commandLine: c.Boot.Arguments, toGuest: must(m.inside(fileRequest{Listen: c.Vsock.Path}))}
+	p := plan{cpus: c.Machine.CPUs, memoryMiB: c.Machine.MemoryMiB, commandLine: c.Boot.Arguments, carry: carryAsFirecracker}
+	p.toGuest = relayToGuest(must(net.FileListener(must(m.inside(fileRequest{Listen: c.Vsock.Path})))))
 	for _, drive := range c.Drives {
 		require(drive.ID != "" && drive.Root != nil && !*drive.Root && slices.Contains([]string{"", "Unsafe", "Writeback"}, drive.Cache), "bad drive %+v", drive)
 		p.disks = append(p.disks, disk{m.open(drive.Path, access(drive.ReadOnly)), drive.ReadOnly})
 	}
-	p.toHost = map[uint32]func() (net.Conn, error){wire.HostPort: func() (net.Conn, error) {
+	p.toHost = map[uint32]dialer{wire.HostPort: func() (net.Conn, error) {
 		file, err := m.inside(fileRequest{Dial: vsock.ListenPath(c.Vsock.Path, wire.HostPort)})
 		if err != nil {
 			return nil, err
@@ -107,6 +109,16 @@ func (m *microVM) plan(c configuration) plan {
 		}
 	}
 	return p
+}
+
+// relayToGuest returns a listening socket for the device, at which the host's connections arrive.
+func relayToGuest(hosts net.Listener) *os.File {
+	// An abstract name leaves no file behind when the stand-in is killed.
+	device := must(net.ListenUnix("unix", &net.UnixAddr{Name: "@atelier-stand-in-" + rand.Text()}))
+	defer device.Close()
+	name := device.Addr().String()
+	go relay(hosts, func() (net.Conn, error) { return net.Dial("unix", name) }, carryAsFirecracker)
+	return must(device.File())
 }
 
 func (m *microVM) boot(c configuration) {

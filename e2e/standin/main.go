@@ -6,9 +6,7 @@
 package main
 
 import (
-	"io"
 	"log"
-	"net"
 	"os"
 	"path/filepath"
 )
@@ -45,23 +43,5 @@ func must[T any](value T, err error) T {
 func require(holds bool, format string, args ...any) {
 	if !holds {
 		log.Fatalf(format, args...)
-	}
-}
-
-// relay joins each connection to a new one. As in vfkit, the end of either direction ends both.
-func relay(listener net.Listener, dial func() (net.Conn, error)) {
-	for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-		go func() {
-			defer near.Close()
-			far, err := dial()
-			if err != nil {
-				return
-			}
-			defer far.Close()
-			ended := make(chan struct{}, 2)
-			go func() { _, _ = io.Copy(near, far); ended <- struct{}{} }()
-			go func() { _, _ = io.Copy(far, near); ended <- struct{}{} }()
-			<-ended
-		}()
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
@@ -24,9 +25,10 @@ import (
 // macOS limits a socket's path, and vfkit passes it through a URL parser.
 var socketPath = regexp.MustCompile(`^/[A-Za-z0-9._/-]{1,102}$`)
 
-// vfkit does not watch its parent, and has no network device to offer.
+// vfkit does not watch its parent, and has no network device to offer. It ends when the machine
+// stops, and has no setting by which a reset would stop it.
 func vfkit(args []string) {
-	p := plan{toHost: map[uint32]func() (net.Conn, error){}}
+	p := plan{toHost: map[uint32]dialer{}, carry: carryAsVfkit, rebootsInPlace: true}
 	flags := pflag.NewFlagSet("vfkit", pflag.ExitOnError)
 	flags.IntVar(&p.cpus, "cpus", 1, "")
 	flags.IntVar(&p.memoryMiB, "memory", 512, "")
@@ -49,27 +51,37 @@ func vfkit(args []string) {
 	require(isUnix && socketPath.MatchString(api), "bad --restful-uri %q", *rest)
 
 	p.toGuest = must(must(socket.Listen(".", vsock.Socket)).File())
-	p.ended = func(reset bool) {
-		require(!reset, "the guest restarted")
-		os.Exit(0)
-	}
+	p.ended = func(bool) { os.Exit(0) }
 	machine := p.start()
 	machine.resume()
 	for port, path := range toGuest {
-		go relay(must(net.Listen("unix", path)), func() (net.Conn, error) { return vsock.Dial(context.Background(), ".", port) })
+		dial := func() (net.Conn, error) { return vsock.Dial(context.Background(), ".", port) }
+		go relay(must(net.Listen("unix", path)), dial, carryAsVfkit)
 	}
-	http.HandleFunc("POST /vm/state", func(w http.ResponseWriter, r *http.Request) {
-		var wanted map[string]string
-		_ = json.NewDecoder(r.Body).Decode(&wanted)
-		change := map[string]func(){"Pause": machine.pause, "Resume": machine.resume}[wanted["state"]]
-		if change == nil {
-			http.Error(w, `{"error":"invalid new VMState"}`, http.StatusBadRequest)
+	http.HandleFunc("POST /vm/state", changeState(machine))
+	check(http.Serve(must(net.Listen("unix", api)), nil))
+}
+
+// changeState refuses the state that the machine is already in, as the framework does.
+func changeState(machine *emulator) http.HandlerFunc {
+	var paused atomic.Bool
+	return func(w http.ResponseWriter, r *http.Request) {
+		var wanted struct{ State string }
+		if json.NewDecoder(r.Body).Decode(&wanted) != nil {
+			http.Error(w, `{"error":"not JSON"}`, http.StatusBadRequest)
 			return
 		}
-		change()
+		switch {
+		case wanted.State == "Pause" && paused.CompareAndSwap(false, true):
+			machine.pause()
+		case wanted.State == "Resume" && paused.CompareAndSwap(true, false):
+			machine.resume()
+		default:
+			http.Error(w, `{"error":"the machine cannot go to that state"}`, http.StatusInternalServerError)
+			return
+		}
 		w.WriteHeader(http.StatusAccepted)
-	})
-	check(http.Serve(must(net.Listen("unix", api)), nil))
+	}
 }
 
 // addDevice splits at commas, with no escape.
