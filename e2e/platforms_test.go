@@ -45,6 +45,20 @@ func (p *project) crossEveryWall(flags ...string) {
 	p.equal(len(requests), 1)
 }
 
+// cutConnections checks that a program which only waits for an answer learns that none will come.
+func (p *project) cutConnections(flags ...string) {
+	server := p.serve(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "a start")
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	})
+	// timeout ends with 124.
+	const script = `
+		timeout 60 bash -c 'exec 3<>/dev/tcp/no.test/22; echo hello >&3; cat <&3' 2>/dev/null; echo denied $?
+		timeout 60 curl -s --http1.1 https://yes.test >/dev/null; case $? in 0|124) echo whole or hung;; *) echo broken;; esac`
+	p.equal(p.sh("set +e"+script, server.allowed("yes.test", append(server.as("no.test"), flags...)...)...), "denied 1\nbroken")
+}
+
 func descendants(pid int) []int {
 	all := []int{pid}
 	for _, child := range children(pid) {
@@ -68,6 +82,7 @@ func TestStandIns(t *testing.T) {
 			p.settings(`memory = "768M"`)
 			p.env = []string{"PATH=" + dir + ":" + os.Getenv("PATH")}
 			p.crossEveryWall("--vmm", name)
+			p.cutConnections("--vmm", name)
 			p.equal(p.state().VMM, name)
 			p.contains(p.try("run", "--vmm", "qemu", "--", "true").stderr, "running under "+name, "atelier stop")
 

@@ -13,17 +13,19 @@ import (
 	"atelier/guest/rpc"
 )
 
-// relay carries the command's streams. The output is done when End has been sent.
-func (s *session) relay(host *rpc.Conn, output *sync.WaitGroup) {
+// relay carries the command's streams. The input is done when the host has gone, and the output when
+// End has been sent.
+func (s *session) relay(host *rpc.Conn, input, output *sync.WaitGroup) {
 	stdin := s.Streams[0]
 	outputs := map[rpc.Kind]*os.File{rpc.Data: s.Streams[0]}
 	if !s.hasTerminal() {
 		outputs = map[rpc.Kind]*os.File{rpc.Data: s.Streams[1], rpc.Stderr: s.Streams[2]}
 	}
-	go func() {
+	input.Go(func() {
 		s.relayInput(host, stdin)
 		_ = s.signal(int(unix.SIGKILL))
-	}()
+		_ = host.Close()
+	})
 	output.Go(func() {
 		var pumps sync.WaitGroup
 		for kind, stream := range outputs {

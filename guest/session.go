@@ -33,6 +33,9 @@ const drainTime = 100 * time.Millisecond
 
 func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept func(rpc.Nothing) *rpc.Conn) (err error) {
 	live := &session{id: request.Session, over: make(chan struct{})}
+	// Firecracker drops the last of the output if the connection is closed before a slow host has read it.
+	var input sync.WaitGroup
+	defer input.Wait()
 	defer close(live.over)
 	switch {
 	case len(request.Command) == 0:
@@ -61,7 +64,7 @@ func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept fu
 	if err == nil {
 		s.addSession(live)
 		defer s.removeSession(live.id)
-		live.relay(accept(rpc.Nothing{}), &output)
+		live.relay(accept(rpc.Nothing{}), &input, &output)
 		exit.Code = <-live.Exit
 	} else if failure, ok := errors.AsType[*child.StartError](err); ok {
 		exit.Code, exit.Reason = failure.Code, failure.Reason

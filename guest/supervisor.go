@@ -69,6 +69,7 @@ func (s *supervisor) run() error {
 	}
 	go mux.Serve(context.Background(), fromHost{listener}, rpc.MaxFrame, func(err error) { log.Print(err) }) //nolint:errcheck // the listener never closes
 	go s.sendHeartbeats()
+	go host.CloseAfterPeer()
 	return fmt.Errorf("the host has gone: %w", s.reports.send(host))
 }
 

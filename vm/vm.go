@@ -27,7 +27,9 @@ type Disks struct {
 	System, Toolbox, Base, Data string
 }
 
-// Machine is one virtual machine. It does not outlive the process that started it.
+// Machine is one virtual machine. It does not outlive the process that started it, and ends if its
+// kernel panics. Its connections carry the frames of package rpc, and a close reaches the other side
+// even if that only reads.
 type Machine interface {
 	// Listen accepts the guest's connections to a vsock port. Call it before Start.
 	Listen(port uint32) (net.Listener, error)

@@ -41,7 +41,7 @@ func TestNoCallWaitsForAFrozenHypervisor(t *testing.T) {
 		r.eventually("the hypervisor is silent", func() bool {
 			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 			defer cancel()
-			return r.machine.Pause(ctx) != nil
+			return errors.Is(r.machine.Pause(ctx), context.DeadlineExceeded)
 		})
 		stuck := make(chan error, 1)
 		go func() { stuck <- r.machine.Resume(r.Context()) }()

@@ -17,9 +17,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"atelier/guest/rpc"
 	"atelier/guest/wire"
 	"atelier/vm"
 )
+
+// slowReader is longer than Firecracker keeps the last bytes of a connection that the guest has closed.
+const slowReader = 3 * time.Second
 
 func TestMachine(t *testing.T) {
 	forEach(t, func(r *rig) {
@@ -31,14 +35,12 @@ func TestMachine(t *testing.T) {
 		r.step("has no network card", r.checkNoCard)
 		r.step("has its disks in their slots", r.checkDisks)
 		r.step("carries many streams both ways", r.checkStreams)
-		r.step("keeps a command's last output for a slow reader", func() {
-			ended := r.open("head -c 900000 /dev/zero; : >/run/ended")
-			r.eventually("the command has ended", func() bool { return r.sh("ls /run/ended") == "/run/ended" })
-			time.Sleep(300 * time.Millisecond)
-			output, err := exchange(ended, nil)
-			r.check(err)
-			r.equal(len(output), 900000)
-		})
+		// Its output waits while the next steps run.
+		ended := r.open("head -c 900000 /dev/zero; : >/run/ended")
+		r.eventually("the command has ended", func() bool { return r.sh("ls /run/ended") == "/run/ended" })
+		late := time.After(slowReader)
+		r.step("tells an idle reader that the host has closed", r.checkIdleCut)
+		r.step("tells a reader that was behind, too", r.checkCutBehindData)
 		r.step("hangs up on a port where nobody listens", func() {
 			if conn, err := r.machine.Dial(r.Context(), wire.GuestPort+7); err == nil {
 				r.check(conn.SetDeadline(time.Now().Add(timeout)))
@@ -47,6 +49,12 @@ func TestMachine(t *testing.T) {
 			}
 		})
 		r.step("stands still while paused, and keeps its connections", r.checkPause)
+		r.step("keeps a command's last output for a slow reader", func() {
+			<-late
+			output, err := exchange(ended, nil)
+			r.check(err)
+			r.equal(len(output), 900000)
+		})
 		r.step("leaves nothing running after Stop", func() {
 			r.equal(r.sh("echo kept >/data/note && sync"), "")
 			r.equal(r.running(), true)
@@ -64,6 +72,49 @@ func TestMachine(t *testing.T) {
 			r.equal(r.awaitEnd(), vm.ErrPoweredOff)
 		})
 	})
+}
+
+func TestAPanicEndsTheMachine(t *testing.T) {
+	forEach(t, func(r *rig) {
+		r.boot()
+		script := r.open("read -r _; echo c >/proc/sysrq-trigger")
+		defer script.Close()
+		r.check(script.CloseWrite())
+		rebooted := func() bool { return r.greetings.Load() > acceptedGreeting }
+		r.eventually("the machine has ended or rebooted", func() bool { return len(r.ended) > 0 || rebooted() })
+		r.equal(rebooted(), false)
+	})
+}
+
+// startReader starts a script that sends nothing more, and returns a test of whether it has ended.
+// The guest ends a script when it learns that the host has closed the connection.
+func (r *rig) startReader(script string) (conn *rpc.Conn, ended func() bool) {
+	conn = r.open("echo $$; " + script)
+	pid, err := bufio.NewReader(conn).ReadString('\n')
+	r.check(err)
+	ended = func() bool { return r.sh("test -e /proc/"+strings.TrimSpace(pid)+" || echo gone") == "gone" }
+	r.equal(ended(), false)
+	return conn, ended
+}
+
+func (r *rig) checkIdleCut() {
+	conn, ended := r.startReader("exec sleep infinity")
+	r.check(conn.Close())
+	r.eventually("the guest has seen the close", ended)
+}
+
+// checkCutBehindData closes while every buffer on the way is full, most likely in the middle of a frame.
+func (r *rig) checkCutBehindData() {
+	conn, ended := r.startReader("until test -e /run/go; do sleep 0.1; done; cat >/dev/null; exec sleep infinity")
+	var err error
+	for chunk := make([]byte, rpc.ChunkSize); err == nil; {
+		r.check(conn.SetWriteDeadline(time.Now().Add(300 * time.Millisecond)))
+		_, err = conn.Write(chunk)
+	}
+	r.equal(errors.Is(err, os.ErrDeadlineExceeded), true)
+	r.check(conn.Close())
+	r.equal(r.sh(": >/run/go"), "")
+	r.eventually("the guest has seen the close", ended)
 }
 
 func (r *rig) checkShape() {

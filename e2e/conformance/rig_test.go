@@ -26,6 +26,9 @@ import (
 // timeout allows for emulation on a busy machine.
 const timeout = 3 * time.Minute
 
+// acceptedGreeting is the first that the rig answers.
+const acceptedGreeting = 3
+
 // rig is the least of a host: it has a machine's files, and greets its guest.
 type rig struct {
 	*testing.T
@@ -35,7 +38,9 @@ type rig struct {
 	// link is the connection that the guest reports on, and reports counts what came.
 	link    *rpc.Conn
 	reports *atomic.Int64
-	ended   chan error
+	// greetings counts the guest's attempts to greet.
+	greetings *atomic.Int64
+	ended     chan error
 }
 
 // newRig uses a path that is too long for a socket, and has what a command line would trip on.
@@ -103,6 +108,7 @@ func (r *rig) newMachine() {
 	r.machine = machine
 	r.ended = make(chan error, 1)
 	r.reports = new(atomic.Int64)
+	r.greetings = new(atomic.Int64)
 	r.Cleanup(machine.Stop)
 }
 
@@ -111,9 +117,9 @@ func (r *rig) start() error {
 	r.newMachine()
 	calls, err := r.machine.Listen(wire.HostPort)
 	r.check(err)
-	mux, reports, greetings := rpc.Mux{}, r.reports, new(atomic.Int64)
+	mux, reports, greetings := rpc.Mux{}, r.reports, r.greetings
 	wire.Hello.HandleStream(mux, func(_ context.Context, _ rpc.Nothing, accept func(wire.Welcome) *rpc.Conn) error {
-		if greetings.Add(1) < 3 {
+		if greetings.Add(1) < acceptedGreeting {
 			return errors.New("not yet")
 		}
 		link := accept(wire.Welcome{Time: time.Now(), Entropy: []byte(rand.Text() + rand.Text() + rand.Text())})

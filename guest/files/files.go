@@ -125,5 +125,6 @@ func (w *Workspaces) awaitChanges(_ context.Context, name string, accept func(rp
 		return fmt.Errorf("workspace %s is not mounted", name)
 	}
 	host := accept(rpc.Nothing{})
+	go host.CloseAfterPeer()
 	return files.watcher.announce(func() error { return host.WriteFrame(rpc.Data, []byte{0}) })
 }

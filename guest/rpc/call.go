@@ -135,13 +135,14 @@ func (m Method[Request, Reply]) HandleStream(mux Mux, handler func(ctx context.C
 // ErrHungUp is why a handler's context ends when its caller has gone.
 var ErrHungUp = errors.New("cancelled: the command that asked for it has gone")
 
-// OnHangUp calls cancel with ErrHungUp if the peer closes the connection while it has nothing to say.
+// OnHangUp calls cancel with ErrHungUp if the peer cuts or closes the connection while it has nothing to say.
 // Nothing may read the connection until stop has returned.
 func (c *Conn) OnHangUp(cancel context.CancelCauseFunc) (stop func()) {
 	var watching sync.WaitGroup
 	var stopped atomic.Bool
 	watching.Go(func() {
-		if _, err := c.in.Peek(1); err != nil && !stopped.Load() {
+		next, err := c.in.Peek(1)
+		if (err != nil || Kind(next[0]) == Cut) && !stopped.Load() {
 			cancel(ErrHungUp)
 		}
 	})

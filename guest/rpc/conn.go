@@ -5,6 +5,7 @@
 // carries frames: one byte of kind, four of big-endian length, then the payload. The caller sends
 // a method name and a request, the callee one reply; a streaming method then goes on using the
 // connection. The end of data is a frame, because not every hypervisor carries a half-close.
+// So is a close, where the hypervisor would not carry that: see cut.go.
 package rpc
 
 import (
@@ -27,6 +28,7 @@ const (
 	Data    Kind = 'D' // stream bytes
 	Stderr  Kind = 'E' // stream bytes of a session's second output
 	End     Kind = '.' // this side sends no more stream bytes
+	Cut     Kind = '!' // this side has gone; a reader takes it as a lost connection
 )
 
 const (
@@ -73,7 +75,11 @@ func NewConn(c net.Conn) *Conn { return &Conn{Conn: c, in: bufio.NewReader(c), m
 
 // ExpectBulk lets more be under way on a host's socket, so that its ends take turns less often.
 func (c *Conn) ExpectBulk() {
-	if socket, isSocket := c.Conn.(*net.UnixConn); isSocket {
+	conn := c.Conn
+	if cutting, wrapped := conn.(*cutConn); wrapped {
+		conn = cutting.Conn
+	}
+	if socket, isSocket := conn.(*net.UnixConn); isSocket {
 		_ = socket.SetWriteBuffer(bulkSize) // a refusal only costs speed
 	}
 }
@@ -84,10 +90,7 @@ func (c *Conn) WriteFrame(kind Kind, payload []byte) error {
 		return fmt.Errorf("a message of %d bytes is over the limit of %d", len(payload), MaxFrame)
 	}
 	if len(payload) > ChunkSize {
-		c.writing.Lock()
-		defer c.writing.Unlock()
-		_, err := (&net.Buffers{header(kind, len(payload)), payload}).WriteTo(c.Conn)
-		return err
+		return c.writeWithRoom(kind, append(header(kind, len(payload)), payload...))
 	}
 	buffer := buffers.Get().(*[headerSize + ChunkSize]byte)
 	defer buffers.Put(buffer)
@@ -140,6 +143,8 @@ func (c *Conn) readHeader() (Kind, int, error) {
 	}
 	kind, size := Kind(head[0]), binary.BigEndian.Uint32(head[1:])
 	switch {
+	case kind == Cut && size == 0:
+		return 0, 0, io.ErrUnexpectedEOF // it stays unread, so every later read fails too
 	case kind != Message && kind != Data && kind != Stderr && kind != End:
 		return 0, 0, Violation("unknown frame kind %#x", byte(kind))
 	case size > uint32(c.maxFrame), kind == End && size != 0:

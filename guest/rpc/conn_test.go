@@ -65,6 +65,7 @@ func TestBadFramesAreViolations(t *testing.T) {
 		"unknown kind":       frame('?', ""),
 		"over the limit":     announce(Message, MaxFrame+1),
 		"an end with a body": frame(End, "x"),
+		"a cut with a body":  frame(Cut, "x"),
 		"data for a message": frame(Data, "{}"),
 		"not JSON":           frame(Message, "{"),
 		"the wrong type":     frame(Message, `{"exits":7}`),

@@ -5,6 +5,7 @@ package tunnel
 import (
 	"errors"
 	"net"
+	"sync"
 	"time"
 
 	"atelier/guest/rpc"
@@ -16,6 +17,8 @@ import (
 const probeAfter = time.Second
 
 // Splice carries both directions until both have ended or one fails, and closes both ends.
+// Where the program's last bytes may still be on their way, it lets the host close first:
+// Firecracker would drop them.
 func (t *Tunnel) Splice(caged *net.TCPConn, host *rpc.Conn) {
 	defer host.Close()
 	defer caged.Close()
@@ -28,7 +31,7 @@ func (t *Tunnel) Splice(caged *net.TCPConn, host *rpc.Conn) {
 			_ = host.CloseWrite()
 			sent <- time.AfterFunc(probeAfter, func() {
 				awaitReset(caged)
-				_ = host.Close()
+				_ = host.Leave()
 			})
 		} else if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "read" {
 			_ = host.Close() // but if the host has hung up, what it sent last is still to be read
@@ -39,10 +42,14 @@ func (t *Tunnel) Splice(caged *net.TCPConn, host *rpc.Conn) {
 		return
 	}
 	_ = caged.CloseWrite()
-	probe := <-sent
-	if probe != nil {
+	var hostGone sync.WaitGroup
+	hostGone.Go(host.CloseAfterPeer)
+	if probe := <-sent; probe != nil {
 		probe.Stop()
 	}
+	_ = caged.Close()
+	_ = host.Leave()
+	hostGone.Wait()
 }
 
 // awaitReset returns once the other end of a half-closed connection is gone altogether.

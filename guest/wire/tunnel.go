@@ -4,7 +4,7 @@ import "atelier/guest/rpc"
 
 const (
 	// Connect is the guest's call for each captured TCP connection. It has no reply: the
-	// connection's bytes follow at once. Closing without End resets the caged program's socket.
+	// connection's bytes follow at once. A close or a Cut without End resets the caged program's socket.
 	Connect rpc.Method[ConnectRequest, rpc.Nothing] = "connect"
 	// SetNetwork replaces OpenRequest.Network.
 	SetNetwork rpc.Method[NetworkRequest, rpc.Nothing] = "set-network"

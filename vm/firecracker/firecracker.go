@@ -43,7 +43,7 @@ func (m *machine) Listen(port uint32) (net.Listener, error) {
 		return nil, err
 	}
 	m.listeners = append(m.listeners, listener)
-	return listener, nil
+	return leavingRoom(listener, maxGuestConnections), nil
 }
 
 func (m *machine) Dial(ctx context.Context, port uint32) (net.Conn, error) {

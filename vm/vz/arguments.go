@@ -21,7 +21,7 @@ func portSocket(direction string, port uint32) string { return fmt.Sprintf("%s-%
 func arguments(config vm.Config, dir string, hostPorts []uint32) []string {
 	args := []string{
 		"--cpus", strconv.Itoa(config.CPUs), "--memory", strconv.Itoa(config.MemoryMiB),
-		"--kernel", config.Kernel, "--initrd", config.Initramfs, "--kernel-cmdline", vm.KernelArguments + " console=hvc0",
+		"--kernel", config.Kernel, "--initrd", config.Initramfs, "--kernel-cmdline", vm.KernelArguments + " console=hvc0 " + haltOnPanic,
 		"--restful-uri", "unix://" + filepath.Join(dir, apiSocket),
 		"--device", "virtio-serial,stdio",
 	}

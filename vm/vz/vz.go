@@ -5,6 +5,7 @@
 package vz
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/mod/semver"
 
+	"atelier/guest/rpc"
 	"atelier/vm"
 	"atelier/vm/socket"
 )
@@ -76,11 +78,26 @@ func (m *machine) Listen(port uint32) (net.Listener, error) {
 	}
 	m.hostPorts = append(m.hostPorts, port)
 	m.closers = append(m.closers, listener)
-	return listener, nil
+	return cutListener{listener}, nil
+}
+
+// cutListener is needed, as rpc.WithCut is in Dial, because vfkit's relay does not tell the guest of a close.
+type cutListener struct{ net.Listener }
+
+func (l cutListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return rpc.WithCut(conn), nil
 }
 
 func (m *machine) Dial(ctx context.Context, port uint32) (net.Conn, error) {
-	return socket.Dial(ctx, m.watchdog.dir, portSocket(toGuest, port))
+	conn, err := socket.Dial(ctx, m.watchdog.dir, portSocket(toGuest, port))
+	if err != nil {
+		return nil, err
+	}
+	return rpc.WithCut(conn), nil
 }
 
 func (m *machine) Start(ctx context.Context) error {
@@ -100,18 +117,24 @@ func (m *machine) Start(ctx context.Context) error {
 	}
 	defer terminal.Close()
 	m.closers = append(m.closers, master)
-	cmd := exec.Command(program, arguments(m.config, m.watchdog.dir, m.hostPorts)...)
+	// vfkit is killed when healthy ends.
+	healthy, fail := context.WithCancelCause(context.Background())
+	cmd := exec.CommandContext(healthy, program, arguments(m.config, m.watchdog.dir, m.hostPorts)...)
 	cmd.Env = []string{"HOME=" + m.watchdog.dir}
 	cmd.Dir = m.watchdog.dir
 	cmd.Stdin = terminal
-	cmd.Stdout, cmd.Stderr = &m.console, &m.console
+	cmd.Stdout = &panicWatch{&m.console, func() { fail(errPanicked) }}
+	cmd.Stderr = cmd.Stdout
 	cmd.WaitDelay = time.Second
 	if err := m.watchdog.start(cmd); err != nil {
 		return err
 	}
 	running, ended := context.WithCancelCause(context.Background())
 	m.running = running
-	go func() { ended(vm.Ending(program, cmd.Wait())) }()
+	go func() {
+		ending := vm.Ending(program, cmd.Wait())
+		ended(cmp.Or(context.Cause(healthy), ending))
+	}()
 	return m.awaitSockets(ctx)
 }
 
