@@ -4,8 +4,6 @@ package workspace
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -26,16 +24,10 @@ func TestEditsAreSyncedWithNobodyAsking(t *testing.T) {
 	r := quickRig(t, someRepo+"mkdir -p src/deep/er")
 	r.watching = true
 	r.restart()
-	arrives := func(name, want string) {
-		r.eventually(name+" arrives", func() bool {
-			data, _ := os.ReadFile(filepath.Join(r.cage(r.name), name))
-			return string(data) == want
-		})
-	}
 	r.user("mv src lib; echo 1 >lib/deep/er/x")
-	arrives("lib/deep/er/x", "1\n")
+	r.arrives("lib/deep/er/x", "1")
 	r.user("echo 2 >lib/deep/er/x; rm b; chmod +x c; git add -A; git commit -qm moved")
-	arrives("lib/deep/er/x", "2\n")
+	r.arrives("lib/deep/er/x", "2")
 	expect(t, "git", r.agent("test ! -e src/a; "+subjects), "moved first")
 	r.expectAlike()
 	sh(t, r.cage(r.name), "mkdir -p new/deep; echo x >new/deep/x")

@@ -25,7 +25,8 @@ type watcher struct {
 	gitFolders set
 	dirty      set
 	git        bool
-	// blind is set once a folder could not be watched.
+	// blind is set once a folder could not be watched, or is on a file system that changes unheard.
+	// The project is then polled.
 	blind bool
 }
 
@@ -91,7 +92,7 @@ func (w *watcher) note(path string) {
 
 // sees reports whether take has all that happened before this call.
 func (w *watcher) sees() bool {
-	if w == nil {
+	if w.isBlind() {
 		return false
 	}
 	select {
@@ -177,14 +178,23 @@ func (w *watcher) addGit(dir, common string) {
 }
 
 func (w *watcher) watch(path string, known set, name string) {
+	if w.isBlind() {
+		return
+	}
 	w.mu.Lock()
 	known[name] = true
 	w.mu.Unlock()
-	if err := w.events.Add(path); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.blind = true
+	heard, err := notifies(path)
+	if heard {
+		err = w.events.Add(path)
 	}
+	if heard && err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.blind = true
+	signal(w.woken) // Follow may be waiting for an event
 }
 
 func (w *watcher) close() {

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package workspace
+
+// notifies is false where there is no inotify.
+func notifies(string) (bool, error) { return false, nil }
