@@ -149,7 +149,8 @@ func (p *Project) written(st step, applied bool) hostFile {
 	if err != nil || !st.To.Exists() {
 		return hostFile{}
 	}
-	file := hostFile{Entry: st.To, Stamp: stampOf(info), Secret: guard.LooksSecret(st.Path, nil), Applied: applied, Stored: p.storedID(st.Path)}
+	found := p.withMode(foundPath{st.Path, stampOf(info)})
+	file := hostFile{Entry: st.To, Stamp: found.stamp, Secret: guard.LooksSecret(st.Path, nil), Applied: applied, Stored: p.storedID(st.Path)}
 	file.Stamp.Changed = -1
 	if file.Stored != "" {
 		// No workspace gets the user's own copy of a filtered file.

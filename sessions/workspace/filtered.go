@@ -62,7 +62,7 @@ func (p *Project) readForWorkspace(ctx context.Context, f foundPath) (hostFile, 
 		return file, err
 	}
 	file := hostFile{Entry: old.Entry, Stamp: f.settled(), Stored: id}
-	file.Kind = content.KindOf(f.Mode)
+	file.Kind = p.kindOf(f)
 	if old.Stored == id && !old.Applied && old.Exists() {
 		return file, nil
 	}
@@ -75,7 +75,7 @@ func (p *Project) readForWorkspace(ctx context.Context, f foundPath) (hostFile, 
 	}
 	file.Entry = content.Entry{}
 	err := p.index.repos[p.index.owner(f.name)].Read(ctx, []string{id}, func(_ string, _ int64, body io.Reader) (err error) {
-		file.Entry, err = p.store.Put(content.KindOf(f.Mode), body)
+		file.Entry, err = p.store.Put(p.kindOf(f), body)
 		return err
 	})
 	return file, err

@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -104,6 +105,8 @@ type Project struct {
 	// blobs holds git's blobs that are in the store, and looksSecret the edits of commits that have been judged.
 	blobs       map[string]content.Entry
 	looksSecret map[git.Edit]bool
+	// modesFromIndex is set where files have no executable bit; see executable.go.
+	modesFromIndex bool
 	// crashPoint lets tests end the process between the steps of an apply.
 	crashPoint func() error
 }
@@ -143,6 +146,7 @@ func Open(ctx context.Context, folder, dir string, options Options) (_ *Project,
 	p.life, p.end = context.WithCancel(context.WithoutCancel(ctx))
 	p.connected, p.disconnect = context.WithCancelCause(p.life)
 	p.disk = newQueue(p)
+	p.modesFromIndex = runtime.GOOS == "windows"
 	p.crashPoint = func() error { return nil }
 	p.clearCaches()
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)

@@ -25,7 +25,9 @@ type rig struct {
 	image     string
 	// watching has the project follow edits by itself. listening only spares it the scans.
 	watching, listening bool
-	slowdown            atomic.Pointer[slowdown]
+	// windowsModes has the project take modes from git's index.
+	windowsModes bool
+	slowdown     atomic.Pointer[slowdown]
 }
 
 // newRig makes a project with a script, and starts a session in the main workspace.
@@ -53,6 +55,7 @@ func (r *rig) open(options Options) {
 	var err error
 	r.Project, err = Open(r.ctx, filepath.Join(r.top, "project"), filepath.Join(r.top, "state"), options)
 	check(r, err)
+	r.modesFromIndex = r.windowsModes
 }
 
 const rigCap = 32 << 30

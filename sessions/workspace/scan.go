@@ -185,7 +185,7 @@ type unreadable struct{ error }
 
 // readFile stores a file of the project.
 func (p *Project) readFile(f foundPath) (file hostFile, err error) {
-	kind, old := content.KindOf(f.Mode), p.hostAt(f.name)
+	kind, old := p.kindOf(f), p.hostAt(f.name)
 	file.Stamp = f.settled()
 	if kind == content.Link {
 		target, err := os.Readlink(p.hostPath(f.name))
@@ -200,9 +200,6 @@ func (p *Project) readFile(f foundPath) (file hostFile, err error) {
 		return file, unreadable{err}
 	}
 	defer source.Close()
-	if !hasExecutableBit && old.Kind == content.Executable {
-		kind = old.Kind
-	}
 	head := make([]byte, min(f.Length, guard.SniffSize))
 	n, _ := source.ReadAt(head, 0)
 	file.Secret = guard.LooksSecret(f.name, head[:n])
@@ -231,8 +228,9 @@ func (p *Project) look(name string) (hostFile, error) {
 	case content.KindOf(info.Mode()) == content.Absent || info.Size() > MaxFileSize:
 		return hostFile{}, errors.New("the project has a special or very large file of this name")
 	}
-	if known := p.hostAt(name); known.Stamp == stampOf(info) && known.Stored == "" {
+	found := p.withMode(foundPath{name, stampOf(info)})
+	if known := p.hostAt(name); known.Stamp == found.stamp && known.Stored == "" {
 		return known, nil
 	}
-	return p.readFile(foundPath{name, stampOf(info)})
+	return p.readFile(found)
 }

@@ -2,13 +2,10 @@ package workspace
 
 import (
 	"io/fs"
-	"runtime"
 	"time"
 
 	"atelier/sessions/workspace/content"
 )
-
-const hasExecutableBit = runtime.GOOS != "windows"
 
 // stamp is what tells, without reading it, that a file is as it was.
 type stamp struct {

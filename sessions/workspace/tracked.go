@@ -21,6 +21,8 @@ type trackedFiles struct {
 	filtered map[string]map[string]git.Version
 	// paths holds the tracked files of each repository, and the folders above them.
 	paths map[string]set
+	// executables is filled in only where files have no mode of their own.
+	executables map[string]set
 }
 
 // owner returns the folder of the innermost repository that holds name.
@@ -41,7 +43,7 @@ func (t *trackedFiles) has(name string) bool { return t.paths[t.owner(name)][nam
 func (p *Project) track(ctx context.Context, folder string, repo *git.Repo) error {
 	t := &p.index
 	if t.repos == nil {
-		*t = trackedFiles{map[string]*git.Repo{}, map[string][3]stamp{}, map[string]git.Settings{}, map[string]map[string]git.Version{}, map[string]set{}}
+		*t = trackedFiles{map[string]*git.Repo{}, map[string][3]stamp{}, map[string]git.Settings{}, map[string]map[string]git.Version{}, map[string]set{}, map[string]set{}}
 	}
 	t.repos[folder] = repo
 	var stamps [3]stamp
@@ -64,6 +66,10 @@ func (p *Project) track(ctx context.Context, folder string, repo *git.Repo) erro
 	if err != nil {
 		return err
 	}
+	executables, err := p.findExecutables(ctx, folder, repo)
+	if err != nil {
+		return err
+	}
 	paths := make(set, len(names))
 	for _, name := range names {
 		for above := range upwards(join(folder, name)) {
@@ -75,6 +81,7 @@ func (p *Project) track(ctx context.Context, folder string, repo *git.Repo) erro
 	}
 	t.stamps[folder] = stamps
 	t.paths[folder] = paths
+	t.executables[folder] = executables
 	t.settings[folder] = settings
 	t.filtered[folder] = filtered
 	return nil

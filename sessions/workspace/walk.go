@@ -54,7 +54,7 @@ func (p *Project) walk(ctx context.Context, roots []string, enter func(folder st
 		}
 		first := len(list.folders)
 		for _, f := range admitted {
-			if err := list.add(f); err != nil {
+			if err := list.add(p.withMode(f)); err != nil {
 				return nil, err
 			}
 		}
