@@ -13,7 +13,7 @@ import (
 // which cannot be imported.
 type object = map[string]any
 
-// The names in the machine's folder.
+// The names in the folder of links.
 const kernelName, initramfsName = "kernel", "initramfs"
 
 func diskName(slot vm.Slot) string {
@@ -47,7 +47,7 @@ func document(config vm.Config, arch, consolePipe, user string) object {
 			"StopOnReset": true,
 			"Chipset":     chipset(config.Dir, arch),
 			"ComputeTopology": object{
-				"Memory":    object{"SizeInMB": config.MemoryMiB, "AllowOvercommit": true},
+				"Memory":    memory(config.MemoryMiB),
 				"Processor": object{"Count": config.CPUs},
 			},
 			"Devices": object{
@@ -59,6 +59,12 @@ func document(config vm.Config, arch, consolePipe, user string) object {
 			},
 		},
 	}
+}
+
+// memory is taken from the host only once it is used, and goes back when the guest's hv_balloon
+// reports it free. HCS wants a multiple of 2 MiB.
+func memory(mib int) object {
+	return object{"SizeInMB": mib &^ 1, "AllowOvercommit": true, "EnableDeferredCommit": true, "EnableColdDiscardHint": true}
 }
 
 // chipset boots the kernel directly, which HCS can do only on x64, or else through UEFI.

@@ -5,33 +5,52 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/Microsoft/hcsshim/ext4/tar2ext4"
 
 	"atelier/vm"
 )
 
-// linkFiles gives the machine's files the names that its document uses, and returns their paths.
-// HCS tells a disk's format by its extension. Hard links cost no copy.
-func linkFiles(config vm.Config) (paths []string, err error) {
+// linksPrefix starts the name of a folder of links.
+const linksPrefix = "links-"
+
+// linkFiles gives the machine's files the names that its document uses, and returns their folder
+// and paths. HCS tells a disk's format by its extension. Hard links cost no copy.
+//
+// Each start has a new folder, because a link to an image cannot be removed while any machine has that open.
+func linkFiles(config vm.Config) (dir string, paths []string, err error) {
+	removeLinks(config.Dir)
+	if dir, err = os.MkdirTemp(config.Dir, linksPrefix); err != nil {
+		return "", nil, err
+	}
 	sources := map[string]string{kernelName: config.Kernel, initramfsName: config.Initramfs}
 	for _, slot := range config.Disks.Slots() {
 		sources[diskName(slot)] = slot.Path
 		if slot.ReadOnly {
 			if err := ensureFooter(slot.Path); err != nil {
-				return nil, fmt.Errorf("make a VHD of the %s disk: %w", slot.Name, err)
+				return "", nil, fmt.Errorf("make a VHD of the %s disk: %w", slot.Name, err)
 			}
 		}
 	}
 	for name, source := range sources {
-		path := filepath.Join(config.Dir, name)
-		_ = os.Remove(path)
+		path := filepath.Join(dir, name)
 		if err := os.Link(source, path); err != nil {
-			return paths, fmt.Errorf("%w; Atelier's state and cache must be on one NTFS drive, as they are under one ATELIER_HOME", err)
+			return "", nil, fmt.Errorf("%w; Atelier's state and cache must be on one NTFS drive, as they are under one ATELIER_HOME", err)
 		}
 		paths = append(paths, path)
 	}
-	return paths, nil
+	return dir, paths, nil
+}
+
+// removeLinks removes what it can of the links in a machine's folder. A later start tries the rest again.
+func removeLinks(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), linksPrefix) {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 // ensureFooter makes a raw image a fixed VHD as well: the file system in it ends before the footer.

@@ -46,26 +46,46 @@ func TestDocumentShutsTheMachineIn(t *testing.T) {
 	}
 }
 
-func TestImagesBecomeVHDsOnce(t *testing.T) {
-	config := exampleConfig(t.TempDir())
-	// A project's file could put the footer's first word where a footer would be.
-	content := bytes.Repeat([]byte("conectix"), 1024)
+func TestMemoryGoesBackToTheHost(t *testing.T) {
+	config := exampleConfig("dir")
+	config.MemoryMiB = 1025
+	encoded, err := json.Marshal(document(config, "amd64", "pipe", exampleUser))
+	const want = `"Memory":{"AllowOvercommit":true,"EnableColdDiscardHint":true,"EnableDeferredCommit":true,"SizeInMB":1024}`
+	if err != nil || !strings.Contains(string(encoded), want) {
+		t.Errorf("%s lacks %s: %v", encoded, want, err)
+	}
+}
+
+func writeSources(t *testing.T, config vm.Config, content []byte) {
 	for _, path := range []string{config.Kernel, config.Initramfs, config.Disks.System, config.Disks.Toolbox, config.Disks.Base, config.Disks.Data} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
+}
+
+func TestImagesBecomeVHDsOnce(t *testing.T) {
+	config := exampleConfig(t.TempDir())
+	// A project's file could put the footer's first word where a footer would be.
+	content := bytes.Repeat([]byte("conectix"), 1024)
+	writeSources(t, config, content)
+	var dir string
 	for range 2 {
-		if paths, err := linkFiles(config); err != nil || len(paths) != 6 {
+		linked, paths, err := linkFiles(config)
+		if err != nil || len(paths) != 6 {
 			t.Fatal(paths, err)
 		}
+		dir = linked
 	}
-	vhd, _ := os.ReadFile(filepath.Join(config.Dir, "base.vhd"))
+	if folders, _ := filepath.Glob(filepath.Join(config.Dir, linksPrefix+"*")); len(folders) != 1 {
+		t.Errorf("earlier links are left: %q", folders)
+	}
+	vhd, _ := os.ReadFile(filepath.Join(dir, "base.vhd"))
 	footer, intact := bytes.CutPrefix(vhd, content)
 	if !intact || len(footer) != 512 || binary.BigEndian.Uint64(footer[48:]) != uint64(len(content)) {
 		t.Errorf("want the image and one footer that gives its size; got %d bytes", len(vhd))
 	}
-	if data, _ := os.ReadFile(filepath.Join(config.Dir, "data.vhdx")); !bytes.Equal(data, content) {
+	if data, _ := os.ReadFile(filepath.Join(dir, "data.vhdx")); !bytes.Equal(data, content) {
 		t.Error("the data disk was changed")
 	}
 }

@@ -2,10 +2,9 @@ package hcs
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"net"
-	"os"
-	"reflect"
+	"slices"
 
 	"github.com/Microsoft/go-winio"
 	"golang.org/x/sys/windows"
@@ -13,52 +12,44 @@ import (
 	"atelier/vm"
 )
 
-func (m *machine) address(port uint32) *winio.HvsockAddr {
-	return &winio.HvsockAddr{VMID: m.runtimeID, ServiceID: winio.VsockServiceID(port)}
+// From hvsocket.h.
+const hyperVFamily, rawProtocol, connectedSuspend = 34, 1, 4
+
+// hyperVEndpoint is a port of one machine. Without the option, Windows drops a connection when its
+// machine pauses, as it does when the host sleeps.
+func hyperVEndpoint(address *winio.HvsockAddr) endpoint {
+	machine, service := address.VMID.ToWindowsArray(), address.ServiceID.ToWindowsArray()
+	return endpoint{
+		Addr: address, family: hyperVFamily, protocol: rawProtocol,
+		raw: slices.Concat([]byte{hyperVFamily, 0, 0, 0}, machine[:], service[:]),
+		prepare: func(socket windows.Handle) error {
+			return windows.SetsockoptInt(socket, rawProtocol, connectedSuspend, 1)
+		},
+	}
+}
+
+func (m *machine) endpoint(port uint32) endpoint {
+	return hyperVEndpoint(&winio.HvsockAddr{VMID: m.runtimeID, ServiceID: winio.VsockServiceID(port)})
 }
 
 func (m *machine) Listen(port uint32) (net.Listener, error) {
 	if err := m.ensureCreated(context.Background()); err != nil {
 		return nil, err
 	}
-	listener, err := winio.ListenHvsock(m.address(port))
+	listener, err := m.endpoint(port).listen()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("listen for the guest on port %d: %w", port, err)
 	}
-	keepThroughPause(listener)
 	m.closers = append(m.closers, listener)
-	return keepingListener{listener}, nil
+	return listener, nil
 }
 
 func (m *machine) Dial(ctx context.Context, port uint32) (net.Conn, error) {
 	ctx, cancel := vm.WithAnswerTime(ctx)
 	defer cancel()
-	conn, err := winio.Dial(ctx, m.address(port))
+	conn, err := m.endpoint(port).dial(ctx)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("connect to guest port %d: %w", port, err)
 	}
-	keepThroughPause(conn)
 	return conn, nil
-}
-
-type keepingListener struct{ net.Listener }
-
-func (l keepingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if errors.Is(err, os.ErrClosed) {
-		return nil, net.ErrClosed
-	}
-	if err != nil {
-		return nil, err
-	}
-	keepThroughPause(conn)
-	return conn, nil
-}
-
-// keepThroughPause sets the option without which Windows drops a Hyper-V socket when its machine
-// pauses, as it does when the host sleeps. go-winio neither sets it nor gives out the handle.
-func keepThroughPause(socket any) {
-	const protocolRaw, connectedSuspend = 1, 4
-	handle := reflect.ValueOf(socket).Elem().FieldByName("sock").Elem().FieldByName("handle").Uint()
-	_ = windows.SetsockoptInt(windows.Handle(handle), protocolRaw, connectedSuspend, 1) // the socket works without it
 }

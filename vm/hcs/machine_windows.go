@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"runtime"
 	"sync"
 
@@ -54,7 +53,8 @@ func (m *machine) create(ctx context.Context) error {
 		return err
 	}
 	m.id = id.String()
-	if m.files, err = linkFiles(m.config); err != nil {
+	linked := m.config
+	if linked.Dir, m.files, err = linkFiles(m.config); err != nil {
 		return err
 	}
 	for _, path := range m.files {
@@ -66,7 +66,7 @@ func (m *machine) create(ctx context.Context) error {
 	if err := m.readConsole(pipe, user); err != nil {
 		return err
 	}
-	if m.system, err = createSystem(ctx, m.id, document(m.config, runtime.GOARCH, pipe, user)); err != nil {
+	if m.system, err = createSystem(ctx, m.id, document(linked, runtime.GOARCH, pipe, user)); err != nil {
 		return err
 	}
 	answer, err := m.system.do(ctx, "HcsGetComputeSystemProperties", object{})
@@ -153,7 +153,9 @@ func (m *machine) Stop() {
 			if err := setAccess("HcsRevokeVmAccess", m.id, path); err != nil {
 				slog.Warn("revoke the machine's access to a file", "error", err)
 			}
-			_ = os.Remove(path) // the next start replaces it
+		}
+		if len(m.files) > 0 {
+			removeLinks(m.config.Dir)
 		}
 	})
 }

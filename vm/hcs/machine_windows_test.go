@@ -1,7 +1,6 @@
 package hcs
 
 import (
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -10,15 +9,6 @@ import (
 
 	"atelier/vm/socket"
 )
-
-func TestGoWinioStillHasTheHandle(t *testing.T) {
-	for _, kind := range []reflect.Type{reflect.TypeFor[winio.HvsockConn](), reflect.TypeFor[winio.HvsockListener]()} {
-		file, _ := kind.FieldByName("sock")
-		if handle, found := file.Type.Elem().FieldByName("handle"); !found || handle.Type.Kind() != reflect.Uintptr {
-			t.Errorf("keepThroughPause cannot find the handle of a %v", kind)
-		}
-	}
-}
 
 func TestAMissingFunctionIsAMissingFeature(t *testing.T) {
 	if err := call("HcsNoSuchFunction"); err == nil || !strings.Contains(err.Error(), "VirtualMachinePlatform") {
