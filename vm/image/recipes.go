@@ -46,7 +46,7 @@ var toolboxEtc = spec.EtcAllowList
 var (
 	commonModules = []string{"libcrc32c", "erofs", "overlay", "loop", "vsock"}
 	virtioModules = []string{"virtio_mmio", "virtio_blk", "virtio_balloon", "vmw_vsock_virtio_transport_common", "vmw_vsock_virtio_transport"}
-	hyperVModules = []string{"hv_vmbus", "scsi_common", "scsi_mod", "scsi_transport_fc", "hv_storvsc", "sd_mod", "hv_sock"}
+	hyperVModules = []string{"hv_vmbus", "scsi_common", "scsi_mod", "scsi_transport_fc", "hv_storvsc", "sd_mod", "hv_sock", "hv_balloon"}
 
 	// modules are kept with every system image, so that one bundle serves every host.
 	modules = slices.Concat(commonModules, virtioModules, hyperVModules)
