@@ -75,7 +75,7 @@ export DEBIAN_FRONTEND=noninteractive PATH=/usr/sbin:/usr/bin
 chroot . sh -ec 'set -- /debs/*.deb; [ -e "$1" ] || exit 0
   dpkg --force-unsafe-io --force-depends --path-exclude="/usr/share/doc/*" --path-exclude="/usr/share/man/*" --unpack "$@"; dpkg --configure -a' >&2
 rm usr/sbin/policy-rc.d
-cat /data/added/var/lib/dpkg/info/*.list 2>/dev/null | sed -n '\:^/etc/ssl/private:d; \:^/etc/:p'`
+cat /data/added/var/lib/dpkg/info/*.list 2>/dev/null | chroot . sed -n '\:^/etc/ssl/private:d; \:^/etc/:p'`
 
 	export = `cd /data/root; mkdir added; mount --bind /data/added added
 chroot . tar -cC added --exclude=./added --exclude=./var .`
