@@ -7,6 +7,9 @@ import (
 	"testing"
 )
 
+// honestPackages is one list for all the tests that need any of it, because its layer takes long to build.
+const honestPackages = `packages = ["postgresql", "chromium", "default-jdk-headless", "autoconf", "python3-boto3", "python3-google-auth", "kubectl"]`
+
 // honestWork is what real projects do with tools that the default toolbox lacks. Each script
 // runs in an empty folder, and must print its result.
 var honestWork = []struct{ name, script, result string }{
@@ -38,7 +41,7 @@ var honestWork = []struct{ name, script, result string }{
 func TestLongHonestWorkIsQuiet(t *testing.T) {
 	inLongRun(t)
 	p := newUser(t)
-	p.accept(`packages = ["postgresql", "chromium", "default-jdk-headless", "autoconf", "python3-boto3", "python3-google-auth", "kubectl"]`)
+	p.accept(honestPackages)
 	p.sh("npm install --prefix ~/sdks @aws-sdk/credential-provider-node@3 google-auth-library@10", "--registry", "npm")
 	p.equal(needingAttention(p.events()), "")
 	for _, work := range honestWork {

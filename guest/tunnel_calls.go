@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 
 	"atelier/guest/rpc"
 	"atelier/guest/spec"
@@ -32,19 +33,33 @@ func (s *supervisor) handleTunnelCalls(mux rpc.Mux) {
 	})
 }
 
-// trustPublicRoots appends the toolbox's roots to the cage's bundle, if they are wanted and not there yet.
+// trustPublicRoots adds the toolbox's roots to the cage's bundle and to Java's, if they are wanted and not there yet.
 func (c *watchedCage) trustPublicRoots(network wire.Network) error {
 	if !network.PublicRoots || c.publicRoots.Swap(true) {
 		return nil
+	}
+	own, err := os.ReadFile(c.OwnFile(spec.TrustBundle))
+	if err != nil {
+		return err
 	}
 	roots, err := os.ReadFile("/toolbox" + spec.TrustBundle)
 	if err != nil {
 		return err
 	}
-	bundle, err := os.OpenFile(c.OwnFile(spec.TrustBundle), os.O_WRONLY|os.O_APPEND, 0)
+	bundle := slices.Concat(own, roots)
+	if err := overwrite(c.OwnFile(spec.TrustBundle), bundle); err != nil {
+		return err
+	}
+	return overwrite(c.OwnFile(spec.JavaTrustStore), spec.JavaStore(bundle))
+}
+
+// overwrite makes a file longer in place. The cage's overlay would go on showing a file that was
+// replaced, and a running program must never find it empty.
+func overwrite(name string, content []byte) error {
+	file, err := os.OpenFile(name, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = bundle.Write(roots)
-	return errors.Join(err, bundle.Close())
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
 }

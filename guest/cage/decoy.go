@@ -31,26 +31,6 @@ func (c *Cage) makeDecoys(files []spec.File) error {
 	return nil
 }
 
-// linkInHome makes the link and its folders the agent's, so that ssh and the like can use them.
-func linkInHome(dir, name, target string) {
-	if _, err := os.Lstat(dir + "/" + name); err == nil {
-		return
-	}
-	home, err := os.OpenRoot(dir) // which no link leads out of
-	if err != nil {
-		return
-	}
-	defer home.Close()
-	for i, r := range name {
-		if r == '/' && home.Mkdir(name[:i], 0o700) == nil {
-			_ = home.Lchown(name[:i], spec.UID, spec.GID)
-		}
-	}
-	if home.Symlink(target, name) == nil {
-		_ = home.Lchown(name, spec.UID, spec.GID)
-	}
-}
-
 // RedirectFromDecoys returns the variables of the redirects that apply in a home.
 func RedirectFromDecoys(dir string) (env []string) {
 	home, err := os.OpenRoot(dir)

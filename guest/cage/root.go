@@ -94,11 +94,29 @@ func (c *Cage) setFiles(files []spec.File) error {
 // It leaves alone whatever the agent has put in a file's place: the home is its own.
 func CreateInHome(home string, files []spec.File) {
 	for _, file := range files {
-		if rest, inHome := strings.CutPrefix(file.Path, spec.Home+"/"); inHome && file.Decoy {
-			linkInHome(home, rest, spec.DecoyFor(file.Path))
-		} else if inHome {
-			_ = createFile(home, rest, file)
+		if rest, inHome := strings.CutPrefix(file.Path, spec.Home+"/"); inHome {
+			createInHome(home, rest, file)
 		}
+	}
+}
+
+// createInHome makes a file and its folders the agent's, so that ssh, Chromium and the like can use them.
+func createInHome(dir, name string, file spec.File) {
+	if _, err := os.Lstat(dir + "/" + name); err == nil {
+		return
+	}
+	home, err := os.OpenRoot(dir) // which no link leads out of
+	if err != nil {
+		return
+	}
+	defer home.Close()
+	for i, r := range name {
+		if r == '/' && home.Mkdir(name[:i], 0o700) == nil {
+			_ = home.Lchown(name[:i], spec.UID, spec.GID)
+		}
+	}
+	if createFile(dir, name, file) == nil {
+		_ = home.Lchown(name, spec.UID, spec.GID)
 	}
 }
 

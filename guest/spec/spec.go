@@ -20,7 +20,7 @@ const (
 type Cage struct {
 	// Mounts are made in order. Whatever they do not name does not exist in the cage.
 	Mounts []Mount `json:"mounts"`
-	// Files are added to the root, to /etc or to the home. They belong to root.
+	// Files are added to the root, to /etc or to the home. Those outside the home belong to root.
 	Files  []File `json:"files"`
 	Limits Limits `json:"limits"`
 	// Layers are laid over the toolbox, uppermost first. With OwnToolbox they are all of it.

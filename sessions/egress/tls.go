@@ -32,7 +32,7 @@ func (c *client) serveTLS() {
 	case ok:
 		c.deny(rule.TLS, refused)
 	case c.session.expects(c.destination):
-		c.deny(rule.TLS, refuse(event.Handshake, "the program broke off the TLS handshake (%v); one that pins certificates needs a tls:// rule", err))
+		c.deny(rule.TLS, refuse(event.Handshake, "the program broke off the TLS handshake (%v); it may not trust the gateway's certificate, or may pin its own", err))
 	default:
 		c.deny(rule.HTTPS, c.session.noRequest(c.destination))
 	}

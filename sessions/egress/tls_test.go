@@ -107,7 +107,7 @@ func TestOnlyHTTPPassesAnOrdinaryRule(t *testing.T) {
 func TestPinnedClientIsToldOfPassThrough(t *testing.T) {
 	r := newRig(t, allowing("ok.test"), echo)
 	r.equal(r.handshake("ok.test:443", trusting(r.origin, "ok.test")), 0)
-	r.equal(strings.Contains(r.event("deny ok.test:443 handshake").Reason, "tls://"), true)
+	r.equal(strings.Contains(r.event("deny ok.test:443 handshake").Reason, "may not trust"), true)
 }
 
 func TestDenyRuleIsNotPassedThrough(t *testing.T) {

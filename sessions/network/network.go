@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"atelier/guest/rpc"
+	"atelier/guest/spec"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress"
@@ -45,6 +46,7 @@ type Network struct {
 	life        context.Context
 	w           Workstation
 	gateway     *egress.Gateway
+	trustFiles  []spec.File
 	store       *registry.Store
 	files       ruleFiles
 	discoveries discoveries
@@ -64,7 +66,12 @@ func New(life context.Context, w Workstation) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Network{life: life, w: w, gateway: gateway, store: registry.StoreIn(w.Config.State)}, nil
+	trust, err := trustFiles(gateway.Certificate())
+	if err != nil {
+		gateway.Close()
+		return nil, fmt.Errorf("make the cages' trust stores: %w", err)
+	}
+	return &Network{life: life, w: w, gateway: gateway, trustFiles: trust, store: registry.StoreIn(w.Config.State)}, nil
 }
 
 // Close releases the gateway. Close its sessions first.

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"atelier/guest/rpc"
-	"atelier/guest/spec"
 	"atelier/guest/wire"
 	"atelier/sessions/coalesce"
 	"atelier/sessions/egress"
@@ -42,9 +41,7 @@ func (n *Network) Open(ctx context.Context, p *plan.Plan, opened <-chan struct{}
 	if err := n.addUserPolicy(&p.Policy, p); err != nil {
 		return nil, err
 	}
-	files, env := spec.Trust(n.gateway.Certificate())
-	p.Open.Cage.Files = append(p.Open.Cage.Files, files...)
-	p.AddEnv(env...)
+	n.addTrust(p)
 	n.addRegistries(ctx, p)
 	for _, secret := range p.Policy.Secrets {
 		p.AddEnv(secret.Name + "=" + secret.Placeholder)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	"atelier/guest/spec"
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 )
@@ -77,8 +78,13 @@ func egressFix(e event.Event) string {
 		return "Only TCP leaves the VM. Use the service's TCP or HTTPS endpoint."
 	case code == event.VendorRefused && remedy.Rule != "" && e.Remedy != nil:
 		return "Run " + allow + " to let the vendor fetch it. The cage may then do the same."
+	case e.Protocol == "dns" && (code == event.NameMismatch || code == event.BadProtocol):
+		return "No rule allows this look-up. The program was told that there is no such record."
 	case !control.Allowable(e):
 		return cmp.Or(checkFixes[code], "atelier rules lists the rules and where each comes from.")
+	case code == event.Handshake:
+		return "Have the program trust " + spec.GatewayCertificate + ", or " + spec.JavaTrustStore + " if it is in Java. " +
+			"Only if it pins certificates or has its roots built in, run " + allow + ": the gateway then cannot see what it sends."
 	case remedy.Registry != "":
 		return "Start the session again with --registry " + remedy.Registry + ". It allows reading packages, and nothing else."
 	case remedy.EachTime:
