@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"atelier/guest/rpc"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress/rule"
@@ -33,15 +32,7 @@ func TestGuardsOnNamesAndAddresses(t *testing.T) {
 		}
 		request := control.StartRequest{Command: []string{"bash", "-c", "exec 2>&1; " + script}}
 		request.Egress = options
-		_, stream, err := control.Run.Open(t.Context(), selfTest.Client, request)
-		p.check(err)
-		defer stream.Close()
-		var output strings.Builder
-		for kind, payload, err := stream.ReadFrame(); kind != rpc.Message; kind, payload, err = stream.ReadFrame() {
-			p.check(err)
-			output.Write(payload)
-		}
-		return output.String()
+		return p.outputOf(selfTest.Client, request)
 	}
 
 	output := run(`curl -sS http://canary.no.test/; getent hosts unused.no.test
@@ -51,7 +42,7 @@ func TestGuardsOnNamesAndAddresses(t *testing.T) {
 	p.contains(output, "Atelier refused GET http://canary.no.test:80/", "a link-local or metadata address", "Network is unreachable", "no ping")
 	run(`getent hosts slow.no.test; while ((SECONDS < 4)); do :; done; curl -s http://slow.no.test`, nil)
 	output = run("curl -sS https://far.test https://near.test; env | grep -ci ^https_proxy", []string{"https_proxy=192.0.2.9:3128", "NO_PROXY=near.test"}, "far.test", "near.test")
-	p.contains(output, "the proxy in HTTPS_PROXY", "\n0\n")
+	p.contains(output+"\n", "the proxy in HTTPS_PROXY", "\n0\n")
 	for what, asked := range map[string]bool{
 		"canary.no.test": false, "unused.no.test": false, "169.254.169.254:443": false, "192.0.2.1:80": false, "[2001:db8::1]:80": false,
 		"allowed.test": true, "192.0.2.2:80": true, "192.0.2.9:3128": true, "near.test": true,

@@ -49,6 +49,9 @@ func TestALyingGuestIsPaused(t *testing.T) {
 		"second greeting": func(r rig, g *vmtest.Guest) {
 			go wire.Hello.Call(r.Context(), g.DialHost, rpc.Nothing{}) //nolint:errcheck // the host's answer is the pause
 		},
+		`unknown type "ANY"`: func(r rig, g *vmtest.Guest) {
+			go wire.LookUp.Call(r.Context(), g.DialHost, wire.LookUpRequest{Session: "1", Type: "ANY", Name: "a.test"}) //nolint:errcheck // as above
+		},
 		`unknown method "add-rule"`: func(r rig, g *vmtest.Guest) {
 			go control.AddRule.Call(r.Context(), g.DialHost, control.RuleRequest{Rule: "a.test"}) //nolint:errcheck // as above
 		},

@@ -27,7 +27,7 @@ type Options struct {
 	// VMM names the back end, in place of the settings. Backend, if set, outranks both.
 	VMM     string
 	Backend *vm.Backend
-	// Network, if set, has the Dial and Resolve that the gateway uses in place of the host's own.
+	// Network, if set, has the Dial, Resolve and Records that the gateway uses in place of the host's own.
 	Network *egress.Options
 	// Scratch starts the VMs in which layers are built. It is scratch.Jobs, which imports this package.
 	Scratch func(owner config.Project, flags control.EgressOptions) toolbox.Scratch

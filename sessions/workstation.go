@@ -67,7 +67,7 @@ func openWorkstation(options Options, settings config.Settings, hypervisor *boot
 		Options: options, settings: settings, hypervisor: hypervisor,
 		life: server.NewLifetime(), status: server.NewStatus(), down: make(chan struct{}),
 	}
-	w.machine = machine.New(machine.Workstation{Report: w.takeReport, Connect: w.connect, Broken: w.broken, Lost: w.fail}, w.Deadlines)
+	w.machine = machine.New(machine.Workstation{Report: w.takeReport, Connect: w.connect, LookUp: w.lookUp, Broken: w.broken, Lost: w.fail}, w.Deadlines)
 	dial := rpc.Dialer(w.dial)
 	w.guest = dial.WithTimeout(w.Deadlines.Call)
 	var scratch func(control.EgressOptions) toolbox.Scratch
@@ -254,4 +254,14 @@ func (w *workstation) connect(request wire.ConnectRequest, conn *rpc.Conn) {
 			network.Serve(conn, request)
 		}
 	}
+}
+
+// lookUp hands a cage's SRV or TXT query to the gateway. That of a session with no network finds nothing.
+func (w *workstation) lookUp(ctx context.Context, request wire.LookUpRequest) wire.LookUpReply {
+	if s := w.sessions.inGuest(request.Session); s != nil {
+		if network := s.network.Load(); network != nil {
+			return network.LookUp(ctx, request)
+		}
+	}
+	return wire.LookUpReply{}
 }

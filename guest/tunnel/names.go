@@ -3,13 +3,10 @@
 package tunnel
 
 import (
+	"encoding/binary"
 	"net/netip"
-	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/net/dns/dnsmessage"
-	"golang.org/x/sys/unix"
 
 	"atelier/guest/wire"
 )
@@ -22,12 +19,14 @@ const (
 	dialWithin, busyDialWithin = 2 * time.Second, 30 * time.Second
 )
 
-// names gives each name a made-up address. No query leaves the guest.
+// names gives each name a made-up address. No query for an address leaves the guest.
 type names struct {
 	mu        sync.Mutex
 	addresses map[string]netip.Addr
 	byAddress map[netip.Addr]string
 	made      int
+	// real holds the addresses that rules name. They stand for themselves, and no name gets one.
+	real      map[netip.Addr]bool
 	undialled map[string]*lookup
 }
 
@@ -44,14 +43,38 @@ func (n *names) addressOf(name string) netip.Addr {
 	defer n.mu.Unlock()
 	address, known := n.addresses[name]
 	if !known {
-		index := n.made % maxNames
-		n.made++
-		address = netip.AddrFrom4([4]byte{198, 19, byte(index >> 8), byte(index)})
+		address = n.nextAddressLocked()
 		delete(n.addresses, n.byAddress[address])
 		n.addresses[name] = address
 		n.byAddress[address] = name
 	}
 	return address
+}
+
+func (n *names) nextAddressLocked() (address netip.Addr) {
+	bytes := madeUp.Addr().As4()
+	for range maxNames {
+		binary.BigEndian.PutUint16(bytes[2:], uint16(n.made%maxNames))
+		n.made++
+		address = netip.AddrFrom4(bytes)
+		if !n.real[address] {
+			break
+		}
+	}
+	return address
+}
+
+// setReal takes addresses away from the names that have them. Those get new ones at their next lookup.
+func (n *names) setReal(addresses map[netip.Addr]bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.real = addresses
+	for address := range addresses {
+		if name, taken := n.byAddress[address]; taken {
+			delete(n.addresses, name)
+			delete(n.byAddress, address)
+		}
+	}
 }
 
 // hostOf returns the name behind an address, or else the address.
@@ -76,58 +99,7 @@ func (n *names) takeLookup(name string) *lookup {
 	return pending
 }
 
-// answer builds the reply to a query, and returns the name asked for.
-func (n *names) answer(query []byte) (reply []byte, name string, err error) {
-	var parser dnsmessage.Parser
-	header, err := parser.Start(query)
-	if err != nil {
-		return nil, "", err
-	}
-	question, err := parser.Question()
-	if err != nil {
-		return nil, "", err
-	}
-	name = strings.ToLower(strings.TrimSuffix(question.Name.String(), "."))
-	message := dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: header.ID, Response: true, Authoritative: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
-		Questions: []dnsmessage.Question{question},
-	}
-	if question.Type == dnsmessage.TypeA {
-		address := [4]byte{127, 0, 0, 1}
-		if !isLocal(name) {
-			address = n.addressOf(name).As4()
-		}
-		message.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET},
-			Body:   &dnsmessage.AResource{A: address},
-		}}
-	}
-	reply, err = message.Pack()
-	return reply, name, err
-}
-
-func isLocal(name string) bool { return strings.HasSuffix("."+name, ".localhost") }
-
-func (t *Tunnel) serveNames() {
-	query := make([]byte, 1500)
-	for {
-		size, from, err := t.resolver.ReadFromUDPAddrPort(query)
-		if err != nil {
-			return
-		}
-		reply, name, err := t.names.answer(query[:size])
-		if err != nil {
-			continue
-		}
-		if !isLocal(name) {
-			t.awaitDial(name, from.Port())
-		}
-		_, _ = t.resolver.WriteToUDPAddrPort(reply, from) // the asker may have gone
-	}
-}
-
-func (t *Tunnel) awaitDial(name string, port uint16) {
-	process := t.cage.Owner(unix.SOCK_DGRAM, port)
+func (t *Tunnel) awaitDial(name string, process wire.Process) {
 	t.names.mu.Lock()
 	defer t.names.mu.Unlock()
 	if t.names.undialled[name] == nil {

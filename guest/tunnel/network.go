@@ -19,9 +19,12 @@ import (
 	"atelier/guest/rawfd"
 )
 
-// Names get addresses from the range that is set aside for benchmarks, which no real host has.
 var (
-	madeUp     = netip.MustParsePrefix("198.18.0.0/15")
+	// madeUp is where names get their addresses. Programs that guard against request forgery refuse
+	// every private and reserved range, so it is a public one: a part of a block that belongs to
+	// the US Department of Defense, where a program is unlikely to have business.
+	madeUp = netip.MustParsePrefix("29.173.0.0/16")
+	// ownAddress is from the range that is set aside for benchmarks, which no real host has.
 	ownAddress = netip.MustParseAddr("198.18.0.1")
 )
 
@@ -69,22 +72,24 @@ func route(to netip.Prefix) *netlink.Route {
 // SetRoutes says which bare addresses are captured like names. All others have no route.
 // The routes do not depend on each other, so one that fails holds up no other.
 func (t *Tunnel) SetRoutes(addresses []string) (err error) {
-	wanted := map[netip.Prefix]bool{}
+	wanted := map[netip.Addr]bool{}
 	for _, text := range addresses {
 		// The cage's own loopback is never the way out.
 		if address, parseErr := netip.ParseAddr(text); parseErr == nil && !address.IsLoopback() {
-			wanted[netip.PrefixFrom(address, address.BitLen())] = true
+			wanted[address] = true
 		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for prefix := range t.routes {
-		if !wanted[prefix] {
-			err = errors.Join(err, t.netlink.RouteDel(route(prefix)))
+	t.names.setReal(wanted)
+	routeTo := func(address netip.Addr) *netlink.Route { return route(netip.PrefixFrom(address, address.BitLen())) }
+	for address := range t.routes {
+		if !wanted[address] {
+			err = errors.Join(err, t.netlink.RouteDel(routeTo(address)))
 		}
 	}
-	for prefix := range wanted {
-		err = errors.Join(err, t.netlink.RouteReplace(route(prefix)))
+	for address := range wanted {
+		err = errors.Join(err, t.netlink.RouteReplace(routeTo(address)))
 	}
 	t.routes = wanted
 	return err

@@ -1,7 +1,8 @@
 //go:build linux
 
 // Package tunnel is a cage's only way out: a DNS stub that makes addresses up, and a listener that
-// captures TCP to them and passes it to the host with its name, port and process. It decides nothing.
+// captures TCP to them and passes it to the host with its name, port and process. SRV and TXT
+// queries go to the host too. It decides nothing.
 package tunnel
 
 import (
@@ -21,7 +22,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"atelier/guest/rpc"
-	"atelier/guest/spec"
 	"atelier/guest/wire"
 )
 
@@ -47,7 +47,7 @@ type Tunnel struct {
 	capture   *net.TCPListener
 	listeners []*net.TCPListener // capture, and those at the local ports
 	tables    []*os.File
-	resolver  *net.UDPConn
+	resolver  resolver
 	closers   []io.Closer
 	names     names
 
@@ -55,7 +55,7 @@ type Tunnel struct {
 	connections atomic.Int64
 
 	mu     sync.Mutex
-	routes map[netip.Prefix]bool
+	routes map[netip.Addr]bool
 }
 
 // SetUp prepares the calling thread's network namespace, which must be new.
@@ -67,8 +67,7 @@ func (t *Tunnel) SetUp() (err error) {
 	if err := t.configure(); err != nil {
 		return err
 	}
-	t.resolver, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(spec.Resolver), 53)))
-	if err != nil {
+	if err := t.listenForQueries(); err != nil {
 		return err
 	}
 	for setting, value := range settings {
@@ -101,7 +100,8 @@ var settings = map[string]string{
 // Serve begins to answer the cage.
 func (t *Tunnel) Serve(cage Cage) {
 	t.cage = cage
-	go t.serveNames()
+	go t.serveDatagrams()
+	go t.serveStreams()
 	for _, listener := range t.listeners {
 		t.accepting.Go(func() {
 			for {
@@ -188,9 +188,6 @@ func (t *Tunnel) Close() {
 	}
 	for _, listener := range t.listeners {
 		_ = listener.Close()
-	}
-	if t.resolver != nil {
-		_ = t.resolver.Close()
 	}
 	for _, closer := range append(t.closers, t.namespace) {
 		_ = closer.Close()

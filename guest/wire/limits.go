@@ -41,6 +41,22 @@ func (r *ConnectRequest) UnmarshalJSON(encoded []byte) error {
 	return json.Unmarshal(encoded, (*plain)(r))
 }
 
+// UnmarshalJSON checks the limits before it allocates anything.
+func (r *LookUpRequest) UnmarshalJSON(encoded []byte) error {
+	// The levels are those of a ConnectRequest.
+	if err := checkSize(encoded, maxFields, maxFields, MaxCommandWords); err != nil {
+		return fmt.Errorf("a look-up has %w", err)
+	}
+	type plain LookUpRequest
+	if err := json.Unmarshal(encoded, (*plain)(r)); err != nil {
+		return err
+	}
+	if r.Type != SRV && r.Type != TXT {
+		return fmt.Errorf("a look-up has the unknown type %.20q", r.Type)
+	}
+	return nil
+}
+
 // UnmarshalJSON checks the limit before it allocates anything. No HomeRequest that fits in a frame lists so many files.
 func (i *Indexes) UnmarshalJSON(encoded []byte) error {
 	if err := checkSize(encoded, MaxValues); err != nil {

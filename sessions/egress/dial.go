@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"atelier/sessions/egress/rule"
-	"atelier/sessions/event"
 )
 
 // dialTimeout bounds each of a lookup, a connection to one address and a handshake.
@@ -81,7 +80,7 @@ func (s *Session) recheckAddressesLocked() {
 // reachable is the last check before anything touches the network.
 func (s *Session) reachable(ctx context.Context) error {
 	if s.policy.Offline {
-		return &refusal{rule: event.Offline, reason: "this session is offline", remedy: "Your user started it with --offline."}
+		return offline()
 	}
 	// net/http lets a dial outlive its request, which must not go out when the pause ends.
 	if f := flowOf(ctx); f != nil {

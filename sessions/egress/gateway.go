@@ -4,7 +4,7 @@
 // finds out what it speaks (conn.go), opens its TLS (tls.go) and judges it request by request
 // (http.go). Each request or unread connection is a flow (flow.go), which rules decide (policy.go)
 // or a person does (ask.go). Only then is the name looked up and its address checked (dial.go).
-// A flow that is stopped midway never looks finished (cut.go).
+// A flow that is stopped midway never looks finished (cut.go). SRV and TXT queries are judged apart (records.go).
 package egress
 
 import (
@@ -39,6 +39,8 @@ type Options struct {
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Resolve looks up a name that has been allowed.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	// Records looks up the SRV and TXT records of a name that has been allowed.
+	Records RecordResolver
 	// Emit receives every event, from many goroutines.
 	Emit func(event.Event)
 	// Paused, if set, returns an error while a session is paused. All its egress is then refused.
@@ -58,6 +60,7 @@ func (o Options) OnHostNetwork() Options {
 	o.Resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
 		return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	}
+	o.Records = net.DefaultResolver
 	return o
 }
 

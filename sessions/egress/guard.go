@@ -87,7 +87,7 @@ func (s *Session) checkAddressLocked(to netip.AddrPort, special string) *refusal
 	for e := range s.entriesLocked {
 		if !e.Deny && e.Rule.Covers(host, to.Port()) {
 			named = true
-		} else if e.Deny && e.Rule.Bars(host, to.Port()) && e.Rule.Methods == nil && e.Rule.Path == "" {
+		} else if e.barsAll(host, to.Port()) {
 			return deniedBy(e)
 		}
 	}

@@ -31,6 +31,11 @@ type entry struct {
 	hits int64
 }
 
+// barsAll reports whether e denies every request to a destination.
+func (e *entry) barsAll(host string, port uint16) bool {
+	return e.Deny && e.Rule.Bars(host, port) && e.Rule.Methods == nil && e.Rule.Path == ""
+}
+
 // keepHits returns entries for wanted, each once, that keep the hit counts of the old ones.
 func keepHits(old []*entry, wanted []Entry) (entries []*entry) {
 	type identity struct {

@@ -54,6 +54,10 @@ func noRule() *refusal {
 	return &refusal{rule: event.NoRule, reason: "no rule allows it", allowable: true}
 }
 
+func offline() *refusal {
+	return &refusal{rule: event.Offline, reason: "this session is offline", remedy: "Your user started it with --offline."}
+}
+
 func overLimit(limit int, what string) *refusal {
 	return &refusal{
 		rule: event.OverLimit, reason: fmt.Sprintf("over the limit of %d %s", limit, what),

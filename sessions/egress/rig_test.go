@@ -80,7 +80,7 @@ func newRig(t testing.TB, policy Policy, handler http.HandlerFunc) *rig {
 	secure.StartTLS()
 	r.servers[80], r.servers[443] = plain.Listener.Addr().String(), secure.Listener.Addr().String()
 	r.gateway = must(New(Options{
-		Dial: r.dialMock, Resolve: r.resolveMock,
+		Dial: r.dialMock, Resolve: r.resolveMock, Records: r,
 		Emit:   func(e event.Event) { r.locked(func() { r.events = append(r.events, e) }) },
 		Paused: func(string) (err error) { r.locked(func() { err = r.paused }); return err },
 	}))

@@ -90,6 +90,7 @@ type Session struct {
 	rules        []*entry
 	implicitHits map[string]int64 // by implicit rule, such as that for a registry or a host port
 	connections  int
+	lookUps      int
 	upstreams    map[*upstream]struct{}
 }
 

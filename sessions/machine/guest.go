@@ -24,7 +24,7 @@ const (
 	maxClockError = 2 * time.Second
 )
 
-// serveGuest answers the only two calls that a guest can make, for as long as it is linked.
+// serveGuest answers the only three calls that a guest can make, for as long as it is linked.
 func (m *Machine) serveGuest(machine vm.Machine, calls net.Listener) {
 	mux := rpc.Mux{}
 	wire.Hello.HandleStream(mux, func(_ context.Context, _ rpc.Nothing, accept func(wire.Welcome) *rpc.Conn) error {
@@ -33,6 +33,9 @@ func (m *Machine) serveGuest(machine vm.Machine, calls net.Listener) {
 	wire.Connect.HandleRaw(mux, func(_ context.Context, request wire.ConnectRequest, conn *rpc.Conn) error {
 		m.w.Connect(request, conn)
 		return nil
+	})
+	wire.LookUp.Handle(mux, func(ctx context.Context, request wire.LookUpRequest) (wire.LookUpReply, error) {
+		return m.w.LookUp(ctx, request), nil
 	})
 
 	// The timer runs from when an accept is wanted until the limit lets it begin.

@@ -26,6 +26,8 @@ type Workstation struct {
 	Report func(wire.Report)
 	// Connect serves one connection out of a cage.
 	Connect func(wire.ConnectRequest, *rpc.Conn)
+	// LookUp answers a cage's SRV or TXT query.
+	LookUp func(context.Context, wire.LookUpRequest) wire.LookUpReply
 	// Broken hears of a guest that has broken the protocol. Its connection stays open until Broken returns.
 	Broken func(error)
 	// Lost hears that the VM has ended, or cannot safely run on.

@@ -111,6 +111,11 @@ func (s *Session) Serve(conn *rpc.Conn, request wire.ConnectRequest) {
 	s.gateway.Serve(conn, attempt)
 }
 
+// LookUp judges and answers one of the cage's SRV or TXT queries.
+func (s *Session) LookUp(ctx context.Context, request wire.LookUpRequest) wire.LookUpReply {
+	return s.gateway.LookUp(ctx, request.Type, attemptBy(request.Process, request.Name, 0))
+}
+
 // Report records an attempt that ended inside the guest: wire.LookedUp or wire.Unrouted.
 func (s *Session) Report(seen wire.Observation) {
 	if seen.Seen == wire.LookedUp {

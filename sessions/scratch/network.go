@@ -18,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -83,7 +84,9 @@ func NewNetwork(services Services, dir string) (*Network, error) {
 func (n *Network) Close() { _ = n.server.Close() }
 
 // Options are for sessions.Options.Network.
-func (n *Network) Options() *egress.Options { return &egress.Options{Dial: n.dial, Resolve: n.resolve} }
+func (n *Network) Options() *egress.Options {
+	return &egress.Options{Dial: n.dial, Resolve: n.resolve, Records: n}
+}
 
 // AddTo lets a session find and trust the services. It allows none of them.
 func (n *Network) AddTo(options *control.EgressOptions) {
@@ -119,5 +122,17 @@ func (n *Network) resolve(_ context.Context, host string) ([]netip.Addr, error) 
 		return []netip.Addr{netip.MustParseAddr("169.254.169.254")}, nil
 	}
 	n.note(host)
+	return nil, errNoNetwork
+}
+
+// LookupSRV only takes a note, for Asked.
+func (n *Network) LookupSRV(_ context.Context, _, _, name string) (string, []*net.SRV, error) {
+	n.note(strings.TrimSuffix(name, "."))
+	return "", nil, errNoNetwork
+}
+
+// LookupTXT only takes a note, for Asked.
+func (n *Network) LookupTXT(_ context.Context, name string) ([]string, error) {
+	n.note(strings.TrimSuffix(name, "."))
 	return nil, errNoNetwork
 }
