@@ -1,8 +1,10 @@
 package forge
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -21,8 +23,9 @@ var readable = lazy.Regexp(`^(/(pulls|issues|commits|branches|contents|compare|g
 
 func (a *Access) inspectAPI(q rule.Request, r *http.Request) (found egress.Inspection) {
 	rest, ours := a.below(q.Path, "/repos/")
+	free := ours && readable().MatchString(rest) || q.Path == "/" || q.Path == "/user" || isOwnSearch(a.Name, q.Path, q.Query)
 	switch {
-	case q.Method == http.MethodGet && !q.Body && (ours && readable().MatchString(rest) || q.Path == "/" || q.Path == "/user"):
+	case q.Method == http.MethodGet && !q.Body && free:
 		r.Header.Del("Range") // a part of the answer could hold a credential without the name that gets it blanked
 		return a.reading()
 	case q.Method != http.MethodPost || q.Query != "":
@@ -69,30 +72,63 @@ func (a *Access) isOurs(ctx context.Context, id any) bool {
 }
 
 func (a *Access) fetchID(ctx context.Context) (string, error) {
+	var answer struct {
+		ID string `json:"node_id"`
+	}
+	if err := a.ask(ctx, http.MethodGet, "/repos/"+a.Name, nil, &answer); err != nil {
+		return "", err
+	}
+	id := strings.TrimSpace(answer.ID)
+	if id == "" {
+		return "", errors.New("the answer has none")
+	}
+	return id, nil
+}
+
+var nodeID = lazy.Regexp(`^[\w=-]{1,100}$`)
+
+// holds asks the forge whether an id is that of an issue or a pull request in the repository.
+func (a *Access) holds(ctx context.Context, id string) bool {
+	const query = `query RepositoryOfNode($id: ID!) {node(id: $id) {
+		... on Issue {repository {nameWithOwner}} ... on PullRequest {repository {nameWithOwner}}}}`
+	if !nodeID().MatchString(id) {
+		return false
+	}
+	request, _ := json.Marshal(map[string]any{"query": query, "variables": map[string]string{"id": id}}) // strings cannot fail
+	var answer struct {
+		Data struct {
+			Node struct {
+				Repository struct{ NameWithOwner string }
+			}
+		}
+	}
+	if err := a.ask(ctx, http.MethodPost, "/graphql", request, &answer); err != nil {
+		slog.Warn("GitHub did not say which repository an id belongs to", "error", err)
+		return false
+	}
+	return strings.EqualFold(answer.Data.Node.Repository.NameWithOwner, a.Name)
+}
+
+// ask makes a request of the host's own to the API. The cage sees nothing of the answer.
+func (a *Access) ask(ctx context.Context, method, path string, body []byte, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	token, err := a.currentToken(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+apiHost+"/repos/"+a.Name, nil)
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+apiHost+path, bytes.NewReader(body))
 	if err != nil {
-		return "", err
+		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := a.transport.RoundTrip(request)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer response.Body.Close()
-	content, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
-	if err != nil {
-		return "", err
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the answer has the status %d", response.StatusCode)
 	}
-	id, _ := object(content)["node_id"].(string)
-	id = strings.TrimSpace(id)
-	if id == "" {
-		return "", fmt.Errorf("the answer, with status %d, has none", response.StatusCode)
-	}
-	return id, nil
+	return json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(answer)
 }

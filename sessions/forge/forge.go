@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/diagnostics"
@@ -72,6 +74,8 @@ type Access struct {
 	Repository
 	transport http.RoundTripper
 	host      config.Host
+	// lfsLinks holds the addresses that GitHub has given for the repository's large files.
+	lfsLinks *lru.Cache[string, struct{}]
 
 	mu        sync.Mutex
 	token, id string
@@ -79,7 +83,8 @@ type Access struct {
 
 // NewAccess asks for no token yet: most sessions never need it. transport carries the host's own requests.
 func NewAccess(repository Repository, host config.Host, transport http.RoundTripper) *Access {
-	return &Access{Repository: repository, host: host, transport: transport}
+	links, _ := lru.New[string, struct{}](maxLFSLinks) // only a size below one fails
+	return &Access{Repository: repository, host: host, transport: transport, lfsLinks: links}
 }
 
 func (a *Access) currentToken(context.Context) (string, error) {
@@ -93,7 +98,7 @@ func (a *Access) currentToken(context.Context) (string, error) {
 		return "", err
 	}
 	a.token = strings.TrimSpace(token)
-	diagnostics.Hide(a.token) // fetchID sends it without the gateway's help
+	diagnostics.Hide(a.token) // ask sends it without the gateway's help
 	return a.token, nil
 }
 
@@ -105,20 +110,33 @@ func (a *Access) Join(policy *egress.Policy) (env []string, gitConfig []byte) {
 		policy.Secrets = append(policy.Secrets, secret)
 	}
 	policy.Inspectors = append(policy.Inspectors, a.inspect)
+	earlier := policy.Wrap
+	policy.Wrap = func(q rule.Request, next http.RoundTripper) http.RoundTripper {
+		if a.isLFSBatch(q) {
+			return lfsWatcher{a, next}
+		}
+		if earlier != nil {
+			return earlier(q, next)
+		}
+		return next
+	}
 	// git sends the placeholder in a header, since some agents turn credential helpers off. The helper is for other repositories.
 	login := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + secret.Placeholder))
 	for _, path := range []string{a.Name, a.Name + ".git"} {
 		gitConfig = fmt.Appendf(gitConfig, "[http \"https://%s/%s\"]\n\textraHeader = Authorization: Basic %s\n", gitHost, path, login)
 	}
-	return []string{"GH_NO_UPDATE_NOTIFIER=1"}, fmt.Appendf(gitConfig,
+	return []string{"GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0"}, fmt.Appendf(gitConfig,
 		"[credential \"https://%s\"]\n\thelper = \"!f() { echo username=x-access-token; echo password=%s; }; f\"\n", gitHost, secret.Placeholder)
 }
 
 func (a *Access) inspect(q rule.Request, r *http.Request) (found egress.Inspection) {
+	plain := q.Scheme == rule.HTTPS && q.Port == 443 && !q.Upgrade && q.Overrides == nil
 	if q.Host != gitHost && q.Host != apiHost {
+		if plain && a.isLFSDownload(q) {
+			return a.reading()
+		}
 		return found
 	}
-	plain := q.Scheme == rule.HTTPS && q.Port == 443 && !q.Upgrade && q.Overrides == nil
 	if plain && q.Host == gitHost {
 		found = a.inspectGit(q, r)
 	} else if plain {
@@ -151,7 +169,7 @@ func (a *Access) inspectGit(q rule.Request, r *http.Request) (found egress.Inspe
 		return a.reading()
 	case call == "POST /git-receive-pack?" && r.ContentLength == 4 && string(egress.PeekBody(r)) == "0000":
 		return a.reading() // git tries an empty push before a large one
-	case call == "POST /info/lfs/objects/batch?" && object(egress.PeekBody(r))["operation"] == "download":
+	case call == "POST "+lfsBatch+"?" && object(egress.PeekBody(r))["operation"] == "download":
 		return a.reading()
 	case call == "POST /git-receive-pack?":
 		found.Ask = "in " + a.Name // after the branches, which the gateway names

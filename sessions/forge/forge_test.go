@@ -2,10 +2,12 @@ package forge
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	"atelier/sessions/config"
 	"atelier/sessions/egress/rule"
 )
 
@@ -13,12 +15,35 @@ const reads, beyond = "read acme/app", "use your GitHub token for more than read
 
 // judge takes "METHOD HOST/PATH", for a request that carries the token.
 func judge(line, body string) string {
+	found := newAccess().inspect(request(line, body))
+	return found.ImplicitRule + found.Ask
+}
+
+func request(line, body string) (rule.Request, *http.Request) {
 	method, address, _ := strings.Cut(line, " ")
 	r, _ := http.NewRequest(method, "https://"+address, strings.NewReader(body))
 	r.Header.Set("Authorization", "token placeholder")
-	access := &Access{Repository: Repository{"acme/app"}, id: "R_1"}
-	found := access.inspect(rule.Request{Scheme: rule.HTTPS, Host: r.Host, Port: 443, Method: method, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery, Body: body != ""}, r)
-	return found.ImplicitRule + found.Ask
+	return rule.Request{Scheme: rule.HTTPS, Host: r.Host, Port: 443, Method: method, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery, Body: body != ""}, r
+}
+
+// answering is a server that makes its answer from the body of the request.
+type answering func(body string) string
+
+func (a answering) RoundTrip(r *http.Request) (*http.Response, error) {
+	body, _ := io.ReadAll(r.Body)
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(a(string(body))))}, nil
+}
+
+// newAccess is for a GitHub where the pull request PR_1 is in acme/app, and all else in acme/other.
+func newAccess() *Access {
+	access := NewAccess(Repository{"acme/app"}, config.Host{}, answering(func(body string) string {
+		if strings.Contains(body, `"PR_1"`) {
+			return `{"data": {"node": {"repository": {"nameWithOwner": "Acme/App"}}}}`
+		}
+		return `{"data": {"node": {"repository": {"nameWithOwner": "acme/other"}}}}`
+	}))
+	access.id, access.token = "R_1", "made-up"
+	return access
 }
 
 func TestOnlyReadingThisRepositoryIsFree(t *testing.T) {

@@ -1,9 +1,11 @@
 package forge
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/parser"
@@ -29,10 +31,33 @@ var (
 	ofSchema    = strings.Fields(`fields enumValues`)
 )
 
+// shapes are for the fields of an issue or a pull request that lead to another repository, or to its
+// owner's projects. Of those, a query may have what GitHub shows on the issue's page, and no more.
+var shapes = sync.OnceValue(func() ast.SelectionSet {
+	const (
+		issue  = `{id number title url state repository {id name nameWithOwner owner {id login}}}`
+		page   = `totalCount pageInfo {hasNextPage endCursor}`
+		issues = `{` + page + ` nodes ` + issue + `}`
+	)
+	document, err := parser.ParseQuery(&ast.Source{Input: `{
+		parent ` + issue + ` subIssues ` + issues + ` blockedBy ` + issues + ` blocking ` + issues + `
+		closingIssuesReferences ` + issues + ` closedByPullRequestsReferences ` + issues + `
+		subIssuesSummary {total completed percentCompleted}
+		issueType {id name description color}
+		projectItems {` + page + ` nodes {id project {id title} fieldValueByName {optionId name}}}
+	}`})
+	if err != nil {
+		panic(err) // it is built in
+	}
+	return document.Operations[0].SelectionSet
+})
+
 type query struct {
 	*ast.QueryDocument
 	variables map[string]any
 	steps     int
+	// nodes are the ids that the query starts from. Only GitHub can say whose they are.
+	nodes []string
 }
 
 func (a *Access) inspectGraphQL(r *http.Request) (found egress.Inspection) {
@@ -45,7 +70,11 @@ func (a *Access) inspectGraphQL(r *http.Request) (found egress.Inspection) {
 	q := &query{QueryDocument: document}
 	operation := document.Operations[0]
 	q.variables, _ = request["variables"].(map[string]any)
-	if operation.Operation == ast.Query && q.all(operation.SelectionSet, func(field *ast.Field) bool { return q.reads(field, a.Name) }) {
+	if operation.Operation == ast.Query {
+		dropped := dropRetired(document)
+		if !a.onlyReads(r.Context(), q, operation) || dropped && replaceQuery(r, request, document) != nil {
+			return found
+		}
 		return a.reading()
 	}
 	if operation.Operation != ast.Mutation || len(operation.SelectionSet) != 1 {
@@ -57,6 +86,14 @@ func (a *Access) inspectGraphQL(r *http.Request) (found egress.Inspection) {
 		}
 	}
 	return found
+}
+
+func (a *Access) onlyReads(ctx context.Context, q *query, operation *ast.OperationDefinition) bool {
+	if !q.all(operation.SelectionSet, func(field *ast.Field) bool { return q.reads(field, a.Name) }) {
+		return false
+	}
+	// Each node costs a request of the host's, and gh never names two.
+	return len(q.nodes) == 0 || len(q.nodes) == 1 && a.holds(ctx, q.nodes[0])
 }
 
 // argument is nil where the argument is missing, given twice or left to a default.
@@ -76,6 +113,15 @@ func (q *query) reads(field *ast.Field, repository string) bool {
 		owner, _ := q.argument(field, "owner").(string)
 		name, _ := q.argument(field, "name").(string)
 		return strings.EqualFold(owner+"/"+name, repository) && q.all(field.SelectionSet, q.staysInside)
+	case "node":
+		id, _ := q.argument(field, "id").(string)
+		q.nodes = append(q.nodes, id)
+		return q.all(field.SelectionSet, q.staysInside)
+	case "search":
+		text, _ := q.argument(field, "query").(string)
+		kind := q.argument(field, "type")
+		advanced := kind == "ISSUE_ADVANCED"
+		return (advanced || kind == "ISSUE") && searchesOnly(repository, text, advanced) && q.all(field.SelectionSet, q.staysInside)
 	case "viewer":
 		return q.all(field.SelectionSet, func(field *ast.Field) bool { return field.Name == "login" || field.Name == "id" })
 	case "__type":
@@ -85,14 +131,30 @@ func (q *query) reads(field *ast.Field, repository string) bool {
 }
 
 func (q *query) staysInside(field *ast.Field) bool {
+	if q.within(shapes())(field) {
+		return true
+	}
 	if slices.Contains(outside, field.Name) {
 		return q.all(field.SelectionSet, q.following(fromOutside))
 	}
 	return len(field.SelectionSet) == 0 || slices.Contains(inside, field.Name) && q.all(field.SelectionSet, q.staysInside)
 }
 
+// within accepts a field of a shape, with no more below it than the shape has.
+func (q *query) within(shape ast.SelectionSet) func(*ast.Field) bool {
+	return func(field *ast.Field) bool {
+		return field.Name == "__typename" || slices.ContainsFunc(shape, func(selection ast.Selection) bool {
+			allowed, ok := selection.(*ast.Field)
+			return ok && allowed.Name == field.Name && q.all(field.SelectionSet, q.within(allowed.SelectionSet))
+		})
+	}
+}
+
 func (q *query) following(names []string) func(*ast.Field) bool {
 	return func(field *ast.Field) bool {
+		if strings.HasPrefix(field.Name, "body") {
+			return false // a repository's parent is a repository, but an issue's is an issue, which may be anywhere
+		}
 		return len(field.SelectionSet) == 0 || slices.Contains(names, field.Name) && q.all(field.SelectionSet, q.following(names))
 	}
 }
