@@ -31,7 +31,11 @@ func (a *app) askSetup(offer control.Offer, next func() tea.Cmd) tea.Cmd {
 		label, value, remark := row[0], row[1], row[2]
 		paragraphs = append(paragraphs, t.dim.Render(fmt.Sprintf("%-12s", label))+t.bold.Render(escape.Line(value))+"  "+t.dim.Render(remark))
 	}
+	var o *overlay
 	answer := func(accepted bool) tea.Cmd {
+		if accepted && o.hasMoreBelow() {
+			return a.askToReadOn(o)
+		}
 		request := control.OfferAnswer{Offer: offer, Accepted: accepted}
 		return try(a, control.AnswerOffer.Call, request, func(_ control.Nothing, err error) tea.Cmd {
 			if err != nil {
@@ -40,7 +44,7 @@ func (a *app) askSetup(offer control.Offer, next func() tea.Cmd) tea.Cmd {
 			return next()
 		})
 	}
-	o := a.question("Set this project up?", paragraphs,
+	o = a.question("Set this project up?", paragraphs,
 		binding{keys: "y Y", hint: "set up", help: "Yes, set it up", run: with(answer, true)},
 		binding{keys: "n N", hint: "go without", help: "No; `atelier toolchains` offers it again", run: with(answer, false)})
 	o.dismissed = next

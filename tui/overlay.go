@@ -67,6 +67,18 @@ func (a *app) topOverlay() *overlay {
 
 func (o *overlay) scroll(by int) { o.top = clamp(o.top+by, 0, o.end) }
 
+// hasMoreBelow reports whether text of a question with two choices is below the window.
+func (o *overlay) hasMoreBelow() bool {
+	const choiceLines = 4
+	return o.top < o.end-choiceLines
+}
+
+// askToReadOn opens a question again that was answered before its end was seen.
+func (a *app) askToReadOn(o *overlay) tea.Cmd {
+	a.open(o)
+	return a.refuse("There is more of it: scroll to the end first")
+}
+
 func (a *app) overlayKeys(o *overlay) []binding {
 	leave := binding{keys: "esc ctrl+c", hint: "cancel", run: a.closing(o, o.dismissed)}
 	if o.input != nil {

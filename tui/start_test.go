@@ -151,6 +151,22 @@ func TestOneKeyAnswersTheOfferBeforeTheFirstSession(t *testing.T) {
 	}
 }
 
+func TestALongOfferIsReadToItsEndBeforeItIsAccepted(t *testing.T) {
+	t.Parallel()
+	const lock = `"node_modules/playwright-core": {"version": "1.66.1"}, "node_modules/electron": {"version": "41.7.1"}`
+	r := newRig(t, sessionstest.Options{Files: map[string]string{"package.json": "{}", "package-lock.json": lock}})
+	request := r.request()
+	request.NoSetup = true
+	r.open(80, 14, Options{Start: request}).see("Set this project up?")
+	r.press("y")
+	r.see("scroll to the end")
+	r.press("G")
+	r.see("npm ci")
+	r.press("y")
+	r.see("shell$")
+	r.contains(r.decided("accept-offer").Reason, "allow: GET cdn.playwright.dev/builds")
+}
+
 func TestProjectFileIsReadToItsEndBeforeItIsAccepted(t *testing.T) {
 	t.Parallel()
 	file := "# \u202eharmless" + strings.Repeat("\n", 80) + `allow = ["a.test"]`

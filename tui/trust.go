@@ -54,10 +54,8 @@ func (t *trust) askAbout(proposal control.Proposal, next func() tea.Cmd) tea.Cmd
 		return next()
 	}
 	accept := func() tea.Cmd {
-		const choiceLines = 4
-		if o.top < o.end-choiceLines { // blank lines must not hide a setting from the one who accepts it
-			t.open(o)
-			return t.refuse("There is more of it: scroll to the end first")
+		if o.hasMoreBelow() { // blank lines must not hide a setting from the one who accepts it
+			return t.askToReadOn(o)
 		}
 		request := control.TrustRequest{Digest: proposal.Digest, By: t.Name}
 		return try(t.app, control.Trust.Call, request, func(_ control.Nothing, err error) tea.Cmd {

@@ -21,20 +21,27 @@ func withBuilder(command *cobra.Command, run func(context.Context, config.Projec
 	var network networkFlags
 	network.addUpstreamTo(command.Flags())
 	command.RunE = withProject(func(ctx context.Context, project config.Project, args []string) error {
-		options, err := network.options()
-		if err != nil {
-			return err
-		}
-		settings, err := project.Dirs.Settings()
+		builder, err := newBuilder(project, &network)
 		if err != nil {
 			return err
 		}
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()
-		builder := equip.NewBuilder(project, settings, options, scratch.Jobs(project, options), sayText)
 		return run(ctx, project, builder, args)
 	})
 	return command
+}
+
+func newBuilder(project config.Project, network *networkFlags) (toolbox.Builder, error) {
+	options, err := network.options()
+	if err != nil {
+		return toolbox.Builder{}, err
+	}
+	settings, err := project.Dirs.Settings()
+	if err != nil {
+		return toolbox.Builder{}, err
+	}
+	return equip.NewBuilder(project, settings, options, scratch.Jobs(project, options), sayText), nil
 }
 
 func updateImagesCommand() *cobra.Command {
@@ -127,7 +134,7 @@ func (f *rebuildFlags) run(ctx context.Context, project config.Project, builder 
 	if err != nil {
 		return err
 	}
-	if err := toolbox.AddAccepted(project, &settings); err != nil {
+	if _, err := toolbox.AddAccepted(project, &settings); err != nil {
 		return err
 	}
 	hasOwnLayers := settings.Image != "" || len(settings.Packages) > 0 || len(settings.Toolchains) > 0

@@ -40,8 +40,8 @@ func (f *toolchainsFlags) run(ctx context.Context, project config.Project, _ []s
 	case f.no:
 		_, err := callProject(ctx, project, control.WithdrawOffer, config.UserName())
 		return err
-	case offer.Setup == "" && len(offer.Toolchains) == 0:
-		say("no go.mod, package.json or Python project is here; `atelier init` shows how to name toolchains yourself")
+	case offer.IsEmpty():
+		say("no Go, Node, Python, Rust or Java project is here; `atelier init` shows how to name toolchains yourself")
 		return nil
 	}
 	settings, _ := project.Load() // a session's start reports a file that cannot be read
@@ -106,7 +106,11 @@ func askPendingOffer(ctx context.Context, project config.Project) error {
 // mentionPendingOffer names a likely cause of a command's failure.
 func mentionPendingOffer(project config.Project) {
 	offer, _ := toolbox.PendingOffer(project) // only this hint depends on it
-	if offer != nil {
+	switch {
+	case offer == nil:
+	case offer.Again:
+		say("the project's dependencies have changed since they were installed; `atelier toolchains` offers the install again")
+	default:
 		say("the project's toolchains and dependencies are not set up; `atelier toolchains` offers them")
 	}
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"fmt"
 	"strings"
 
 	"atelier/guest/rpc"
@@ -24,13 +25,33 @@ const (
 	ConfirmAddress rpc.Method[AddressAnswer, Nothing] = "confirm-address"
 )
 
-// Offer is what a project needs to run its tests. Its fields are those of the settings.
+// Offer is what a project needs to run its tests. Its first fields are those of the settings.
 type Offer struct {
 	Toolchains []string `json:"toolchains,omitempty"`
+	Packages   []string `json:"packages,omitempty"`
 	Registries []string `json:"registries,omitempty"`
 	Setup      string   `json:"setup,omitempty"`
+
+	Downloads []Download `json:"downloads,omitempty"`
+	// Dependencies is a digest of the lock files. Setup runs again when it changes.
+	Dependencies string `json:"dependencies,omitempty"`
+	// Again says that only the dependencies differ from those of the offer that the user took.
+	Again bool `json:"again,omitempty"`
 	// Files are those that it was read from.
 	Files []string `json:"files,omitempty"`
+}
+
+// Download is what a dependency fetches from outside its registry.
+type Download struct {
+	Name string `json:"name"`
+	// Rules allow it, and Env holds NAME=VALUE pairs that keep it from trying more.
+	Rules []string `json:"rules"`
+	Env   []string `json:"env,omitempty"`
+}
+
+// IsEmpty reports whether there is nothing to offer.
+func (o Offer) IsEmpty() bool {
+	return o.Setup == "" && len(o.Toolchains)+len(o.Packages)+len(o.Registries) == 0
 }
 
 // Rows spells the offer out as labels and values.
@@ -40,9 +61,24 @@ func (o Offer) Rows() (rows [][]string) {
 			rows = append(rows, []string{label, value, remark})
 		}
 	}
-	add("Found", strings.Join(o.Files, ", "), "")
+	const maxFiles = 10
+	if more := len(o.Files) - maxFiles; more > 0 {
+		add("Found", strings.Join(o.Files[:maxFiles], ", "), fmt.Sprintf("and %d more", more))
+	} else {
+		add("Found", strings.Join(o.Files, ", "), "")
+	}
+	if o.Again {
+		add("Changed", "the dependencies", "since you took this offer")
+	}
 	add("Toolchains", strings.Join(o.Toolchains, ", "), "downloaded once, for all projects")
+	add("Packages", strings.Join(o.Packages, ", "), "from Debian")
 	add("Registries", strings.Join(o.Registries, ", "), "read-only, at the hosts that your own tools use")
+	for _, download := range o.Downloads {
+		add("Download", download.Name, "read-only, by these rules")
+		for _, rule := range download.Rules {
+			add("Allow", rule, "")
+		}
+	}
 	add("Install", o.Setup, "once in each workspace, in a cage")
 	return rows
 }

@@ -9,6 +9,8 @@ import (
 	"atelier/guest/wire"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/egress"
+	"atelier/sessions/egress/rule"
 	"atelier/sessions/plan"
 	"atelier/sessions/toolbox"
 	"atelier/vm/image"
@@ -24,13 +26,13 @@ func NewBuilder(project config.Project, settings config.Settings, flags control.
 
 // AddLayers builds the session's image, toolchains, packages and agent, and has the guest mount them.
 func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) error {
-	ownToolchains := len(p.Config.Toolchains)
-	if err := toolbox.AddAccepted(e.w.Config, &p.Config); err != nil {
+	offer, err := e.addOffer(p)
+	if err != nil {
 		return err
 	}
 	builder := NewBuilder(e.w.Config, p.Config.Settings, p.Request.Egress, e.w.Scratch(p.Request.Egress), p.Progress)
 	stack, err := builder.Stack(ctx, e.w.Config, p.Config)
-	if err != nil && len(p.Config.Toolchains) > ownToolchains {
+	if err != nil && len(offer.Toolchains)+len(offer.Packages) > 0 {
 		return fmt.Errorf("%w\n`atelier toolchains --no` goes without the toolchains that were offered", err)
 	} else if err != nil {
 		return err
@@ -52,6 +54,26 @@ func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) e
 		p.Open.Command = []string{"sh"}
 	}
 	return nil
+}
+
+// addOffer adds what the user has accepted to a plan.
+func (e *Equipment) addOffer(p *plan.Plan) (control.Offer, error) {
+	offer, err := toolbox.AddAccepted(e.w.Config, &p.Config)
+	if err != nil {
+		return offer, err
+	}
+	p.Dependencies = offer.Dependencies
+	for _, download := range offer.Downloads {
+		p.AddEnv(download.Env...)
+		for _, text := range download.Rules {
+			allowed, err := rule.Parse(text)
+			if err != nil {
+				return offer, fmt.Errorf("the offer that you took is damaged: %w; `atelier toolchains` offers it again", err)
+			}
+			p.Policy.Rules = append(p.Policy.Rules, egress.Entry{Rule: allowed, Source: "offer"})
+		}
+	}
+	return offer, nil
 }
 
 func (e *Equipment) mount(ctx context.Context, layer toolbox.Layer, progress image.Progress) error {

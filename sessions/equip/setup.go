@@ -20,7 +20,7 @@ import (
 // RunHidden runs a session that is not listed, with no input, and returns its end.
 type RunHidden func(request control.StartRequest, output func([]byte)) (wire.Exit, error)
 
-// SetUp runs the project's setup command, unless it has succeeded in this workspace with these tools.
+// SetUp runs the project's setup command, unless it has succeeded in this workspace with these tools and lock files.
 func (e *Equipment) SetUp(ctx context.Context, p *plan.Plan, run RunHidden) error {
 	if p.Request.NoSetup || p.Hidden || strings.TrimSpace(p.Config.Setup) == "" {
 		return nil
@@ -33,7 +33,8 @@ func (e *Equipment) SetUp(ctx context.Context, p *plan.Plan, run RunHidden) erro
 	defer done()
 	// The mark of success is a file in the workspace's home, so that it goes when the workspace does.
 	const owner = "_setup"
-	mark := []agents.Copy{{Path: ".local/state/atelier/setup", Content: fmt.Appendln(nil, p.Config.Setup, p.Config.Image, p.Config.Toolchains)}}
+	inputs := fmt.Sprintln(p.Config.Setup, p.Config.Image, p.Config.Toolchains) + p.Dependencies
+	mark := []agents.Copy{{Path: ".local/state/atelier/setup", Content: []byte(inputs)}}
 	marked, err := e.homeHas(ctx, workspace, owner, mark)
 	if err != nil || marked {
 		return err

@@ -29,6 +29,8 @@ type Plan struct {
 	Progress func(step string)
 
 	Name string
+	// Dependencies is the digest of the lock files for which the user took the offer.
+	Dependencies string
 	// Policy is what the gateway will enforce.
 	Policy egress.Policy
 	// Open is what the guest will be asked for.

@@ -2,29 +2,27 @@ package toolbox
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
-	"go/version"
+	"crypto/sha256"
+	"fmt"
+	goversion "go/version"
+	"hash"
 	"io"
 	"os"
+	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/mod/modfile"
 
 	"atelier/sessions/control"
 )
 
 const (
 	// What the standard toolbox has.
-	standardNode, standardPython = 20, "3.13"
-	// oldestGo is the last release of the first series that comes as a module. It builds older code.
-	oldestGo = "1.21.13"
-	// maxManifest is as much of a file as is read. A lock file says what is wanted of it at its top.
-	maxManifest = 1 << 20
+	standardNode, standardPython = "20", "3.13"
+	// maxManifest and maxLock are as much of a file as is read, and maxRead as much of them all.
+	maxManifest, maxLock, maxRead = 1 << 20, 32 << 20, 128 << 20
+	// maxSubprojects bounds the subfolders that an offer installs in.
+	maxSubprojects = 8
 )
 
 // detector reads files that a stranger wrote. Nothing of them reaches the offer but versions and
@@ -32,10 +30,24 @@ const (
 type detector struct {
 	root *os.Root
 	control.Offer
-	steps []string
+	// folder is the one being read, and steps install what it needs.
+	folder string
+	steps  []string
+	// projects are those found so far, outermost first.
+	projects []subproject
+	// dependencies is nil until a file has listed some.
+	dependencies hash.Hash
+	bytesRead    int64
 }
 
-// Detect works out from the files at the top of a project what its tests need.
+// subproject is a folder with the files of one language.
+type subproject struct {
+	language, folder string
+	// members are patterns of the folders below that its own install covers.
+	members []string
+}
+
+// Detect works out from a project's files what its tests need.
 func Detect(project string) control.Offer {
 	root, err := os.OpenRoot(project)
 	if err != nil {
@@ -43,39 +55,157 @@ func Detect(project string) control.Offer {
 	}
 	defer root.Close()
 	d := &detector{root: root}
-	d.golang()
-	d.node()
-	d.python()
-	d.Setup = strings.Join(d.steps, " && ")
+	setup := d.readFolder(".")
+	installs := 0
+	for _, folder := range subfolders(root) {
+		if steps := d.readFolder(folder); len(steps) > 0 {
+			setup = append(setup, "(cd "+folder+" && "+strings.Join(steps, " && ")+")")
+			installs++
+		}
+		if installs == maxSubprojects {
+			break
+		}
+	}
+	d.Setup = strings.Join(setup, " && ")
+	d.Toolchains = slices.DeleteFunc(d.Toolchains, func(wanted string) bool {
+		return wanted == "node@"+standardNode || wanted == "python@"+standardPython
+	})
+	if d.dependencies != nil {
+		d.Dependencies = fmt.Sprintf("%x", d.dependencies.Sum(nil)[:16])
+	}
 	return d.Offer
 }
 
+// readFolder returns the commands that install a folder's dependencies.
+func (d *detector) readFolder(folder string) []string {
+	d.folder = folder
+	d.steps = nil
+	files, projects := len(d.Files), len(d.projects)
+	d.golang()
+	d.node()
+	d.python()
+	d.rust()
+	d.java()
+	if folder != "." && len(d.steps) == 0 && len(d.projects) == projects {
+		d.Files = d.Files[:files] // nothing came of them
+	}
+	return d.steps
+}
+
+func (d *detector) found(language string, members []string) {
+	d.projects = append(d.projects, subproject{language, d.folder, members})
+}
+
+// isInside reports whether the folder is below a project in a language.
+func (d *detector) isInside(language string) bool {
+	return slices.ContainsFunc(d.projects, func(p subproject) bool {
+		_, inside := below(p.folder, d.folder)
+		return inside && p.language == language
+	})
+}
+
+// isMember reports whether the install of a project further up covers the folder.
+func (d *detector) isMember(language string) bool {
+	return slices.ContainsFunc(d.projects, func(p subproject) bool {
+		rest, inside := below(p.folder, d.folder)
+		return inside && p.language == language && slices.ContainsFunc(p.members, func(pattern string) bool { return covers(pattern, rest) })
+	})
+}
+
+// has reports whether the folder has one of the files.
+func (d *detector) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		info, err := d.root.Stat(path.Join(d.folder, name))
+		return err == nil && info.Mode().IsRegular()
+	})
+}
+
 // read returns nil for a file that is not there.
-func (d *detector) read(name string) []byte {
-	if info, err := d.root.Stat(name); err != nil || !info.Mode().IsRegular() {
+func (d *detector) read(name string) []byte { return d.readUpTo(name, maxManifest) }
+
+// readLock is read for a file whose change calls for another install.
+func (d *detector) readLock(name string) []byte {
+	content := d.readUpTo(name, maxLock)
+	if content != nil {
+		d.dependsOn(name, sha256.Sum256(content))
+		d.addDownloads(content)
+	}
+	return content
+}
+
+func (d *detector) readUpTo(name string, limit int64) []byte {
+	if !d.has(name) {
 		return nil
 	}
+	name = path.Join(d.folder, name)
 	file, err := d.root.Open(name)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, maxManifest)) // what could be read is enough
-	if !slices.Contains(d.Files, name) {
-		d.Files = append(d.Files, name)
-	}
+	content, _ := io.ReadAll(io.LimitReader(file, min(limit, maxRead-d.bytesRead))) // what could be read is enough
+	d.bytesRead += int64(len(content))
+	d.Files = addNew(d.Files, name)
 	return bytes.TrimPrefix(content, []byte("\ufeff"))
 }
 
+// dependsOn adds to what the offer's digest of dependencies is made from.
+func (d *detector) dependsOn(lists ...any) {
+	if d.dependencies == nil {
+		d.dependencies = sha256.New()
+	}
+	fmt.Fprintln(d.dependencies, d.folder, lists)
+}
+
+// toolchain asks for a version. A cage has one of each toolchain, so the newest that is asked for wins.
 func (d *detector) toolchain(name, version string) {
-	if validVersion().MatchString(version) {
+	if !validVersion().MatchString(version) {
+		return
+	}
+	if known := d.versionOf(name); known == "" {
 		d.Toolchains = append(d.Toolchains, name+"@"+version)
+	} else if isOlder(name, known, version) {
+		d.Toolchains[slices.Index(d.Toolchains, name+"@"+known)] = name + "@" + version
 	}
 }
 
+// versionOf returns the version of a toolchain that has been asked for so far, or "".
+func (d *detector) versionOf(name string) string {
+	for _, wanted := range d.Toolchains {
+		if version, found := strings.CutPrefix(wanted, name+"@"); found {
+			return version
+		}
+	}
+	return ""
+}
+
+// isOlder compares versions of a toolchain. For all but Go, a part that is left out or is a word
+// stands for the newest, so 22 is not older than 22.13.
+func isOlder(name, a, b string) bool {
+	if name == "go" {
+		return goversion.Compare("go"+a, "go"+b) < 0
+	}
+	numbers := func(version string) []int {
+		const newest = 1 << 30
+		parts := []int{newest, newest, newest}
+		_, _ = fmt.Sscanf(version, "%d.%d.%d", &parts[0], &parts[1], &parts[2]) // it fills as many as there are
+		return parts
+	}
+	return slices.Compare(numbers(a), numbers(b)) < 0
+}
+
 func (d *detector) needs(registry string, steps ...string) {
-	d.Registries = append(d.Registries, registry)
+	d.Registries = addNew(d.Registries, registry)
 	d.steps = append(d.steps, steps...)
+}
+
+func addNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }
 
 // match returns the pattern's first group, or "".
@@ -84,126 +214,4 @@ func match(pattern string, text []byte) string {
 		return string(found[1])
 	}
 	return ""
-}
-
-func (d *detector) golang() {
-	work := d.read("go.work")
-	module := d.read("go.mod")
-	if work == nil && modfile.ModulePath(module) == "" {
-		return
-	}
-	wanted := oldestGo
-	for _, file := range [][]byte{work, module} {
-		for _, directive := range []string{`go\s+`, `toolchain\s+go`} {
-			if named := match(`(?m)^\s*`+directive+`(1\.[0-9a-z.]+)`, file); version.Compare("go"+named, "go"+wanted) > 0 {
-				wanted = named
-			}
-		}
-	}
-	d.toolchain("go", wanted)
-	d.needs("go", "go mod download")
-}
-
-// pnpmOfLockfile maps the version of an older lock file to the pnpm that writes it.
-var pnpmOfLockfile = map[string]string{"5": "7", "6": "8"}
-
-var nodeNames = map[string]string{"lts/hydrogen": "18", "lts/iron": "20", "lts/jod": "22", "lts/krypton": "24", "lts/*": "lts", "node": "current"}
-
-func (d *detector) node() {
-	var manifest struct {
-		PackageManager string
-		Engines        struct{ Node string }
-	}
-	content := d.read("package.json")
-	if content == nil {
-		return
-	}
-	_ = json.Unmarshal(content, &manifest) // the package manager will say what is wrong with it
-	named := strings.ToLower(match(`(?m)^\s*v?([^#\s]+)`, slices.Concat(d.read(".nvmrc"), []byte("\n"), d.read(".node-version"))))
-	named = cmp.Or(nodeNames[named], match(`^(\d+(\.\d+){0,2})`, []byte(named)))
-	if least, _ := strconv.Atoi(match(`(\d+)`, []byte(manifest.Engines.Node))); named == "" && least > standardNode {
-		named = strconv.Itoa(least)
-	}
-	if named != strconv.Itoa(standardNode) {
-		d.toolchain("node", named)
-	}
-
-	manager, pinned, _ := strings.Cut(manifest.PackageManager, "@")
-	pinned, _, _ = strings.Cut(pinned, "+") // a checksum
-	use := func(name, usual, install string) {
-		if manager != name || pinned == "" {
-			pinned = usual
-		}
-		d.toolchain(name, pinned)
-		d.needs("npm", install)
-	}
-	locked := func(lock []byte, flag string) string {
-		if lock == nil {
-			return ""
-		}
-		return " " + flag
-	}
-	pnpm := d.read("pnpm-lock.yaml")
-	yarn := d.read("yarn.lock")
-	switch {
-	case manager == "pnpm" || manager == "" && (pnpm != nil || d.read("pnpm-workspace.yaml") != nil):
-		writer := pnpmOfLockfile[match(`lockfileVersion: '?(\d+)`, pnpm)]
-		use("pnpm", cmp.Or(writer, "10"), "pnpm install"+locked(pnpm, "--frozen-lockfile"))
-	case manager == "yarn" && !strings.HasPrefix(pinned, "1.") || manager == "" && bytes.Contains(yarn, []byte("__metadata:")):
-		use("yarn", "4", "yarn install"+locked(yarn, "--immutable"))
-	case manager == "yarn" || manager == "" && yarn != nil:
-		use("yarn", "1", "yarn install"+locked(yarn, "--frozen-lockfile"))
-	case manager == "bun" || manager == "" && (d.read("bun.lock") != nil || d.read("bun.lockb") != nil):
-		use("bun", "1", "bun install --frozen-lockfile")
-	case d.read("package-lock.json") != nil || d.read("npm-shrinkwrap.json") != nil:
-		d.needs("npm", "npm ci")
-	default:
-		d.needs("npm", "npm install --no-package-lock")
-	}
-}
-
-// forTests are the names that projects give to what their tests need.
-var forTests = []string{"dev", "test", "testing", "tests"}
-
-func (d *detector) python() {
-	var manifest struct {
-		Project struct {
-			Name   string
-			Extras map[string]any `toml:"optional-dependencies"`
-		}
-		Groups map[string]any `toml:"dependency-groups"`
-	}
-	_ = toml.Unmarshal(d.read("pyproject.toml"), &manifest) // pip will say what is wrong with it
-	var wanted, extras []string
-	for _, file := range []string{"requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt", "test-requirements.txt"} {
-		if d.read(file) != nil {
-			wanted = append(wanted, "-r "+file)
-		}
-	}
-	for _, name := range forTests {
-		if manifest.Project.Extras[name] != nil {
-			extras = append(extras, name)
-		}
-		if manifest.Groups[name] != nil {
-			wanted = append(wanted, "--group "+name)
-		}
-	}
-	if len(extras) > 0 {
-		wanted = append(wanted, "-e '.["+strings.Join(extras, ",")+"]'")
-	} else if manifest.Project.Name != "" || d.read("setup.py") != nil {
-		wanted = append(wanted, "-e .")
-	}
-	switch {
-	case d.read("uv.lock") != nil:
-		d.needs("pip", "pip install uv", "uv sync --frozen")
-	case d.read("poetry.lock") != nil:
-		d.needs("pip", "pip install poetry", "poetry install")
-	case d.read("Pipfile.lock") != nil:
-		d.needs("pip", "pip install pipenv", "pipenv sync --dev")
-	case len(wanted) > 0:
-		d.needs("pip", "pip install "+strings.Join(wanted, " "))
-	}
-	if named := match(`(?m)^\s*(3\.\d+(\.\d+)?)\s*$`, d.read(".python-version")); named != standardPython {
-		d.toolchain("python", named)
-	}
 }

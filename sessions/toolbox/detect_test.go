@@ -22,6 +22,7 @@ func must[T any](value T, err error) T {
 func projectOf(t *testing.T, files ...string) config.Project {
 	project := config.Project{Dirs: config.Dirs{Config: t.TempDir()}, Root: must(filepath.EvalSymlinks(t.TempDir())), State: t.TempDir()}
 	for i := 0; i < len(files); i += 2 {
+		must(0, os.MkdirAll(filepath.Dir(filepath.Join(project.Root, files[i])), 0o700))
 		must(0, os.WriteFile(filepath.Join(project.Root, files[i]), []byte(files[i+1]), 0o600))
 	}
 	return project
@@ -58,7 +59,7 @@ func TestAnOfferWidensOnlyWhatWasAccepted(t *testing.T) {
 	expect := func(pending bool, registries string) {
 		t.Helper()
 		settings := must(project.Load())
-		must(0, AddAccepted(project, &settings))
+		must(AddAccepted(project, &settings))
 		if offer := must(PendingOffer(project)); (offer != nil) != pending || strings.Join(settings.Registries, " ") != registries {
 			t.Errorf("the offer is %v, and the registries %q", offer, settings.Registries)
 		}

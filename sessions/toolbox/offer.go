@@ -24,8 +24,11 @@ func IsConfigured(project config.Shared) bool {
 	return project.Image != "" || project.Setup != "" || len(project.Toolchains) > 0
 }
 
-func sameOffer(a, b control.Offer) bool {
-	return slices.Equal(a.Toolchains, b.Toolchains) && slices.Equal(a.Registries, b.Registries) && a.Setup == b.Setup
+// sameTerms reports whether two offers would allow and run the same.
+func sameTerms(a, b control.Offer) bool {
+	sameDownloads := slices.EqualFunc(a.Downloads, b.Downloads, func(a, b control.Download) bool { return slices.Equal(a.Rules, b.Rules) })
+	sameTools := slices.Equal(a.Toolchains, b.Toolchains) && slices.Equal(a.Packages, b.Packages)
+	return sameDownloads && sameTools && slices.Equal(a.Registries, b.Registries) && a.Setup == b.Setup
 }
 
 // PendingOffer returns what the project's files call for, unless that has been answered.
@@ -36,8 +39,13 @@ func PendingOffer(project config.Project) (*control.Offer, error) {
 	}
 	offer := Detect(project.Root)
 	known, err := answersOf(project).Read()
-	if err != nil || sameOffer(offer, known.Seen) || sameOffer(offer, control.Offer{}) {
+	if err != nil || offer.IsEmpty() {
 		return nil, err
+	}
+	// Whoever has turned the install down is not asked at each change of a lock file.
+	offer.Again = sameTerms(offer, known.Taken) && offer.Dependencies != known.Taken.Dependencies
+	if sameTerms(offer, known.Seen) && (!offer.Again || offer.Dependencies == known.Seen.Dependencies) {
+		return nil, nil
 	}
 	return &offer, nil
 }
@@ -58,18 +66,23 @@ func Withdraw(project config.Project) error {
 	return answersOf(project).Write(answers{Seen: Detect(project.Root)})
 }
 
-// AddAccepted adds the offer that the user took to their settings.
-func AddAccepted(project config.Project, settings *config.Config) error {
+// AddAccepted adds the offer that the user took to their settings. It returns the offer, for the parts that are no setting.
+func AddAccepted(project config.Project, settings *config.Config) (control.Offer, error) {
 	known, err := answersOf(project).Read()
 	if err != nil || IsConfigured(settings.Project) {
-		return err
+		return control.Offer{}, err
 	}
-	settings.Toolchains = slices.Concat(settings.Toolchains, known.Taken.Toolchains)
-	settings.Registries = slices.Concat(settings.Registries, known.Taken.Registries)
-	if own := settings.Setup; own != "" && known.Taken.Setup != "" {
-		settings.Setup = "(\n" + own + "\n) && " + known.Taken.Setup
+	taken := known.Taken
+	if settings.Image != "" {
+		taken.Packages = nil // they add to the standard toolbox, which the user's image replaces
+	}
+	settings.Toolchains = slices.Concat(settings.Toolchains, taken.Toolchains)
+	settings.Packages = slices.Concat(settings.Packages, taken.Packages)
+	settings.Registries = slices.Concat(settings.Registries, taken.Registries)
+	if own := settings.Setup; own != "" && taken.Setup != "" {
+		settings.Setup = "(\n" + own + "\n) && " + taken.Setup
 	} else {
-		settings.Setup += known.Taken.Setup
+		settings.Setup += taken.Setup
 	}
-	return nil
+	return taken, nil
 }
