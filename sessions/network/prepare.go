@@ -1,0 +1,27 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"atelier/sessions/config"
+	"atelier/sessions/egress/registry"
+	"atelier/sessions/toolbox"
+)
+
+// LearnRegistries learns the built-in registries that a session's start would have to ask a scratch VM for.
+func LearnRegistries(ctx context.Context, project config.Project, ecosystems []string, builder toolbox.Builder) error {
+	builtIns := builtInsOf(project.Dirs)
+	finder := registry.Finder{Host: builder.Host, Project: project.Root, BuiltIn: builtIns.known}
+	for _, ecosystem := range ecosystems {
+		if _, err := finder.Discover(registry.Kind(ecosystem)); !errors.Is(err, errNotLearnt) {
+			continue // the start reports any other failure
+		}
+		builder.Progress(fmt.Sprintf("the host has no %s; asking a scratch VM's for its registry", ecosystem))
+		if err := builtIns.learn(ctx, registry.Kind(ecosystem), builder.Scratch); err != nil {
+			return fmt.Errorf("ask the toolbox's %s for its registry: %w", ecosystem, err)
+		}
+	}
+	return nil
+}
