@@ -39,3 +39,12 @@ func TestInspectorAsksUnlessARuleNamesTheWholePath(t *testing.T) {
 	must(r.gateway.Answer(r.oldest().ID, true, "me"))
 	r.equal((<-answered).status, 200)
 }
+
+// gh opens a connection for each of two requests, and then sends both on the first.
+func TestASpareConnectionToAnInspectedHostIsExpected(t *testing.T) {
+	secret := NewChangingSecret(rule.Binding{Name: "TOKEN", Host: "forge.test", Header: "Authorization"}, nil)
+	r := newRig(t, Policy{Inspectors: []Inspector{byBody}, Secrets: []Secret{secret}}, echo)
+	r.equal(r.session.expects(rule.Request{Host: "forge.test", Port: 443}), true)
+	r.equal(r.session.expects(rule.Request{Host: "forge.test", Port: 22}), false)
+	r.equal(r.session.expects(rule.Request{Host: "other.test", Port: 443}), false)
+}

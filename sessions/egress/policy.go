@@ -210,7 +210,8 @@ func (s *Session) ruleForName(host string) string {
 	return ""
 }
 
-// expects reports whether a rule or a registry names q's host and port.
+// expects reports whether a rule or a registry names q's host and port, or an Inspector guards a secret there.
 func (s *Session) expects(q rule.Request) bool {
-	return s.isRegistry(q.Host, q.Port) || s.find(func(r rule.Rule) bool { return r.Covers(q.Host, q.Port) }) != nil
+	inspected := len(s.policy.Inspectors) > 0 && q.Port == rule.HTTPS.DefaultPort() && len(s.secretsFor(q)) > 0
+	return inspected || s.isRegistry(q.Host, q.Port) || s.find(func(r rule.Rule) bool { return r.Covers(q.Host, q.Port) }) != nil
 }
