@@ -92,6 +92,8 @@ func TestLongOfferAfterALockFileChanges(t *testing.T) {
 func TestLongPrepareARustAndJavaProject(t *testing.T) {
 	inLongRun(t)
 	p := newUser(t)
+	// A mirror in the user's settings keeps the test from depending on the host's cargo.
+	p.writeInHome(".cargo/config.toml", "[source.crates-io]\nreplace-with = 'mirror'\n[source.mirror]\nregistry = 'sparse+http://"+p.serve(http.NotFound).address+"/'\n")
 	p.write("core/Cargo.toml", "[package]\nname = \"core1\"\nversion = \"0.1.0\"\nedition = \"2021\"\n")
 	p.write("core/Cargo.lock", "version = 3\n\n[[package]]\nname = \"core1\"\nversion = \"0.1.0\"\n")
 	p.write("core/src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2) }\n")
