@@ -18,7 +18,7 @@ var (
 	// plainURL has no user name, backslash, control character, or escape in its host. Those are
 	// what parsers disagree about.
 	plainURL    = lazy.Regexp(`^(?i:https?|wss?)://[\w.:\[\]-]+(/[^\x00-\x1f\x7f\\]*|[?#][^\x00-\x20\x7f\\@]*)?$`)
-	otherScheme = lazy.Regexp(`^(gs|s3|ftps?|sftp|file)://`)
+	otherScheme = lazy.Regexp(`^(ftps?|sftp|file)://`)
 )
 
 // addURL notes the address in a member of o, if that holds one.
@@ -26,6 +26,13 @@ func (r *reader) addURL(o *object, name, text string) error {
 	// Text with no dot and no colon is an id or base64 content, not an address.
 	if !strings.ContainsAny(text, ".:") {
 		return nil
+	}
+	if inBucket(text) {
+		contact, err := bucketContact(text)
+		if err != nil {
+			return err
+		}
+		return r.add(contact)
 	}
 	if scheme := otherScheme().FindString(text); scheme != "" {
 		r.unbounded("a " + scheme + " address")

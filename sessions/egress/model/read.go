@@ -32,6 +32,8 @@ type reader struct {
 	seen    map[string]bool
 	// hasStep says that Codex's search has been told what to do.
 	hasStep bool
+	// encoded says that the request was inside another.
+	encoded bool
 }
 
 // object is what has been read so far of one JSON object.
@@ -51,14 +53,16 @@ type object struct {
 }
 
 // Read returns what a body that is sent to path asks of the vendor.
-func Read(path string, body []byte) (Request, error) {
+func Read(path string, body []byte) (Request, error) { return read(path, body, false) }
+
+func read(path string, body []byte, encoded bool) (Request, error) {
 	if !utf8.Valid(body) {
 		return Request{}, errors.New("it is not UTF-8")
 	}
 	// With the bytes checked, the option lets only an escaped half of a surrogate pair through.
 	// JavaScript writes one wherever it has cut a text short.
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowInvalidUTF8(true))
-	r := &reader{decoder: decoder, folded: map[string]string{}, seen: map[string]bool{}}
+	r := &reader{decoder: decoder, folded: map[string]string{}, seen: map[string]bool{}, encoded: encoded}
 	if decoder.PeekKind() != '{' {
 		return Request{}, errors.New("it is not a JSON object")
 	}
@@ -220,6 +224,10 @@ func (r *reader) text(o *object, name string) error {
 		r.unbounded(text())
 	case isStep(o, name):
 		r.unbounded("a search step in words")
+	case name == "body" && o.name == "invokemodel":
+		return r.addEncoded(text())
+	case mayNameBucket(name) && inBucket(text()):
+		return r.addURL(o, name, text())
 	case !holdsAddress(name) || bytes.HasPrefix(quoted, []byte(`"data:`)):
 	case name == "url":
 		o.url = text()

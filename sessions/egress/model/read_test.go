@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -67,12 +68,17 @@ var reaching = [][2]string{
 	{`{"type":"response.create","response":{"input":[{"content":[{"image_url":"https://x.test/r"}]}]}}`, "GET https://x.test/r"},
 	// Gemini
 	{inParts(`{"fileData":{"fileUri":"https://x.test/v"}},{"file_data":{"file_uri":"https://x.test/w"}}`), "GET https://x.test/v, GET https://x.test/w"},
-	{inParts(`{"functionResponse":{"parts":[{"fileData":{"fileUri":"gs://bucket/a"}}]}}`), "any: a gs:// address"},
+	{inParts(`{"functionResponse":{"parts":[{"fileData":{"fileUri":"gs://bucket/a"}}]}}`), "GET https://bucket.gs.invalid/a"},
+	{`{"outputUriPrefix":"gs://my_bucket/a b"}`, "GET https://my_bucket.gs.invalid/a%20b"},
+	{inParts(`{"fileData":{"fileUri":"ftp://x.test/a"}}`), "any: a ftp:// address"},
 	{`{"tools":{"url_context":{}}}`, "any: urlcontext"},
 	{`{"generateContentRequest":{"tools":[{"name":"a","urlContext":null}]}}`, "any: urlcontext"},
 	{withTool(`{"googleSearch":{}}`), "search"},
 	{withTool(`{"mcpServers":[{"streamableHttpTransport":{"url":"https://x.test/mcp"}}]}`), "POST https://x.test/mcp"},
 	{withTool(`{"retrieval":{"externalApi":{"endpoint":"https://x.test/q"}}}`), "POST https://x.test/q, any: retrieval"},
+	// Bedrock
+	{inMessage(`{"image":{"source":{"s3Location":{"uri":"s3://pay.roll/a"}}}}`), "GET https://pay.roll.s3.invalid/a"},
+	{`{"input":{"invokeModel":{"body":"` + base64.StdEncoding.EncodeToString([]byte(`{"uri":"s3://b/a"}`)) + `"}}}`, "GET https://b.s3.invalid/a"},
 	// Gateways
 	{inMessage(`{"type":"file","file":{"file_data":"https://x.test/a.pdf"}}`), "GET https://x.test/a.pdf"},
 	{`{"plugins":[{"id":"web"},{"id":"web-fetch"}]}`, "any: the plugin web-fetch, search"},
@@ -108,6 +114,8 @@ var unclear = [][2]string{
 	{inMessage(`{"input":{"a":1,"a":2}}`), `"a" twice`},
 	{`{"tool\u017f":[]}`, "not plain ASCII"},
 	{`{"tools\u0000":[]}`, "not plain ASCII"},
+	{`{"uri":"s3://me@bucket/a"}`, "one bucket"},
+	{`{"input":{"invokeModel":{"body":"e30 ="}}}`, "not base64"},
 	{`{} {}`, "something follows"},
 	{"\ufeff{}", "not a JSON object"},
 	{`[{}]`, "not a JSON object"},
