@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,7 +25,8 @@ func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err e
 	q := f.request
 	secrets := s.secretsFor(q)
 	if len(secrets) > 0 {
-		if err := s.swapSecrets(f.ctx, r.Header, q.Scheme, secrets); err != nil {
+		usable := slices.DeleteFunc(slices.Clone(secrets), func(secret Secret) bool { return !secret.goesWith(q) })
+		if err := s.swapSecrets(f.ctx, r.Header, q.Scheme, usable); err != nil {
 			return err
 		}
 		// The response has to be one in which the value can be found.
@@ -66,6 +68,11 @@ func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err e
 			c.socket.Store(f)
 		}
 		return nil
+	}
+	if signer := s.signerFor(q); signer != nil {
+		if proxy.Transport, err = s.signing(signer, r, proxy.Transport); err != nil {
+			return err
+		}
 	}
 	if s.policy.Wrap != nil {
 		proxy.Transport = s.policy.Wrap(q, proxy.Transport)

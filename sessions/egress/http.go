@@ -52,7 +52,7 @@ func (c *client) handle(w http.ResponseWriter, r *http.Request) {
 
 func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
 	c.session.noteMisplacedSecrets(f, r.Header)
-	if refused := cmp.Or(c.refused, checkHead(f.request, r), c.session.checkCredentials(f.request, r.Header)); refused != nil {
+	if refused := cmp.Or(c.refused, checkHead(f.request, r), c.session.checkCredentials(f.request, r.Header), c.session.checkCloudCall(f.request, r.Header)); refused != nil {
 		return refused
 	}
 	if served, err := c.serveRegistry(f, w, r); served {

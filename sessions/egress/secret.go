@@ -20,10 +20,14 @@ type Secret struct {
 	Placeholder string
 	// Unencrypted lets the value go over plain HTTP, to an address that the user has confirmed as such.
 	Unencrypted bool
+	// Only, if set, covers all the requests that may have the value, whatever the rules allow.
+	Only []rule.Rule
 	// source is a function so that no formatting or encoding of a Secret can show the value.
 	source func(context.Context) (string, error)
 	fixed  bool
 	dummy  bool
+	// cloud is set in place of source, for a credential that goes with calls to a model alone.
+	cloud *Cloud
 }
 
 // NewSecret binds a value. Space around it, as a file or a command leaves, is dropped.
@@ -92,7 +96,7 @@ func (s *Session) swapSecrets(ctx context.Context, header http.Header, scheme ru
 		for i, value := range header[secret.Header] {
 			c := parseCredential(value)
 			at := slices.Index(c.parts, secret.Placeholder)
-			if at < 0 || scheme != rule.HTTPS && !secret.Unencrypted {
+			if at < 0 || secret.cloud != nil || scheme != rule.HTTPS && !secret.Unencrypted {
 				continue
 			}
 			revealed, err := s.reveal(ctx, secret)

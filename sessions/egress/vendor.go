@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -59,7 +58,7 @@ func (f *flow) checkModelRequest(w http.ResponseWriter, r *http.Request, memory 
 		sent = judged
 		r.Header.Del("Content-Encoding")
 	}
-	r.Body = io.NopCloser(bytes.NewReader(sent))
+	r.Body = judgedBody{bytes.NewReader(sent), sent}
 	r.ContentLength = int64(len(sent))
 	r.TransferEncoding = nil
 	r.Trailer = nil
@@ -87,12 +86,13 @@ func (f *flow) takeJSON(r *http.Request, memory *model.Reservation) ([]byte, err
 	if !q.Body && !q.Upgrade && q.Method != http.MethodPost {
 		return nil, nil
 	}
-	if !model.Serves(q.Path) && (!q.Body || !mayBeJSON(r)) {
+	signed := f.session.signerFor(q) != nil
+	if !signed && !model.Serves(q.Path) && (!q.Body || !mayBeJSON(r)) {
 		return nil, nil
 	}
 	err := model.CheckHead(q.Query, r.Header)
 	// Another protocol, such as gRPC, could ask for no more than the user has allowed.
-	if err != nil && f.session.passes(anyAddress) {
+	if err != nil && !signed && f.session.passes(anyAddress) {
 		return nil, nil
 	}
 	if err != nil || !q.Body {
@@ -113,6 +113,13 @@ func (f *flow) judgeModelRequest(content []byte) ([]byte, error) {
 	asks, err := model.Read(f.request.Path, content)
 	if err != nil {
 		return nil, unreadable(err)
+	}
+	if f.session.signerFor(f.request) != nil {
+		buckets, err := asks.Buckets()
+		if err != nil {
+			return nil, unreadable(err)
+		}
+		asks.Contacts = append(buckets, asks.Contacts...)
 	}
 	for _, contact := range asks.Contacts {
 		if err := f.judgeContact(contact); err != nil {
