@@ -62,7 +62,7 @@ func newCommandLine() *cobra.Command {
 	root.SetHelpCommandGroupID(setUp)
 
 	// The help leaves these out.
-	root.AddCommand(workstationCommand())
+	root.AddCommand(workstationCommand(), cloudCommand())
 	root.AddCommand(releaseCommands()...)
 
 	addUsageHints(root)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"atelier/sessions/cloud"
 	"atelier/sessions/config"
 	"atelier/sessions/egress"
 	"atelier/sessions/egress/rule"
@@ -24,6 +25,11 @@ type Access struct {
 	copied []string
 	// leftOut names what the agent would heed on the host, outside the home, and the cage does not get.
 	leftOut []string
+	// cloudEnv holds the agent to the user's choice of a cloud.
+	cloudEnv map[string]string
+	// account is nil unless the user's cloud account signs. CheckAccount finds its secrets.
+	account        *cloud.Account
+	accountSecrets []string
 }
 
 // noKey goes to an address that has no key, since an agent does not start without one.
@@ -43,8 +49,14 @@ func (p *Preset) FindAccess(project config.Project, host config.Host, flags []ru
 	if len(pending) > 0 {
 		return nil, NotConfirmed(pending[0])
 	}
-	access := &Access{preset: p, replaced: vendorsOf(addresses)}
+	access := &Access{preset: p, replaced: vendorsOf(addresses), cloudEnv: u.cloudEnv(addresses)}
 	for _, address := range addresses {
+		if address.cloud != nil {
+			if err := access.addCloud(u, address); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		key, err := u.keyFor(address)
 		if err != nil {
 			return nil, err
@@ -81,7 +93,7 @@ func (p *Preset) FindAccess(project config.Project, host config.Host, flags []ru
 
 func secretsOf(keys []FoundKey) (values []string) {
 	for _, key := range keys {
-		if !key.IsDummy() {
+		if key.Value != "" && !key.IsDummy() {
 			values = append(values, key.Value)
 		}
 	}
@@ -154,7 +166,9 @@ func (a *Access) AddRules(policy *egress.Policy) {
 	for _, key := range a.Keys {
 		policy.Rules = append(policy.Rules, egress.Entries(p.Name, false, key.Allow...)...)
 		if key.Address != nil {
-			policy.Models.Own = append(policy.Models.Own, key.Address.Base)
+			own := key.Address.Base
+			own.Host = string(key.Secret.Host) // a cloud may list its models at a second host
+			policy.Models.Own = append(policy.Models.Own, own)
 		}
 		// A replaced vendor's host may also serve another of the user's models. Only that model's paths are then allowed.
 		closed = slices.DeleteFunc(closed, func(host rule.Pattern) bool { return host == key.Secret.Host })
@@ -174,8 +188,9 @@ func (a *Access) AddRules(policy *egress.Policy) {
 func (a *Access) Env() []string { return slices.Concat(a.copied, a.addressEnv()) }
 
 func (a *Access) addressEnv() (env []string) {
+	env = pairs(a.cloudEnv)
 	for _, key := range a.Keys {
-		if key.Address == nil {
+		if key.Address == nil || key.Address.cloud != nil {
 			continue
 		}
 		for _, name := range key.Address.model.Variables {
@@ -194,14 +209,17 @@ func (a *Access) Notes() (notes []string) {
 			notes = append(notes, fmt.Sprintf("the model is at %s (from %s), with %s", key.Address.URL(), key.Address.From, cmp.Or(key.From, "no key")))
 		}
 	}
-	return notes
+	return slices.Compact(notes)
 }
 
 // TemplateData is what the preset's files are filled from.
 func (a *Access) TemplateData() TemplateData {
-	data := TemplateData{Login: a.Login, Addresses: map[string]string{}}
+	data := TemplateData{Login: a.Login, Addresses: map[string]string{}, CloudEnv: a.cloudEnv}
 	for _, key := range a.Keys {
 		data.Key = cmp.Or(data.Key, key.placeholder())
+		if key.Address != nil && key.Address.cloud != nil {
+			data.Cloud = key.Address.cloud.Provider
+		}
 		if key.Address != nil && key.Address.model.Vendor != "" {
 			data.Addresses[key.Address.model.vendor.Host] = key.Address.URL()
 		}
@@ -239,9 +257,9 @@ func (a *Access) redirect(file string, settings any) {
 }
 
 func (a *Access) variables() []string {
-	pairs := a.addressEnv()
+	env := a.addressEnv()
 	for _, key := range a.Keys {
-		pairs = append(pairs, key.Secret.Name+"="+key.placeholder())
+		env = append(env, key.Secret.Name+"="+key.placeholder())
 	}
-	return pairs
+	return env
 }

@@ -138,8 +138,7 @@ func TestWhatCannotBeFollowedStopsTheStart(t *testing.T) {
 		{"opencode", "ANTHROPIC_BASE_URL=https://llm.test ANTHROPIC_API_KEY=sk-ant-oat01-LEAK", "a", "", "is a subscription's token"},
 		{"aider", "OPENAI_BASE_URL=https://llm.test OPENAI_API_KEY=sk-ant-oat01-LEAK", "a", "", "is a subscription's token"},
 		{"claude", "", ".claude/settings.json", `{"env": {"ANTHROPIC_BASE_URL": "LEAK"`, "it is not valid json; repair it"},
-		{"claude", "", ".claude/settings.json", `{"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}`, "env.CLAUDE_CODE_USE_BEDROCK in ~/.claude/settings.json sends Claude Code to a cloud"},
-		{"gemini", "", ".gemini/settings.json", `{"security": {"auth": {"selectedType": "vertex-ai"}}}`, "will not use the vendor in its place"},
+		{"claude", "", ".claude/settings.json", `{"env": {"CLAUDE_CODE_USE_MANTLE": 1}}`, "env.CLAUDE_CODE_USE_MANTLE in ~/.claude/settings.json sends Claude Code to a cloud"},
 		{"opencode", `OPENCODE_CONFIG_CONTENT={"provider":{"a":{"options":{"baseURL":"LEAK"}}}}`, "a", "", "have a baseURL, and are not copied"},
 		{"codex", "OPENAI_API_KEY=LEAK", ".codex/config.toml", codexProvider + "env_key = 'CORP'", "names CORP, which has no value"},
 	} {

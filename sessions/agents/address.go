@@ -20,6 +20,8 @@ type Address struct {
 	// table is set if the address is a provider's in a settings file, and layout then names its members.
 	table  *table
 	layout Table
+	// cloud is set if the address is a cloud provider's.
+	cloud *cloudAddress
 }
 
 // URL is the address as the cage is given it.
@@ -33,6 +35,9 @@ func (u *userSettings) addresses() (found []Address, err error) {
 	}
 	if err := u.checkOtherSettings(); err != nil {
 		return nil, err
+	}
+	if found, err = u.inCloud(); err != nil || len(found) > 0 {
+		return found, err
 	}
 	claimed := map[string]bool{} // the tables of earlier models, which a * would find again
 	for i := range u.Models {

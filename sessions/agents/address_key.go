@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"atelier/sessions/cloud"
 	"atelier/sessions/config"
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/lazy"
@@ -35,8 +36,8 @@ func (u *userSettings) keyFor(a Address) (FoundKey, error) {
 			key = found
 		}
 	}
-	if u.isStrayToken(key.Value, a.Base) {
-		return FoundKey{}, fmt.Errorf("%s is a subscription's token, which goes to its vendor alone; give %s a key of its own, or take out %s", key.From, a.URL(), a.From)
+	if err := u.checkNotStray(key, a); err != nil {
+		return FoundKey{}, err
 	}
 	key.Secret.Name = cmp.Or(key.Secret.Name, a.secretName())
 	key.Secret.Header = cmp.Or(key.Secret.Header, "Authorization")
@@ -45,7 +46,17 @@ func (u *userSettings) keyFor(a Address) (FoundKey, error) {
 	key.Headers = slices.Concat(key.Headers, a.model.Headers)
 	key.Allow = a.Rules
 	key.Address = &a
+	if cloud.IsAzure(a.Base.Host) {
+		key.Only = a.Rules
+	}
 	return key, nil
+}
+
+func (u *userSettings) checkNotStray(key FoundKey, a Address) error {
+	if u.isStrayToken(key.Value, a.Base) {
+		return fmt.Errorf("%s is a subscription's token, which goes to its vendor alone; give %s a key of its own, or take out %s", key.From, a.URL(), a.From)
+	}
+	return nil
 }
 
 // vendorKeysFor lists the keys of the vendor that an address replaces, other than a subscription's.
@@ -74,7 +85,7 @@ func (u *userSettings) describeKey(a Address, dirs config.Dirs) (string, error) 
 		return variable.value, nil
 	case written.value != "":
 		return cmp.Or(variableIn(written), written.from), nil
-	case !a.takesVendorsKey():
+	case a.cloud == nil && !a.takesVendorsKey():
 		return noKey, nil
 	}
 	stored, err := dirs.Secrets()
@@ -83,6 +94,9 @@ func (u *userSettings) describeKey(a Address, dirs config.Dirs) (string, error) 
 	}
 	isStored := func(name string) bool {
 		return slices.ContainsFunc(stored, func(secret config.StoredSecret) bool { return secret.Name == name })
+	}
+	if a.cloud != nil {
+		return u.withoutSecretValues(isStored).describeCloudKey(a)
 	}
 	found, err := u.withoutSecretValues(isStored).findVendorKey(a)
 	return cmp.Or(found.From, noKey), err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"atelier/sessions/cloud"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress/rule"
@@ -77,8 +78,8 @@ func (u *userSettings) unconfirmed(project config.Project, addresses []Address, 
 	}
 	var pending []control.ModelAddress
 	for _, a := range addresses {
-		agreed := slices.Contains(confirmed, confirmation{a.URL(), a.model.vendor.Host})
-		if agreed || a.model.isVendor(a.Base) || slices.ContainsFunc(slices.Concat(flags, own), a.isNamedBy) {
+		agreed := slices.Contains(confirmed, confirmation{a.URL(), a.inPlaceOf()})
+		if agreed || a.cloud == nil && a.model.isVendor(a.Base) || slices.ContainsFunc(slices.Concat(flags, own), a.isNamedBy) {
 			continue
 		}
 		key, err := u.describeKey(a, project.Dirs)
@@ -86,11 +87,21 @@ func (u *userSettings) unconfirmed(project config.Project, addresses []Address, 
 			return nil, err
 		}
 		pending = append(pending, control.ModelAddress{
-			Agent: u.Summary, URL: a.URL(), From: a.From, Vendor: a.model.vendor.Host, Key: key,
+			Agent: u.Summary, URL: a.URL(), From: a.From, Vendor: a.inPlaceOf(), Key: key,
 			Unencrypted: a.Base.Scheme == rule.HTTP && !a.Base.OnLoopback(), Rule: a.Rules[0].String(),
 		})
 	}
 	return pending, nil
+}
+
+// inPlaceOf names the vendor, and the cloud and region too: a gateway that was confirmed for a vendor's key
+// has not been for a cloud's credential.
+func (a Address) inPlaceOf() string {
+	vendor := a.model.vendor.Host
+	if a.cloud == nil {
+		return vendor
+	}
+	return fmt.Sprintf("%s (through %s)", vendor, strings.TrimSpace(a.cloud.provider.Name+" "+a.cloud.region))
 }
 
 // ownRules returns the user's own allow rules. Those of the project's file do not count, even if it was accepted.
@@ -110,6 +121,10 @@ func ownRules(project config.Project) (allowed []rule.Rule, err error) {
 
 // isNamedBy reports whether a rule allows a prompt to the address, and names its host with no wildcard.
 func (a Address) isNamedBy(r rule.Rule) bool {
+	// Everybody's projects are at one host of a cloud's, so there the rule has to name the user's.
+	if a.cloud != nil && !cloud.IsAzure(a.Base.Host) && !strings.HasPrefix(r.Path, a.Base.Path) {
+		return false
+	}
 	prompt := a.Base
 	prompt.Method = "POST"
 	prompt.Body = true

@@ -20,6 +20,10 @@ type FoundKey struct {
 	From string
 	// Address is nil for a key that goes to its vendor.
 	Address *Address
+	// Only, if set, covers all the requests that may have the key.
+	Only []rule.Rule
+	// Cloud is set if the address is a cloud's. Value is "" if an account signs.
+	Cloud *egress.Cloud
 
 	// name is the variable or stored secret that had the value.
 	name string
@@ -111,6 +115,10 @@ func (p *Preset) Credentials(project config.Project, isStored func(name string) 
 	access := &Access{preset: p, replaced: vendorsOf(addresses)}
 	for _, address := range addresses {
 		urls = append(urls, address.URL())
+	}
+	if len(addresses) > 0 && addresses[0].cloud != nil {
+		key, err := u.describeCloudKey(addresses[0])
+		return []string{key}, urls, err
 	}
 	login, err := p.Account(project).Placeholder()
 	if login != nil && access.TakesSignIn() {

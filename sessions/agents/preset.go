@@ -1,6 +1,6 @@
 // Package agents turns a preset into what an agent needs in its cage: the way to its models
-// (access.go), at the user's own address if they have one (address.go, confirm.go), a sign-in that
-// stays on the host (login.go, signin.go), and the user's own set-up with its secrets taken out
+// (access.go), at the user's own address if they have one (address.go, confirm.go) or in their
+// cloud (cloud.go), a sign-in that stays on the host (login.go, signin.go), and the user's own set-up with its secrets taken out
 // (setup.go, scrub.go).
 package agents
 
@@ -44,6 +44,8 @@ type Preset struct {
 	Login    *Login      `toml:"login"`
 
 	Models []Model `toml:"models"`
+	// Clouds can serve the first of Models in its vendor's place.
+	Clouds []Cloud `toml:"clouds"`
 	// VariablesFrom lists where the agent finds its variables, the strongest first.
 	VariablesFrom []Place `toml:"variables_from"`
 	// ProjectVariables lists where it finds them in a project. An address there can only stop the start.
@@ -213,6 +215,13 @@ func (p *Preset) check() (err error) {
 		return errors.New("[install] needs a version")
 	case slices.ContainsFunc(p.Keys, func(key Key) bool { return key.Secret.Name == "" }):
 		return errors.New(`each of [[keys]] needs secret = "NAME@HOST"`)
+	case len(p.Clouds) > 0 && len(p.Models) == 0:
+		return errors.New("[[clouds]] needs one of [[models]], whose vendor it replaces")
+	}
+	for i := range p.Clouds {
+		if err := p.Clouds[i].check(); err != nil {
+			return err
+		}
 	}
 	for i := range p.Models {
 		if err := p.Models[i].check(); err != nil {

@@ -27,12 +27,38 @@ func (u *userSettings) checkProject(m *Model) error {
 	return nil
 }
 
-func (u *userSettings) checkInProject(m *Model, place Place, name string) error {
+// checkProjectClouds refuses a cloud that only the project turns on. It is for a user who has turned none on.
+func (u *userSettings) checkProjectClouds() error {
+	for _, c := range u.Clouds {
+		if own, _ := u.variable(c.Switch); own.value != "" { // inCloud has reported a failure
+			continue
+		}
+		for _, place := range u.ProjectVariables {
+			tables, err := u.projectTables(place, c.Switch)
+			if err != nil {
+				return err
+			}
+			for _, t := range tables {
+				if theirs := t.get(c.Switch); isOn(theirs.value) {
+					return fmt.Errorf("%s names %s, and a project may not say where the model is. "+
+						"Set %s in your shell: to true, with your own region, or to false for the vendor", theirs.from, c.provider.Name, c.Switch)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (u *userSettings) projectTables(place Place, name string) ([]table, error) {
 	inProject := Place{At: place.At}
 	for _, file := range place.Files {
 		inProject.Files = append(inProject.Files, ofProject+file)
 	}
-	tables, err := u.tables(inProject, name)
+	return u.tables(inProject, name)
+}
+
+func (u *userSettings) checkInProject(m *Model, place Place, name string) error {
+	tables, err := u.projectTables(place, name)
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,9 @@ type TemplateData struct {
 	Login *PlaceholderLogin
 	// Addresses has the user's base URL for each vendor's host that it replaces.
 	Addresses map[string]string
+	// Cloud is the provider that the user has chosen, or "". CloudEnv has the variables that say so.
+	Cloud    string
+	CloudEnv map[string]string
 }
 
 func toJSON(value any) (string, error) {
@@ -140,7 +143,7 @@ func (f File) render(own any, data TemplateData) (content []byte, replaced []str
 			replaced = append(replaced, setting)
 		}
 	}
-	set, err := f.fill(data)
+	set, err := fill(f.Path, f.Set, data)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -158,9 +161,9 @@ func (f File) render(own any, data TemplateData) (content []byte, replaced []str
 	return content, replaced, err
 }
 
-// fill executes the template in Set.
-func (f File) fill(data TemplateData) ([]byte, error) {
-	parsed, err := template.New(f.Path).Funcs(templateFunctions).Parse(f.Set)
+// fill executes a template of the preset's.
+func fill(name, source string, data any) ([]byte, error) {
+	parsed, err := template.New(name).Funcs(templateFunctions).Parse(source)
 	if err != nil {
 		return nil, err
 	}

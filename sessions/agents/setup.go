@@ -79,7 +79,7 @@ var (
 // Gather reads the user's set-up from the host's home. placeholders has the session's bound secrets, by name.
 func (a *Access) Gather(host config.Host, placeholders map[string]string) (SetUp, error) {
 	g := &gatherer{Preset: a.preset, host: host, access: a, files: map[string]Copy{}, leftOut: map[string]string{}}
-	g.fresh = scrubber{home: host.Home(), known: secretsOf(a.Keys), placeholders: placeholders}
+	g.fresh = scrubber{home: host.Home(), known: a.Secrets(), placeholders: placeholders}
 	for _, pattern := range append(slices.Clone(g.Copied), g.Instructions) {
 		folder := path.Dir(pattern)
 		entries, _ := os.ReadDir(g.onHost(host, folder)) // most users have few of these

@@ -79,6 +79,7 @@ func (p *Preset) follows(name string, found []FoundKey) bool {
 	isAddress := func(variable string) bool { return variableName(variable) == name }
 	return p.MovedBy[name] != "" || slices.Contains(p.Unsupported, name) ||
 		slices.ContainsFunc(p.Models, func(m Model) bool { return slices.ContainsFunc(m.Variables, isAddress) }) ||
+		slices.ContainsFunc(p.Clouds, func(c Cloud) bool { return c.follows(name) }) ||
 		slices.ContainsFunc(p.Keys, func(key Key) bool { return slices.Contains(key.names(), name) }) ||
 		slices.ContainsFunc(found, func(key FoundKey) bool { return key.Secret.Name == name })
 }

@@ -19,22 +19,31 @@ func (u *userSettings) checkSupported() error {
 		if err != nil {
 			return err
 		}
-		if !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(own.value)) {
+		if isOn(own.value) {
 			return u.unsupported(own.from)
 		}
 	}
-	for _, choice := range u.UnsupportedChoices {
+	own, err := u.chosen(u.UnsupportedChoices)
+	if err == nil && own.value != "" {
+		err = u.unsupported(own.from)
+	}
+	return err
+}
+
+// chosen returns the first setting that has one of its values, or none.
+func (u *userSettings) chosen(choices []OneOf) (setting, error) {
+	for _, choice := range choices {
 		tables, err := u.tables(choice.Place, choice.Name)
 		if err != nil {
-			return err
+			return setting{}, err
 		}
 		for _, t := range tables {
 			if own := t.get(choice.Name); slices.Contains(choice.Values, own.value) {
-				return u.unsupported(own.from)
+				return own, nil
 			}
 		}
 	}
-	return nil
+	return setting{}, nil
 }
 
 func (u *userSettings) unsupported(from string) error {

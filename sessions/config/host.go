@@ -39,6 +39,12 @@ func (h Host) Until(ctx context.Context) Host {
 	return h
 }
 
+// With returns a Host that has further variables, as NAME=VALUE.
+func (h Host) With(pairs ...string) Host {
+	h.environ = slices.Concat(h.environ, pairs)
+	return h
+}
+
 // Getenv returns a variable, or "".
 func (h Host) Getenv(name string) string {
 	for _, pair := range slices.Backward(h.environ) {
@@ -76,7 +82,7 @@ func (h Host) Output(extra []string, argv ...string) (stdout, stderr string, err
 // Run runs one of the user's programs. The project is untrusted, so it supplies neither the
 // program, as an activated virtual environment would, nor the folder whose settings it reads.
 func (h Host) Run(ctx context.Context, extra []string, argv ...string) (stdout, stderr string, err error) {
-	folders := slices.DeleteFunc(filepath.SplitList(h.Getenv("PATH")), h.InProject)
+	folders := h.programFolders()
 	program := argv[0]
 	if !filepath.IsAbs(program) {
 		err = exec.ErrNotFound
@@ -87,10 +93,27 @@ func (h Host) Run(ctx context.Context, extra []string, argv ...string) (stdout, 
 	if err != nil || h.InProject(program) {
 		return "", "", fmt.Errorf("there is no %s %w", argv[0], ErrNoProgram)
 	}
+	return h.run(ctx, extra, program, argv)
+}
+
+// RunSelf is Run for this program, wherever it is.
+func (h Host) RunSelf(ctx context.Context, arguments ...string) (stdout, stderr string, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", "", err
+	}
+	return h.run(ctx, nil, self, append([]string{"atelier"}, arguments...))
+}
+
+func (h Host) programFolders() []string {
+	return slices.DeleteFunc(filepath.SplitList(h.Getenv("PATH")), h.InProject)
+}
+
+func (h Host) run(ctx context.Context, extra []string, program string, argv []string) (stdout, stderr string, err error) {
 	var out, complaints strings.Builder
 	command := exec.CommandContext(ctx, program, argv[1:]...)
 	command.Dir = filepath.VolumeName(h.project.State) + string(filepath.Separator)
-	command.Env = slices.Concat(h.environ, extra, []string{"PWD=" + command.Dir, "PATH=" + strings.Join(folders, string(filepath.ListSeparator))})
+	command.Env = slices.Concat(h.environ, extra, []string{"PWD=" + command.Dir, "PATH=" + strings.Join(h.programFolders(), string(filepath.ListSeparator))})
 	command.Stdout = &out
 	command.Stderr = &complaints
 	command.WaitDelay = time.Second

@@ -9,6 +9,7 @@ import (
 
 	"atelier/sessions/agents"
 	"atelier/sessions/egress"
+	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 	"atelier/sessions/plan"
 )
@@ -36,6 +37,11 @@ func (e *Equipment) ChooseAgent(ctx context.Context, p *plan.Plan) (*Agent, erro
 	if choice.NeedsModel() {
 		a.access, err = preset.FindAccess(e.w.Config, p.Host.Until(ctx), choice.Options.Allow)
 		if err != nil {
+			return nil, err
+		}
+	}
+	if !choice.Options.Offline {
+		if err := a.access.CheckAccount(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -75,23 +81,34 @@ func (e *Equipment) addAccess(p *plan.Plan, a *Agent) error {
 	}
 	for _, key := range a.access.Keys {
 		for _, binding := range key.Bindings() {
-			var secret egress.Secret
-			var err error
-			if key.IsDummy() {
-				secret = egress.NewDummySecret(binding, key.Value)
-			} else {
-				secret, err = p.NewSecret(binding, key.Value)
-			}
+			secret, err := secretFor(p, a, key, binding)
 			if err != nil {
 				return err
 			}
 			secret.Unencrypted = key.Unencrypted()
+			secret.Only = key.Only
 			p.Policy.Secrets = append(p.Policy.Secrets, secret)
 		}
 	}
 	a.access.AddRules(&p.Policy)
 	p.AddNotes(a.access.Notes()...)
 	return nil
+}
+
+func secretFor(p *plan.Plan, a *Agent, key agents.FoundKey, binding rule.Binding) (egress.Secret, error) {
+	switch {
+	case key.Cloud != nil:
+		// NewSecret refuses a value that the command or --env would carry into the cage.
+		for _, value := range a.access.Secrets() {
+			if _, err := p.NewSecret(binding, value); err != nil {
+				return egress.Secret{}, err
+			}
+		}
+		return egress.NewCloudSecret(binding, *key.Cloud), nil
+	case key.IsDummy():
+		return egress.NewDummySecret(binding, key.Value), nil
+	}
+	return p.NewSecret(binding, key.Value)
 }
 
 // AddAgentSetup copies the user's settings for an agent into the cage, without their secrets.

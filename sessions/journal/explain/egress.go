@@ -54,7 +54,7 @@ var checkFixes = map[event.Code]string{
 	event.PrivateAddress: "If that address is meant, allow it as well, or start the session with --resolve NAME=IP:PORT.",
 	event.NameMismatch:   "The program has to use one name for the connection, for TLS and in the Host header.",
 	event.BadProtocol:    "A protocol other than HTTP needs a tcp://HOST:PORT rule.",
-	event.SecretMisuse:   "Have the program send the secret's placeholder over HTTPS, and no other credential.",
+	event.SecretMisuse:   "Have the program send the secret's placeholder over HTTPS, and no other credential. A cloud's credential goes only with calls to a model.",
 	event.SignedOut:      "Sign in again with atelier login AGENT. The session then goes on with the new sign-in.",
 	event.WrongRegistry:  "The package has to come from where your own tools' settings say. Change those if they are wrong.",
 	event.Frozen:         "Record it: run the same command in a session started with --registry-mode record.",
