@@ -78,6 +78,12 @@ func TestLongClaudeOnBedrock(t *testing.T) {
 	p.equal(c.placesSeen(), "")
 }
 
+func TestLongBedrockAtAPrivateEndpoint(t *testing.T) {
+	const host, model = "vpce-1.eu-west-1.amazonaws.com", "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3d4e5f6"
+	p, c, network := withClouds(t, "CLAUDE_CODE_USE_BEDROCK=1", "AWS_PROFILE=work", "ANTHROPIC_BEDROCK_BASE_URL=https://"+host, "ANTHROPIC_MODEL="+model)
+	p.contains(p.playsIn(c, append(network, c.as(host)...), host, awsKeyID, "claude", "-p"), host+"/model/"+model+"/invoke-with-response-stream")
+}
+
 func TestLongBedrockInTheTUI(t *testing.T) {
 	p, c, network := withClouds(t, "CLAUDE_CODE_USE_BEDROCK=1", "AWS_PROFILE=work")
 	w := p.openTUI(160, 44, append(slices.Clone(network), "claude")...)
@@ -86,6 +92,7 @@ func TestLongBedrockInTheTUI(t *testing.T) {
 	w.see("bypass permissions on")
 	p.equal(needingAttention(p.events()), "")
 	w.close()
+	p.must("kill", "1")
 
 	w = p.openTUI(160, 44, append(network, "--agent", "claude", "--", "sh")...)
 	w.see("the model is at https://" + bedrockHost)
