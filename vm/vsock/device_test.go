@@ -199,3 +199,18 @@ func TestAMalformedGuestStopsTheDeviceWithItsReason(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInterruptSurvivesAChangeOfDescriptor(t *testing.T) {
+	g := newTestGuest(t)
+	setCall := func() int {
+		call, err := unix.Eventfd(0, unix.EFD_NONBLOCK)
+		g.check(err)
+		g.request(setRingCall, []int{call}, rxRing)
+		return call
+	}
+	setCall()
+	g.connect(7, window) // the answer's interrupt goes to a descriptor that QEMU has given up
+	if _, err := unix.Read(setCall(), make([]byte, 8)); err != nil {
+		t.Errorf("the new descriptor has no interrupt: %v", err)
+	}
+}

@@ -152,7 +152,12 @@ func (r *ring) unnotified() int { return int(r.filled - r.notified) }
 // interrupt tells the guest of what has been published.
 func (r *ring) interrupt() {
 	if r.running() && r.unnotified() > 0 && atomic.LoadUint32(word(r.avail))&flagQuiet == 0 {
-		_, _ = unix.Write(r.call, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // fails only if one is pending
+		r.signal()
 	}
 	r.notified = r.filled
+}
+
+// signal raises the ring's interrupt. A guest ignores one that brings nothing new.
+func (r *ring) signal() {
+	_, _ = unix.Write(r.call, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // fails only if one is pending
 }

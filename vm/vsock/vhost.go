@@ -125,6 +125,8 @@ func (f *frontEnd) handle(request uint32, payload []byte, fds []int) (answer []b
 	case setRingCall:
 		_ = unix.Close(r.call)
 		r.call = fd
+		// QEMU does not wait for this request, so it may miss an interrupt on the old descriptor.
+		r.signal()
 	case setRingError:
 		_ = unix.Close(fd)
 	default:
