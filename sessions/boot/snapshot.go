@@ -10,6 +10,7 @@ import (
 	"atelier/sessions/config"
 	"atelier/vm"
 	"atelier/vm/image"
+	"atelier/vm/snapshot"
 )
 
 const (
@@ -83,6 +84,7 @@ func (t *Template) renew(ctx context.Context) error {
 }
 
 // Prepare builds the images and the snapshot now, so that the next start waits for neither.
+// It also tries a snapshot that has been given up.
 func Prepare(ctx context.Context, dirs config.Dirs, progress image.Progress) error {
 	settings, err := dirs.Settings()
 	if err != nil {
@@ -94,6 +96,9 @@ func Prepare(ctx context.Context, dirs config.Dirs, progress image.Progress) err
 	}
 	t, err := NewTemplate(ctx, dirs, settings, hypervisor, progress)
 	if err != nil {
+		return err
+	}
+	if err := snapshot.ForgetFailures(dirs.SnapshotCache()); err != nil {
 		return err
 	}
 	return t.renew(ctx)

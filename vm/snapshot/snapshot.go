@@ -47,8 +47,8 @@ func (s Slot) age() time.Duration {
 // Fresh reports whether a machine may start from the slot.
 func (s Slot) Fresh() bool { return s.age() < MaxAge }
 
-// Due reports whether the slot should be built again.
-func (s Slot) Due() bool { return s.age() >= dueAge }
+// Due reports whether the slot should be built again. One that has failed too often is not.
+func (s Slot) Due() bool { return s.age() >= dueAge && !s.failure().GivenUp() }
 
 // Drop empties the slot. Machines that have started from it are not affected.
 func (s Slot) Drop() error { return os.RemoveAll(string(s)) }
@@ -57,10 +57,19 @@ func (s Slot) Drop() error { return os.RemoveAll(string(s)) }
 func (s Slot) Renew(ctx context.Context, save func(dir string) error) error {
 	// One machine at a time is booted to be saved, whatever its slot.
 	entry := cache.Entry{Dir: string(s), Group: "snapshot"}
-	if err := entry.BuildIf(ctx, s.Due, save); err != nil {
+	built := false
+	err := entry.BuildIf(ctx, s.Due, func(dir string) error {
+		built = true
+		return save(dir)
+	})
+	if err != nil && ctx.Err() == nil {
+		return errors.Join(err, s.recordFailure(err))
+	}
+	if err != nil || !built {
 		return err
 	}
-	return prune(filepath.Dir(string(s)))
+	root := filepath.Dir(string(s))
+	return errors.Join(ForgetFailures(root), prune(root))
 }
 
 func prune(root string) (failures error) {
