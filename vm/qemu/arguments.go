@@ -17,7 +17,6 @@ const (
 	ramFD = iota + 3
 	monitorFD
 	vsockFD
-	stateFD
 )
 
 // purpose is what QEMU is started for.
@@ -56,7 +55,7 @@ func Program() string { return native.program }
 
 // Bare returns the arguments for config's processor, memory and kernel, with no device of ours.
 func Bare(config vm.Config, kernelArguments ...string) []string {
-	cpu := "host"
+	var cpu string
 	commandLine := strings.Join(append([]string{vm.KernelArguments, native.console}, kernelArguments...), " ")
 	accelerator := string(config.Accelerator)
 	if config.Accelerator == vm.TCG {
@@ -67,6 +66,8 @@ func Bare(config vm.Config, kernelArguments ...string) []string {
 		// The kernel patches itself all through its boot, so the guest starts the others afterwards,
 		// and lpj spares them a calibration that can take a second.
 		commandLine += " no_timer_check tsc=reliable maxcpus=1 noreplace-smp lpj=10000000"
+	} else {
+		cpu = hostCPU()
 	}
 	return []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
@@ -88,9 +89,10 @@ func arguments(config vm.Config, how purpose) []string {
 	}
 	args = append(args,
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-		"-object", fmt.Sprintf("memory-backend-file,id=ram,share=on,size=%dM,mem-path=/proc/self/fd/%d", config.MemoryMiB, ramFD),
+		// Only an aligned mapping can use huge pages, on a host that allows them for shared memory.
+		"-object", fmt.Sprintf("memory-backend-file,id=ram,share=on,align=2M,size=%dM,mem-path=/proc/self/fd/%d", config.MemoryMiB, ramFD),
 		"-machine", "memory-backend=ram",
-		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-mon", "chardev=monitor,mode=control",
+		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-qmp", "chardev:monitor",
 		"-chardev", fmt.Sprintf("socket,id=vsock,fd=%d", vsockFD),
 		"-device", "virtio-balloon-pci,disable-legacy=on,free-page-reporting=on",
 	)

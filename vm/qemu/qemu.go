@@ -81,11 +81,19 @@ func (m *machine) Start(ctx context.Context) error {
 	if m.config.Snapshot != "" {
 		return m.restore(ctx, ram)
 	}
-	return m.launch(ctx, cold, ram, nil)
+	return m.launch(ctx, cold, ram)
 }
 
-// launch starts QEMU and the vsock back end. state is for a restore.
-func (m *machine) launch(ctx context.Context, how purpose, ram, state *os.File) error {
+// launch returns once QEMU has built the machine.
+func (m *machine) launch(ctx context.Context, how purpose, ram *os.File) error {
+	if err := m.startChildren(ctx, how, ram); err != nil {
+		return err
+	}
+	return m.awaitStartup(ctx)
+}
+
+// startChildren starts QEMU and the vsock back end.
+func (m *machine) startChildren(ctx context.Context, how purpose, ram *os.File) error {
 	monitor, err := m.listenForChild(monitorSocket)
 	if err != nil {
 		return err
@@ -110,7 +118,7 @@ func (m *machine) launch(ctx context.Context, how purpose, ram, state *os.File) 
 
 	qemu, err := confined(m.config, arguments(m.config, how))
 	if err == nil {
-		m.qemu, err = m.startChild(qemu, ram, monitor, frontEnd, state)
+		m.qemu, err = m.startChild(qemu, ram, monitor, frontEnd)
 	}
 	if err != nil {
 		return fmt.Errorf("%w; `atelier doctor` says how to get it", err)
@@ -134,27 +142,16 @@ func socketPair() (a, b *os.File, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return os.NewFile(uintptr(fds[0]), "vhost-user"), os.NewFile(uintptr(fds[1]), "vhost-user"), nil
-}
-
-func memoryFile(name string, content []byte) (*os.File, error) {
-	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return nil, fmt.Errorf("make a file in memory: %w", err)
-	}
-	file := os.NewFile(uintptr(fd), name)
-	if _, err := file.WriteAt(content, 0); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+	return os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
 }
 
 // newRAM makes the guest's memory. Its size is sealed, so that QEMU cannot fault the back end.
 func newRAM(mib int) (*os.File, error) {
-	ram, err := memoryFile("guest-ram", nil)
+	fd, err := unix.MemfdCreate("guest-ram", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make the guest's memory: %w", err)
 	}
+	ram := os.NewFile(uintptr(fd), "guest-ram")
 	if err := ram.Truncate(int64(mib) << 20); err != nil {
 		return nil, errors.Join(err, ram.Close())
 	}

@@ -3,11 +3,11 @@
 package qemu
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"math"
+	"net"
 	"os"
 	"strings"
 	"time"
@@ -23,6 +23,9 @@ import (
 // stateFile is QEMU's migration stream. The guest's memory is not in it, because that is shared.
 const stateFile = "state"
 
+// streamName is what QEMU calls its descriptor for that stream.
+const streamName = "migration"
+
 var leaveOutMemory = qmp.Object{"capabilities": []qmp.Object{{"capability": "x-ignore-shared", "state": true}}}
 
 func (m *machine) Identity() string {
@@ -37,38 +40,25 @@ func (m *machine) Save(ctx context.Context, dir string) error {
 	}
 	defer ram.Close()
 	defer m.Stop()
-	if err := m.launch(ctx, saving, ram, nil); err != nil {
+	if err := m.launch(ctx, saving, ram); err != nil {
 		return err
 	}
 	booted := func() (bool, error) { return strings.Contains(m.Console(), wire.BootedMarker), nil }
 	if err := m.await(ctx, 20*time.Millisecond, booted); err != nil {
 		return err
 	}
-	stream, err := memoryFile(stateFile, nil)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
 	if err := m.Pause(ctx); err != nil {
 		return err
 	}
-	if err := m.monitor.Run(ctx, "migrate-set-capabilities", leaveOutMemory, nil); err != nil {
+	var state bytes.Buffer
+	err = m.migrate(ctx, "migrate", func(stream net.Conn) error {
+		_, err := state.ReadFrom(stream)
 		return err
-	}
-	if err := m.monitor.SendFile(ctx, stateFile, stream); err != nil {
-		return err
-	}
-	if err := m.monitor.Run(ctx, "migrate", qmp.Object{"uri": "fd:" + stateFile}, nil); err != nil {
-		return err
-	}
-	if err := m.awaitMigration(ctx); err != nil {
-		return err
-	}
-	state, err := io.ReadAll(io.NewSectionReader(stream, 0, math.MaxInt64))
+	})
 	if err != nil {
 		return err
 	}
-	if err := snapshot.WriteFile(dir, stateFile, state); err != nil {
+	if err := snapshot.WriteFile(dir, stateFile, state.Bytes()); err != nil {
 		return err
 	}
 	return snapshot.SaveMemory(dir, ram)
@@ -80,27 +70,18 @@ func (m *machine) restore(ctx context.Context, ram *os.File) error {
 	if err != nil {
 		return err
 	}
-	stream, err := memoryFile("state", state)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
 	var steps errgroup.Group
 	steps.Go(func() error { return snapshot.LoadMemory(m.config.Snapshot, ram) })
-	steps.Go(func() error {
-		if err := m.launch(ctx, restoring, ram, stream); err != nil {
-			return err
-		}
-		return m.monitor.Run(ctx, "migrate-set-capabilities", leaveOutMemory, nil)
-	})
+	steps.Go(func() error { return m.launch(ctx, restoring, ram) })
 	if err := steps.Wait(); err != nil {
 		return err
 	}
 	// Loading a device reads its rings, so this has to follow the copy.
-	if err := m.monitor.Run(ctx, "migrate-incoming", qmp.Object{"uri": fmt.Sprintf("fd:%d", stateFD)}, nil); err != nil {
+	err = m.migrate(ctx, "migrate-incoming", func(stream net.Conn) error {
+		_, err := stream.Write(state)
 		return err
-	}
-	if err := m.awaitMigration(ctx); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	if err := m.monitor.Run(ctx, "device_add", qmp.Object{"driver": vsockDevice, "chardev": "vsock", "bus": plugBus}, nil); err != nil {
@@ -109,14 +90,52 @@ func (m *machine) restore(ctx context.Context, ram *os.File) error {
 	return m.Resume(ctx)
 }
 
-func (m *machine) awaitMigration(ctx context.Context) error {
+// migrate runs one of QEMU's two migration commands, while transfer works our end of the stream.
+func (m *machine) migrate(ctx context.Context, command string, transfer func(stream net.Conn) error) error {
 	ctx, cancel := vm.WithAnswerTime(ctx)
 	defer cancel()
+	if err := m.monitor.Run(ctx, "migrate-set-capabilities", leaveOutMemory, nil); err != nil {
+		return err
+	}
+	stream, err := m.openStream(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	if err := m.monitor.Run(ctx, command, qmp.Object{"uri": "fd:" + streamName}, nil); err != nil {
+		return err
+	}
+	if err := transfer(stream); err != nil {
+		return fmt.Errorf("transfer the machine's state: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	return m.awaitMigration(ctx)
+}
+
+// openStream gives QEMU one end of a socket pair. QEMU 11 refuses the descriptor of a file, and
+// 7.2 lacks the file: address that replaces it.
+func (m *machine) openStream(ctx context.Context) (net.Conn, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer ours.Close()
+	defer theirs.Close()
+	if err := m.monitor.SendFile(ctx, streamName, theirs); err != nil {
+		return nil, err
+	}
+	return net.FileConn(ours)
+}
+
+func (m *machine) awaitMigration(ctx context.Context) error {
 	return m.await(ctx, time.Millisecond, func() (bool, error) {
-		var migration struct{ Status string }
+		var migration struct {
+			Status string
+			Reason string `json:"error-desc"`
+		}
 		err := m.monitor.Run(ctx, "query-migrate", nil, &migration)
 		if migration.Status == "failed" {
-			err = errors.New("QEMU could not migrate the machine")
+			err = fmt.Errorf("QEMU could not migrate the machine: %.200q", migration.Reason)
 		}
 		return migration.Status == "completed", err
 	})

@@ -42,7 +42,7 @@ func (m *machine) try(ctx context.Context) error {
 		return err
 	}
 	defer ram.Close()
-	if err := m.launch(ctx, restoring, ram, nil); err != nil {
+	if err := m.launch(ctx, restoring, ram); err != nil {
 		return err
 	}
 	return m.monitor.Run(ctx, "device_add", qmp.Object{"driver": vsockDevice, "chardev": "vsock", "bus": plugBus}, nil)
