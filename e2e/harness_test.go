@@ -36,7 +36,10 @@ var (
 	snapshots string
 )
 
-var raceBuild = flag.Bool("race-build", false, "build the program with the race detector, and fail if it finds anything")
+var (
+	raceBuild = flag.Bool("race-build", false, "build the program with the race detector, and fail if it finds anything")
+	built     = flag.String("program", "", "test the program at this absolute path, instead of building one")
+)
 
 func TestMain(m *testing.M) {
 	flag.Parse()
@@ -67,7 +70,11 @@ func runTests(m *testing.M) int {
 	return code
 }
 
-func prepare(dir string) error {
+func buildProgram(dir string) error {
+	if *built != "" {
+		binary = *built
+		return nil
+	}
 	binary = filepath.Join(dir, "atelier")
 	target := "build"
 	if *raceBuild {
@@ -75,6 +82,13 @@ func prepare(dir string) error {
 	}
 	if output, err := exec.Command("make", "-C", "..", target, "BIN="+binary).CombinedOutput(); err != nil {
 		return fmt.Errorf("make build: %w\n%s", err, output)
+	}
+	return nil
+}
+
+func prepare(dir string) error {
+	if err := buildProgram(dir); err != nil {
+		return err
 	}
 	dirs, err := config.Locate()
 	imageCache = dirs.ImageCache()
