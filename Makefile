@@ -12,7 +12,7 @@ GUEST = vm/image/prebuilt/$(GUEST_ARCH)
 STAND_INS ?= bin/stand-ins
 BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false
 
-.PHONY: run build build-race guest stand-ins test test-agents test-arm64 test-windows test-packages release screenshot recordings bench bench-connections lint soak
+.PHONY: run build build-race guest stand-ins test test-agents test-arm64 test-kvm test-qemu-versions test-windows test-packages release screenshot recordings bench bench-connections lint soak
 
 run:
 	@scripts/setup run
@@ -58,6 +58,18 @@ test-arm64:
 	@scripts/setup run qemu-system-arm procps
 	@scripts/emulate-arm64
 	GUEST_ARCH=arm64 ATELIER_ACCEL=tcg go test -count 1 -timeout 2h -v -tags arm64guest ./e2e -run ARM64
+
+# Real KVM, inside an emulated Debian host. ATELIER_ACCEL=kvm uses this machine's own instead.
+HOST_CPUS ?= 1
+test-kvm:
+	@scripts/setup run kmod e2fsprogs procps
+	go test -count 1 -timeout 2h -v -tags $(GUEST_ARCH)guest ./e2e/kvm -kvm -host-cpus $(HOST_CPUS)
+
+# QEMU 7.2, 10 and 11.
+QEMU_SUITES ?= bookworm trixie trixie-backports
+test-qemu-versions:
+	@scripts/setup run bubblewrap
+	scripts/test-qemu-versions $(QEMU_SUITES)
 
 test-windows:
 	@scripts/setup run wine wine64 binutils-mingw-w64-x86-64

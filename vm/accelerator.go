@@ -26,8 +26,11 @@ func ChooseAccelerator() (Accelerator, error) {
 }
 
 // EmulationAsked tells a choice of emulation from a lack of KVM.
-func EmulationAsked() bool {
-	return strings.EqualFold(strings.TrimSpace(os.Getenv("ATELIER_ACCEL")), string(TCG))
+func EmulationAsked() bool { return Asked(TCG) }
+
+// Asked reports whether ATELIER_ACCEL names an accelerator. It probes nothing.
+func Asked(accelerator Accelerator) bool {
+	return strings.EqualFold(strings.TrimSpace(os.Getenv("ATELIER_ACCEL")), string(accelerator))
 }
 
 func chooseAccelerator(setting string, probe func() error) (Accelerator, error) {

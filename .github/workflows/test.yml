@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, lint, test-arm64, test-windows]
+        target: [test, lint, test-arm64, test-kvm, test-qemu-versions, test-windows]
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
@@ -26,6 +26,17 @@ jobs:
       - run: scripts/setup test && make ${{ matrix.target }}
         env:
           ATELIER_ACCEL: tcg
+
+  # The same tests as in the emulated host, on the runner's own KVM.
+  kvm:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/set-up
+      - run: sudo chown "$USER" /dev/kvm && make test-kvm
+        env:
+          ATELIER_ACCEL: kvm
 
   packages:
     runs-on: ubuntu-24.04
