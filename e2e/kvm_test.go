@@ -66,8 +66,9 @@ func hasHugePagesIfTheHostAllows(p *project) {
 		p.Log("this host allows no huge pages for shared memory")
 		return
 	}
-	if p.kibibytes(p.child("-nodefaults"), "smaps_rollup", `ShmemPmdMapped: *(\d+)`) == 0 {
-		p.Error("QEMU has mapped no huge page of the guest's memory")
+	p.asGuestRoot("dd if=/dev/zero of=/run/held bs=1M count=128 status=none")
+	if huge := p.kibibytes(p.child("-nodefaults"), "smaps_rollup", `ShmemPmdMapped: *(\d+)`) >> 10; huge < 32 {
+		p.Errorf("the guest has filled 128 MiB, and QEMU has mapped only %d MiB as huge pages", huge)
 	}
 }
 
