@@ -12,7 +12,7 @@ GUEST = vm/image/prebuilt/$(GUEST_ARCH)
 STAND_INS ?= bin/stand-ins
 BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false
 
-.PHONY: run build build-race guest stand-ins test test-agents test-arm64 test-kvm test-qemu-versions test-windows test-packages release screenshot recordings bench bench-connections lint soak
+.PHONY: run build build-race guest stand-ins test test-agents test-arm64 test-kvm test-kvm-arm64 test-qemu-versions test-windows test-packages release screenshot recordings bench bench-connections lint soak
 
 run:
 	@scripts/setup run
@@ -64,6 +64,11 @@ HOST_CPUS ?= 1
 test-kvm:
 	@scripts/setup run kmod e2fsprogs procps
 	go test -count 1 -timeout 2h -v -tags $(GUEST_ARCH)guest ./e2e/kvm -kvm -host-cpus $(HOST_CPUS)
+
+test-kvm-arm64:
+	@scripts/setup run qemu-system-arm
+	@scripts/emulate-arm64
+	@$(MAKE) --no-print-directory test-kvm GUEST_ARCH=arm64
 
 # QEMU 7.2, 10 and 11.
 QEMU_SUITES ?= bookworm trixie trixie-backports

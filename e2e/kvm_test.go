@@ -74,6 +74,7 @@ func hasHugePagesIfTheHostAllows(p *project) {
 
 func TestKVMThatMakesNoMachineIsExplained(t *testing.T) {
 	p := newKVMProject(t)
+	p.contains(p.try("doctor").stdout, "✓ accelerator", "✓ trial start")
 	// The filter answers as KVM does while another hypervisor has the processor. It holds for this
 	// thread and the programs that it starts, and the thread ends with the test.
 	const createVM = 0xae01
@@ -88,4 +89,5 @@ func TestKVMThatMakesNoMachineIsExplained(t *testing.T) {
 		}},
 	}}))
 	p.contains(p.try("run", "--", "true").stderr, "KVM_CREATE_VM", "ATELIER_ACCEL=tcg")
+	p.contains(p.try("doctor").stdout, "✗ trial start", "ATELIER_ACCEL=tcg")
 }

@@ -39,5 +39,8 @@ func TestAQEMUThatEndsAtOnceIsNamedIfItIsOld(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", number, err)
 		}
+		if tried := Try(t.Context(), vm.TCG); errors.Is(tried, ErrTooOld) != errors.Is(err, ErrTooOld) {
+			t.Errorf("%s: a trial start got %v", number, tried)
+		}
 	}
 }

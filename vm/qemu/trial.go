@@ -30,7 +30,7 @@ func Try(ctx context.Context, accelerator vm.Accelerator) error {
 	m := newMachine(vm.Config{Dir: dir, Accelerator: accelerator, CPUs: 1, MemoryMiB: 64})
 	err = m.try(ctx)
 	m.Stop() // only then is the console complete
-	if err != nil && m.Console() != "" {
+	if err != nil && !errors.Is(err, ErrTooOld) && m.Console() != "" {
 		return vm.WithOutput(errors.New("it does not start"), m.Console())
 	}
 	return err
