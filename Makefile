@@ -60,6 +60,7 @@ test-arm64:
 	GUEST_ARCH=arm64 ATELIER_ACCEL=tcg go test -count 1 -timeout 2h -v -tags arm64guest ./e2e -run ARM64
 
 # Real KVM, inside an emulated Debian host. ATELIER_ACCEL=kvm uses this machine's own instead.
+# With more processors, QEMU 7.2 crashes that host when KVM patches its own code.
 HOST_CPUS ?= 1
 test-kvm:
 	@scripts/setup run kmod e2fsprogs procps
