@@ -10,11 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"atelier/sessions/config"
 	"atelier/sessions/network"
 	"atelier/vm/backends"
 	"atelier/vm/image"
 	"atelier/vm/install"
+	"atelier/vm/snapshot"
 )
 
 // finding is the outcome of one check.
@@ -44,6 +47,7 @@ func checkMachine(ctx context.Context) []finding {
 	findings = append(findings, checkImages(ctx, dirs)...)
 	if dirsErr == nil {
 		findings = append(findings, checkKernelAge(dirs)...)
+		findings = append(findings, checkSnapshot(dirs)...)
 	}
 	return findings
 }
@@ -175,6 +179,24 @@ func checkKernelAge(dirs config.Dirs) []finding {
 		found.Status = statusNote
 		found.Detail += "; its patch level is the cage's last defence"
 		found.Remedy = "atelier image update"
+	}
+	return []finding{found}
+}
+
+// checkSnapshot says why no snapshot could be saved, if one could not.
+func checkSnapshot(dirs config.Dirs) []finding {
+	failure, failed := snapshot.LastFailure(dirs.SnapshotCache())
+	if !failed {
+		return nil
+	}
+	reason, _, _ := strings.Cut(failure.Reason, "\n") // the rest is the guest's console
+	found := finding{
+		Check: "snapshot", Status: statusNote,
+		Detail: fmt.Sprintf("not saved %s, so each start boots: %s", humanize.Time(failure.Time), reason),
+		Remedy: "run `atelier prepare`, which tries again and shows the whole error",
+	}
+	if failure.GivenUp() {
+		found.Remedy = "Atelier has stopped trying; " + found.Remedy
 	}
 	return []finding{found}
 }

@@ -39,9 +39,12 @@ func tryBackend(ctx context.Context, backend string, accelerator vm.Accelerator)
 func tryQEMU(ctx context.Context, accelerator vm.Accelerator) finding {
 	version, _ := programVersion(ctx, qemu.Program()) // the trial says what is wrong with it
 	err := qemu.Try(ctx, accelerator)
+	if qemu.Explained(err) {
+		return findingWithAdvice("trial start", "", err)
+	}
 	remedy := install.Advice(install.QEMU) + ", and put no other QEMU before it on the PATH"
 	if err != nil && accelerator == vm.KVM && qemu.Try(ctx, vm.TCG) == nil {
-		remedy = "it starts without KVM, so stop any other hypervisor, or set ATELIER_ACCEL=tcg to use software emulation"
+		remedy = "it starts without KVM, so set ATELIER_ACCEL=tcg to use software emulation"
 	}
 	return newFinding("trial start", version+" starts in its confinement", err, remedy)
 }

@@ -121,7 +121,7 @@ func (m *machine) startChildren(ctx context.Context, how purpose, ram *os.File) 
 		m.qemu, err = m.startChild(qemu, ram, monitor, frontEnd)
 	}
 	if err != nil {
-		return fmt.Errorf("%w; `atelier doctor` says how to get it", err)
+		return fmt.Errorf("start QEMU: %w", err)
 	}
 	m.backend, err = m.startChild(vsock.Command(m.ports...), append([]*os.File{backEnd, hostSide}, m.portFiles...)...)
 	if err != nil {

@@ -30,11 +30,14 @@ func Try(ctx context.Context, accelerator vm.Accelerator) error {
 	m := newMachine(vm.Config{Dir: dir, Accelerator: accelerator, CPUs: 1, MemoryMiB: 64})
 	err = m.try(ctx)
 	m.Stop() // only then is the console complete
-	if err != nil && !errors.Is(err, ErrTooOld) && m.Console() != "" {
-		return vm.WithOutput(errors.New("it does not start"), m.Console())
+	if err == nil || Explained(err) || m.Console() == "" {
+		return err
 	}
-	return err
+	return vm.WithOutput(errors.New("it does not start"), m.Console())
 }
+
+// Explained reports whether a failure to start has a known cause, and so ends in its own remedy.
+func Explained(err error) bool { return errors.Is(err, ErrTooOld) || errors.Is(err, ErrKVMRefused) }
 
 func (m *machine) try(ctx context.Context) error {
 	ram, err := newRAM(m.config.MemoryMiB)

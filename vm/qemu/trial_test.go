@@ -3,6 +3,7 @@
 package qemu
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -108,5 +109,16 @@ func TestATrialFailsWhereOnlyTheConfinementIsInTheWay(t *testing.T) {
 	}
 	if err := Try(t.Context(), vm.TCG); err == nil || !strings.Contains(err.Error(), "permission denied") {
 		t.Errorf("a script in QEMU's place: %v", err)
+	}
+}
+
+func TestATrialNamesAnOldQEMU(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, Program()), []byte("#!/bin/sh\necho QEMU emulator version 6.2.0"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	if err := Try(t.Context(), vm.TCG); !errors.Is(err, ErrTooOld) {
+		t.Errorf("got %v", err)
 	}
 }
