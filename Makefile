@@ -71,8 +71,8 @@ test-kvm-arm64:
 	@scripts/emulate-arm64
 	@$(MAKE) --no-print-directory test-kvm GUEST_ARCH=arm64
 
-# QEMU 7.2, 10 and 11.
-QEMU_SUITES ?= bookworm trixie trixie-backports
+# Debian's suites, each with the version of QEMU that it must have.
+QEMU_SUITES ?= bookworm:7.2 trixie:10 trixie-backports:11
 test-qemu-versions:
 	@scripts/setup run bubblewrap
 	scripts/test-qemu-versions $(QEMU_SUITES)

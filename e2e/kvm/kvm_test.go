@@ -25,7 +25,7 @@ func TestUnderKVM(t *testing.T) {
 	}
 	// Only the user's word leads to this machine's KVM: some have a /dev/kvm that must not be opened.
 	if vm.Asked(vm.KVM) {
-		suite := command(t, "bash", "suite.sh")
+		suite := command(t, "env", "ATELIER_ACCEL=kvm", "bash", "suite.sh")
 		suite.Dir = t.TempDir()
 		buildSuite(t, suite.Dir)
 		check(t, suite.Run())

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -72,8 +73,8 @@ func (a *Account) fresh(ctx context.Context) (credentials, error) {
 		return a.current, a.failure
 	}
 	c, err := a.fetch(ctx)
-	if ctx.Err() != nil {
-		return credentials{}, ctx.Err() // which says nothing about the next request
+	if err == nil && !c.Expires.IsZero() && time.Now().After(c.Expires) {
+		err = errors.New("they have expired")
 	}
 	a.current, a.failure, a.asked = c, err, time.Now()
 	return c, err
@@ -114,7 +115,8 @@ type accountSigner struct {
 
 func (s accountSigner) Sign(r *http.Request, body []byte) ([]string, error) {
 	p := s.provider
-	c, err := s.fresh(r.Context())
+	// A renewal runs to its end, or a cage could start and end the user's tools as often as it liked.
+	c, err := s.fresh(context.WithoutCancel(r.Context()))
 	if r.Context().Err() != nil {
 		return nil, r.Context().Err()
 	}

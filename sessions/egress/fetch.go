@@ -105,6 +105,7 @@ func (f *flow) follow(header, sent http.Header, from registry.Registry) (*http.R
 	for hop := range maxRedirects + 1 {
 		out := (&http.Request{Method: f.request.Method, URL: q.URL(), Header: header.Clone()}).WithContext(f.outbound())
 		if login := from.Login(); login.Header != "" && from.Serves(q) {
+			s.concealLogin(login) // again, since newer secrets may have pushed it out
 			out.Header.Set("Authorization", login.Header)
 		}
 		if hop == 0 {

@@ -59,10 +59,18 @@ func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	f.notePush(r)
-	implicitRule := f.inspect(r)
+	// An inspector may ask a server about the request, so none runs during a pause or for what is denied.
+	if err := f.maySend(); err != nil {
+		return err
+	}
+	implicitRule := ""
+	denied := c.session.forbids(f.request) != nil
+	if !denied {
+		implicitRule = f.inspect(r)
+	}
 	f.noteRemedy(r, implicitRule)
 	err := f.decide(implicitRule)
-	if errors.Is(err, errRegistryOpened) {
+	if errors.Is(err, errRegistryOpened) || err == nil && denied { // the deny rule has just been removed
 		return c.carry(f, w, r)
 	}
 	if err != nil {

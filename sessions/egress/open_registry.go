@@ -22,15 +22,19 @@ func (s *Session) addRegistriesLocked(more []registry.Registry) {
 		all = slices.Clone(*before)
 	}
 	for _, r := range more {
-		if secret := r.Login().Secret; len(secret) >= registry.MinPassword {
-			s.Conceal(secret)
-		}
+		s.concealLogin(r.Login())
 		if _, isOpen := s.implicitHits[registryRule(r)]; !isOpen {
 			s.implicitHits[registryRule(r)] = 0
 			all = append(all, r)
 		}
 	}
 	s.readable.Store(&all)
+}
+
+func (s *Session) concealLogin(login registry.Login) {
+	if len(login.Secret) >= registry.MinPassword {
+		s.Conceal(login.Secret)
+	}
 }
 
 // OpenRegistries lets a running session read the user's registries of an ecosystem, and serves the

@@ -124,3 +124,24 @@ func TestAnAddressThatIsDeniedDuringItsDialGetsNothing(t *testing.T) {
 	r.equal(r.send("GET https://ok.test/", "").status, http.StatusForbidden)
 	r.equal(arrived.Load(), int32(0))
 }
+
+func TestNoInspectorRunsDuringAPauseOrForWhatIsDenied(t *testing.T) {
+	var inspected atomic.Int32
+	policy := allowing("ok.test")
+	policy.Rules = append(policy.Rules, Entries("test", true, must(rule.Parse("ok.test/denied")))...)
+	policy.Inspectors = []Inspector{func(rule.Request, *http.Request) Inspection {
+		inspected.Add(1)
+		return Inspection{}
+	}}
+	r := newRig(t, policy, echo)
+	pause := pauseDuringDial(r)
+	r.expect(http.StatusForbidden, "denied", "GET https://ok.test/denied", "")
+	pause.begun.Store(true)
+	answered := make(chan reply, 1)
+	go func() { answered <- r.send("GET https://ok.test/", "") }()
+	r.until("the request waits", func() bool { return len(pause.noticed) > 0 })
+	r.equal(inspected.Load(), int32(0))
+	pause.end()
+	r.equal((<-answered).status, http.StatusOK)
+	r.equal(inspected.Load(), int32(1))
+}

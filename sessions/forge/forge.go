@@ -74,8 +74,8 @@ type Access struct {
 	Repository
 	transport http.RoundTripper
 	host      config.Host
-	// lfsLinks holds the addresses that GitHub has given for the repository's large files.
-	lfsLinks *lru.Cache[string, struct{}]
+	// lfsLinks holds the addresses that GitHub has given for the repository's large files, with their headers.
+	lfsLinks *lru.Cache[string, map[string]string]
 
 	mu        sync.Mutex
 	token, id string
@@ -83,7 +83,7 @@ type Access struct {
 
 // NewAccess asks for no token yet: most sessions never need it. transport carries the host's own requests.
 func NewAccess(repository Repository, host config.Host, transport http.RoundTripper) *Access {
-	links, _ := lru.New[string, struct{}](maxLFSLinks) // only a size below one fails
+	links, _ := lru.New[string, map[string]string](maxLFSLinks) // only a size below one fails
 	return &Access{Repository: repository, host: host, transport: transport, lfsLinks: links}
 }
 
@@ -114,6 +114,10 @@ func (a *Access) Join(policy *egress.Policy) (env []string, gitConfig []byte) {
 	policy.Wrap = func(q rule.Request, next http.RoundTripper) http.RoundTripper {
 		if a.isLFSBatch(q) {
 			return lfsWatcher{a, next}
+		}
+		if a.isLFSDownload(q) && q.Host != gitHost && q.Host != apiHost {
+			named, _ := a.lfsLinks.Get(q.URL().String())
+			return lfsDownloader{named, next}
 		}
 		if earlier != nil {
 			return earlier(q, next)

@@ -2,7 +2,9 @@ package forge
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -134,5 +136,26 @@ func TestOnlyTheLFSLinksThatGitHubGaveAreFree(t *testing.T) {
 		if got := access.inspect(request(c[0], c[1])).ImplicitRule; got != c[2] {
 			t.Errorf("%s: got %q, want %q", c[0], got, c[2])
 		}
+	}
+}
+
+type headerEcho struct{ seen *http.Header }
+
+func (e headerEcho) RoundTrip(r *http.Request) (*http.Response, error) {
+	*e.seen = r.Header
+	return nil, io.EOF
+}
+
+func TestAnLFSDownloadCarriesNoHeaderOfTheCages(t *testing.T) {
+	access := newAccess()
+	var policy egress.Policy
+	access.Join(&policy)
+	q, r := request("GET storage.test/file", "")
+	access.lfsLinks.Add(q.URL().String(), map[string]string{"X-Named": "by GitHub"})
+	r.Header = http.Header{"X-Named": {"data"}, "Authorization": {"data"}, "Range": {"bytes=5-"}}
+	var seen http.Header
+	_, _ = policy.Wrap(q, headerEcho{&seen}).RoundTrip(r) //nolint:bodyclose // there is no response
+	if got := fmt.Sprint(seen); got != "map[Range:[bytes=5-] User-Agent:[atelier] X-Named:[by GitHub]]" {
+		t.Error(got)
 	}
 }

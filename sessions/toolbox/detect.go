@@ -38,6 +38,7 @@ type detector struct {
 	// dependencies is nil until a file has listed some.
 	dependencies hash.Hash
 	bytesRead    int64
+	tomlRead     int
 }
 
 // subproject is a folder with the files of one language.

@@ -3,7 +3,7 @@ package toolbox
 import (
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
+	"atelier/sessions/config"
 )
 
 // forTests are the names that projects give to what their tests need.
@@ -22,7 +22,11 @@ func (d *detector) python() {
 		}
 		Groups map[string]any `toml:"dependency-groups"`
 	}
-	_ = toml.Unmarshal(d.read("pyproject.toml"), &manifest) // pip will say what is wrong with it
+	content := d.read("pyproject.toml")
+	d.tomlRead += len(content)
+	if d.tomlRead <= maxManifest { // parsing is slow, so all folders share one file's limit
+		_ = config.DecodeTOML(content, &manifest) // pip will say what is wrong with it
+	}
 	var wanted, extras []string
 	for _, file := range []string{"requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt", "test-requirements.txt"} {
 		if d.readLock(file) != nil {

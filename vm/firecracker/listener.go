@@ -3,6 +3,7 @@
 package firecracker
 
 import (
+	"log/slog"
 	"net"
 	"sync"
 )
@@ -15,11 +16,13 @@ const maxGuestConnections = 896
 // because Firecracker counts those too.
 type roomyListener struct {
 	net.Listener
-	places chan struct{}
+	places   chan struct{}
+	warnOnce func()
 }
 
 func leavingRoom(listener net.Listener, limit int) net.Listener {
-	return roomyListener{listener, make(chan struct{}, limit)}
+	warn := func() { slog.Warn("Firecracker has no room for more connections, so some are reset", "limit", limit) }
+	return roomyListener{listener, make(chan struct{}, limit), sync.OnceFunc(warn)}
 }
 
 func (l roomyListener) Accept() (net.Conn, error) {
@@ -32,6 +35,7 @@ func (l roomyListener) Accept() (net.Conn, error) {
 		case l.places <- struct{}{}:
 			return countedConn{conn, sync.OnceFunc(func() { <-l.places })}, nil
 		default:
+			l.warnOnce()
 			_ = conn.Close()
 		}
 	}

@@ -66,7 +66,7 @@ func Bare(config vm.Config, kernelArguments ...string) []string {
 		// The kernel patches itself all through its boot, so the guest starts the others afterwards,
 		// and lpj spares them a calibration that can take a second.
 		commandLine += " no_timer_check tsc=reliable maxcpus=1 noreplace-smp lpj=10000000"
-	} else {
+	} else if config.Accelerator == vm.KVM {
 		cpu = hostCPU()
 	}
 	return []string{

@@ -25,7 +25,7 @@ echo "Linux $(uname -rm), $(nproc) processors, network: $(ls /sys/class/net)"
 qemu-system-"$(uname -m)" --version
 cd /home/tester/suite
 status=0
-setpriv --reuid tester --regid tester --init-groups --reset-env bash suite.sh || status=$?
+setpriv --reuid tester --regid tester --init-groups --reset-env env ATELIER_ACCEL=kvm bash suite.sh || status=$?
 echo "The suite ended with status $status."
 echo o >/proc/sysrq-trigger
 sleep 60

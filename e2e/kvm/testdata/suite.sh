@@ -1,6 +1,10 @@
 #!/bin/bash
 # What runs on a host with KVM. The programs are in the current folder.
 set -uo pipefail
+if [ "${ATELIER_ACCEL:-}" != kvm ]; then
+	echo "This opens /dev/kvm, so it runs only with ATELIER_ACCEL=kvm." >&2
+	exit 1
+fi
 export ATELIER_ACCEL=auto
 failed=()
 

@@ -28,7 +28,7 @@ func (r *reader) addURL(o *object, name, text string) error {
 		return nil
 	}
 	if inBucket(text) {
-		contact, err := bucketContact(text)
+		contact, err := bucketContact(text, isInput(o.name, name))
 		if err != nil {
 			return err
 		}

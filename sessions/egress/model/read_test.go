@@ -69,7 +69,7 @@ var reaching = [][2]string{
 	// Gemini
 	{inParts(`{"fileData":{"fileUri":"https://x.test/v"}},{"file_data":{"file_uri":"https://x.test/w"}}`), "GET https://x.test/v, GET https://x.test/w"},
 	{inParts(`{"functionResponse":{"parts":[{"fileData":{"fileUri":"gs://bucket/a"}}]}}`), "GET https://bucket.gs.invalid/a"},
-	{`{"outputUriPrefix":"gs://my_bucket/a b"}`, "GET https://my_bucket.gs.invalid/a%20b"},
+	{`{"outputUriPrefix":"gs://my_bucket/a b"}`, "PUT https://my_bucket.gs.invalid/a%20b"},
 	{inParts(`{"fileData":{"fileUri":"ftp://x.test/a"}}`), "any: a ftp:// address"},
 	{`{"tools":{"url_context":{}}}`, "any: urlcontext"},
 	{`{"generateContentRequest":{"tools":[{"name":"a","urlContext":null}]}}`, "any: urlcontext"},
@@ -78,7 +78,7 @@ var reaching = [][2]string{
 	{withTool(`{"retrieval":{"externalApi":{"endpoint":"https://x.test/q"}}}`), "POST https://x.test/q, any: retrieval"},
 	// Bedrock
 	{inMessage(`{"image":{"source":{"s3Location":{"uri":"s3://pay.roll/a"}}}}`), "GET https://pay.roll.s3.invalid/a"},
-	{`{"input":{"invokeModel":{"body":"` + base64.StdEncoding.EncodeToString([]byte(`{"uri":"s3://b/a"}`)) + `"}}}`, "GET https://b.s3.invalid/a"},
+	{`{"input":{"invokeModel":{"body":"` + base64.StdEncoding.EncodeToString([]byte(`{"uri":"s3://b/a"}`)) + `"}}}`, "PUT https://b.s3.invalid/a"},
 	// Gateways
 	{inMessage(`{"type":"file","file":{"file_data":"https://x.test/a.pdf"}}`), "GET https://x.test/a.pdf"},
 	{`{"plugins":[{"id":"web"},{"id":"web-fetch"}]}`, "any: the plugin web-fetch, search"},

@@ -28,8 +28,14 @@ func mayNameBucket(name string) bool {
 	return strings.Contains(name, "uri") || strings.Contains(name, "gcs") || strings.Contains(name, "s3")
 }
 
-// bucketContact turns gs://BUCKET/NAME into a GET of BUCKET.gs.invalid/NAME, and s3:// likewise.
-func bucketContact(text string) (Contact, error) {
+// isInput reports whether a member of the named object is one that a cloud is known only to read.
+func isInput(object, name string) bool {
+	return name == "fileuri" || name == "url" || name == "uri" && object == "s3location"
+}
+
+// bucketContact turns gs://BUCKET/NAME into a request to BUCKET.gs.invalid/NAME, and s3:// likewise.
+// Unless it is known to be only read, the cloud may write there.
+func bucketContact(text string, onlyRead bool) (Contact, error) {
 	unclear := errors.New("an address in it does not name one bucket plainly")
 	parts := storageURL().FindStringSubmatch(text)
 	if parts == nil {
@@ -41,6 +47,10 @@ func bucketContact(text string) (Contact, error) {
 		return Contact{}, unclear
 	}
 	q.Method = "GET"
+	if !onlyRead {
+		q.Method = "PUT"
+		q.Body = true
+	}
 	return Contact{Request: q, Purpose: "use " + text + " in cloud storage, with your credentials"}, nil
 }
 
@@ -48,7 +58,7 @@ func bucketContact(text string) (Contact, error) {
 func (r Request) Buckets() (buckets []Contact, err error) {
 	for _, contact := range r.Contacts {
 		if address := bucketAddress(contact.Request); address != "" {
-			bucket, err := bucketContact(address)
+			bucket, err := bucketContact(address, !contact.Body)
 			if err != nil {
 				return nil, err
 			}

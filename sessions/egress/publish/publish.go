@@ -106,6 +106,7 @@ func splice(ctx context.Context, client *net.TCPConn, cage *rpc.Conn) error {
 		return err
 	}
 	_ = client.CloseWrite()
+	go cage.CloseAfterPeer() // an idle client must not keep the guest's side open
 	<-sent
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"gopkg.in/ini.v1"
 
+	"atelier/sessions/config"
 	"atelier/sessions/lazy"
 )
 
@@ -100,7 +101,7 @@ func decodeBunfig(content []byte, into any) error {
 			Scopes   map[string]any
 		}
 	}
-	err := decodeTOML(content, &file)
+	err := config.DecodeTOML(content, &file)
 	// A registry is a URL, or a table with one and its login.
 	set := func(scope string, value any) {
 		table, isTable := value.(map[string]any)

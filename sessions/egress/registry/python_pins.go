@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"atelier/sessions/config"
 )
 
 // A Python project can pin a package to an index, for uv, Poetry or Pipenv. Each tool obeys only
@@ -32,10 +34,10 @@ type pipfile struct {
 func (d *discovery) addProjectsPins() error {
 	var project pyproject
 	var pipenv pipfile
-	if err := d.readInProject("pyproject.toml", decodeTOML, &project); err != nil {
+	if err := d.readInProject("pyproject.toml", config.DecodeTOML, &project); err != nil {
 		return err
 	}
-	if err := d.readInProject("Pipfile", decodeTOML, &pipenv); err != nil {
+	if err := d.readInProject("Pipfile", config.DecodeTOML, &pipenv); err != nil {
 		return err
 	}
 	var ofUv []namedIndex

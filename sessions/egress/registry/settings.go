@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"gopkg.in/ini.v1"
 
 	"atelier/sessions/config"
@@ -134,19 +132,4 @@ func nativeConfig(host config.Host) string {
 		return filepath.Join(host.Home(), "Library", "Application Support")
 	}
 	return xdgConfig(host)
-}
-
-// decodeTOML first refuses what would keep the parser busy for long: its time grows with the
-// square of the number of keys, and of the parts of one.
-func decodeTOML(content []byte, into any) error {
-	const maxKeys, maxDotsInLine = 20_000, 1000
-	for line := range bytes.Lines(content) {
-		if bytes.Count(line, []byte(".")) > maxDotsInLine {
-			return errors.New("a key has too many parts")
-		}
-	}
-	if bytes.Count(content, []byte("="))+bytes.Count(content, []byte("[")) > maxKeys {
-		return errors.New("too many keys")
-	}
-	return toml.Unmarshal(content, into)
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"atelier/sessions/config"
 )
 
 type uvIndex struct {
@@ -46,7 +48,7 @@ func (d *discovery) uvIndexes() (settings uvSettings, err error) {
 	settings.add(ofVariables)
 	for _, path := range d.uvFiles() {
 		var file uvFile
-		if err := d.read(path, decodeTOML, &file); err != nil {
+		if err := d.read(path, config.DecodeTOML, &file); err != nil {
 			return settings, err
 		}
 		settings.add(file)
@@ -60,10 +62,10 @@ func (d *discovery) uvIndexes() (settings uvSettings, err error) {
 func (d *discovery) checkProjectsIndex(builtIn string) error {
 	var own uvFile
 	var project pyproject
-	if err := d.readInProject("uv.toml", decodeTOML, &own); err != nil {
+	if err := d.readInProject("uv.toml", config.DecodeTOML, &own); err != nil {
 		return err
 	}
-	if err := d.readInProject("pyproject.toml", decodeTOML, &project); err != nil {
+	if err := d.readInProject("pyproject.toml", config.DecodeTOML, &project); err != nil {
 		return err
 	}
 	var settings uvSettings
