@@ -20,8 +20,9 @@ var honestWork = []struct{ name, script, result string }{
 		pg_ctl -D data -l log -o '-k /tmp' -t 600 start >/dev/null
 		psql -h localhost -Atc 'select 6*7' postgres
 		pg_ctl -D data -t 600 stop >/dev/null`, "42"},
+	// Chromium's calls to its maker are real requests, which the rules judge as any other. The flag turns them off.
 	{"chromium", `echo '<body><script>document.write(6*7)</script>' > page.html
-		chromium --headless --no-sandbox --disable-background-networking --dump-dom "file://$PWD/page.html" | grep -o 42`, "42"},
+		chromium --headless --no-sandbox --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom "file://$PWD/page.html" | grep -o 42`, "42"},
 	{"java", `echo 'class Main { public static void main(String[] a) { System.out.println(System.getProperty("user.name")); } }' > Main.java
 		javac Main.java; java Main`, "agent"},
 	{"configure", `printf 'AC_INIT([a],[1])\nAC_PROG_CC\nAC_PROG_INSTALL\nAC_CHECK_FUNCS([fork])\nAC_OUTPUT\n' > configure.ac

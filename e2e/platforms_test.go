@@ -116,7 +116,7 @@ func TestAHypervisorThatCannotBeUsedIsExplained(t *testing.T) {
 	p.env = []string{"PATH=" + dir}
 	for _, test := range []struct{ vmm, program, version, remedy string }{
 		{"xen", "", "", "it has qemu, firecracker"},
-		{"firecracker", "", "", "put it on the PATH"},
+		{"firecracker", "", "", "or later on the PATH"},
 		{"firecracker", "firecracker", "Firecracker v1.9.1", "v1.10.0 or later"},
 		{"firecracker", "firecracker", "Firecracker v1.16.1", "get v1.16.2"},
 		{"firecracker", "firecracker", "Firecracker v1.16.2", "apt install bubblewrap"},

@@ -6,7 +6,10 @@ import (
 	"atelier/sessions/diagnostics"
 )
 
-type doctorFlags struct{ json, report bool }
+type doctorFlags struct {
+	json, report bool
+	vmm          string
+}
 
 func doctorCommand() *cobra.Command {
 	var flags doctorFlags
@@ -28,12 +31,13 @@ func doctorCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&flags.json, "json", false, "print a JSON array")
 	command.Flags().BoolVar(&flags.report, "report", false, "write a file that is safe to attach to a bug report; a FILE of - is standard output")
+	command.Flags().StringVar(&flags.vmm, "vmm", "", "check this `hypervisor`, in place of the one in your settings")
 	command.MarkFlagsMutuallyExclusive("json", "report")
 	return command
 }
 
 func (f *doctorFlags) run(cmd *cobra.Command, args []string) error {
-	findings := checkMachine(cmd.Context())
+	findings := checkMachine(cmd.Context(), f.vmm)
 	if f.report {
 		return writeBugReport(gatherBugReport(cmd, findings), args)
 	}

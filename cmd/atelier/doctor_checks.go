@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,11 +39,11 @@ const (
 )
 
 // checkMachine runs every check. A failed check does not stop the later ones.
-func checkMachine(ctx context.Context) []finding {
+func checkMachine(ctx context.Context, vmm string) []finding {
 	dirs, dirsErr := config.Locate()
 	settings, settingsErr := dirs.Settings()
 	findings := []finding{checkFolders(dirs, dirsErr), checkSettings(dirs, settings, settingsErr)}
-	findings = append(findings, checkHypervisor(ctx, dirs, settings)...)
+	findings = append(findings, checkHypervisor(ctx, dirs, cmp.Or(vmm, settings.VMM))...)
 	findings = append(findings, checkGit(ctx))
 	findings = append(findings, checkImages(ctx, dirs)...)
 	if dirsErr == nil {
@@ -109,10 +110,10 @@ func checkSettings(dirs config.Dirs, settings config.Settings, readErr error) fi
 	return newFinding("settings", fmt.Sprintf("the VM gets %d processors and %d MiB", cpus, memory), err, remedy)
 }
 
-func checkHypervisor(ctx context.Context, dirs config.Dirs, settings config.Settings) []finding {
-	backend, err := backends.Choose(settings.VMM)
+func checkHypervisor(ctx context.Context, dirs config.Dirs, name string) []finding {
+	backend, err := backends.Choose(name)
 	if err != nil {
-		return []finding{newFinding("hypervisor", "", err, "change vmm in "+dirs.SettingsFile())}
+		return []finding{newFinding("hypervisor", "", err, "change --vmm, or vmm in "+dirs.SettingsFile())}
 	}
 	accelerator, err := backend.Check()
 	findings := []finding{findingWithAdvice("hypervisor", backend.Name, err)}

@@ -208,6 +208,9 @@ func (s *Session) LocalPorts() []uint16 {
 // PassesUnread reports whether the session has a tcp:// or tls:// rule. The cage then sees servers' own certificates.
 func (s *Session) PassesUnread() bool { return s.find(rule.Rule.Unread) != nil }
 
+// routeProbe is where Chromium connects a UDP socket, sending nothing, to learn whether IPv6 has a route.
+const routeProbe = "[2001:4860:4860::8888]:443"
+
 // Report records an attempt that never became a connection: a name that was only looked up
 // (protocol "dns"), or "tcp", "udp" or "icmp" to an address with no route.
 func (s *Session) Report(protocol string, attempt Attempt, count int) {
@@ -230,6 +233,7 @@ func (s *Session) Report(protocol string, attempt Attempt, count int) {
 	default:
 		e.Rule = event.BadProtocol
 		e.Reason = "only TCP leaves the VM"
+		e.Routine = protocol == "udp" && e.Target == routeProbe
 		if attempt.Host == protocol { // its socket was refused, before it named an address
 			e.Target = "any address"
 		}

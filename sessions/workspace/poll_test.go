@@ -116,3 +116,20 @@ func TestALocalFileSystemIsNotPolled(t *testing.T) {
 		t.Errorf("tmpfs would be polled: %v", err)
 	}
 }
+
+// An empty folder in the project's place is what an unmounted drive leaves.
+func TestAnUnmountedProjectLosesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, someRepo)
+	r.agent("echo work >new")
+	r.expectChanges("added new", 0)
+	choice := r.review().All("me")
+	sh(t, r.top, "mv project drive; mkdir project")
+	if _, err := r.Apply(r.ctx, choice); err == nil || !strings.Contains(err.Error(), "mount it again") {
+		t.Errorf("apply: %v", err)
+	}
+	expect(t, "the workspace's file", r.agent("cat b"), "b")
+	sh(t, r.top, "rmdir project; mv drive project")
+	r.apply()
+	expect(t, "the applied file", r.user("cat new"), "work")
+}

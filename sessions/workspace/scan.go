@@ -24,6 +24,8 @@ import (
 // hostView is what is known of the project besides its files.
 type hostView struct {
 	watcher *watcher
+	// top is the project's folder as it was at the last look, or nil.
+	top fs.FileInfo
 	// scanned is set while the watcher's news is all that state lacks.
 	scanned bool
 	// switching is set while the files may be those of a branch that HEAD does not name yet.
@@ -42,6 +44,8 @@ func (p *Project) refresh(ctx context.Context) (err error) {
 		host.scanned = false
 		return host.problem
 	}
+	top, _ := os.Stat(p.folder) // if it has just gone, the scan says so
+	host.scanned = host.scanned && (host.top == nil || os.SameFile(top, host.top))
 	if _, err := os.Lstat(p.hostPath(".git")); err == nil && p.repo == nil {
 		if err := p.findRepository(ctx); err != nil {
 			return err
@@ -57,6 +61,9 @@ func (p *Project) refresh(ctx context.Context) (err error) {
 	defer func() {
 		host.problem = err
 		host.scanned = err == nil
+		if err == nil {
+			host.top = top
+		}
 	}()
 	changed, err := p.scan(ctx, roots)
 	// A scan may have met one end of a rename, which has to be synced with the other.
@@ -80,13 +87,6 @@ func (p *Project) refresh(ctx context.Context) (err error) {
 	}
 	_, err = p.scan(ctx, p.changedByIndex())
 	return err
-}
-
-func (p *Project) stillThere() error {
-	if _, err := os.Stat(p.folder); err != nil {
-		return fmt.Errorf("the project is no longer at %s; if it has moved, run `atelier stop` in its new place, and go on from there", p.folder)
-	}
-	return nil
 }
 
 // changedByIndex lists what git has begun to track, and the filtered files that it stores anew.
@@ -123,6 +123,9 @@ func (p *Project) scan(ctx context.Context, roots []string) (changed bool, err e
 		return false, err
 	} else if list.unreadable[""] {
 		return false, cmp.Or(p.stillThere(), fmt.Errorf("%s cannot be read; check its permissions", p.folder))
+	}
+	if err := p.stillThere(); err != nil { // it may have gone during the walk
+		return false, err
 	}
 	if err := p.rereadAttributes(ctx, list.files); err != nil {
 		return false, err

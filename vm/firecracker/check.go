@@ -27,7 +27,7 @@ func check() (vm.Accelerator, error) {
 	const releases = "https://github.com/firecracker-microvm/firecracker/releases"
 	switch version, err := vm.ProgramVersion(program); {
 	case err != nil:
-		return "", fmt.Errorf("%w; put it on the PATH from %s", err, releases)
+		return "", fmt.Errorf("%w; put %s or later on the PATH from %s", err, minVersion, releases)
 	case semver.Compare(version, minVersion) < 0:
 		return "", fmt.Errorf("firecracker is %s and Atelier needs %s or later; get it from %s", version, minVersion, releases)
 	case version == "v1.16.0" || version == "v1.16.1":

@@ -56,7 +56,7 @@ func firmwareOf(path string) ([]string, error) {
 	if !confine.FromDistribution(path) {
 		list, err := confine.Ask(path, "-L", "help")
 		if err != nil {
-			return nil, fmt.Errorf("find the firmware of %s: %w", path, err)
+			return nil, fmt.Errorf("%s fails when it is asked for its firmware: %w; `atelier doctor` says how to get a QEMU that works", path, err)
 		}
 		dirs = strings.Split(strings.TrimSpace(list), "\n")
 	}

@@ -3,6 +3,7 @@
 package qemu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ const kvmRefusal = "failed to initialize kvm"
 
 func (v version) check() error {
 	if v.Major < oldest.Major || v.Major == oldest.Major && v.Minor < oldest.Minor {
-		return fmt.Errorf("%s is version %d.%d.%d, which is too old; %w", native.program, v.Major, v.Minor, v.Micro, ErrTooOld)
+		path, _ := exec.LookPath(native.program) // an old one may hide a newer one
+		return fmt.Errorf("%s is version %d.%d.%d, which is too old; %w", cmp.Or(path, native.program), v.Major, v.Minor, v.Micro, ErrTooOld)
 	}
 	return nil
 }
