@@ -141,6 +141,10 @@ func newProject(t testing.TB) *project {
 			if at := strings.Index(journal, fmt.Sprint(" exit ", control.OwnFailure)); at >= 0 {
 				t.Logf("the first session that Atelier lost:%.3000s", journal[at:])
 			}
+			// If the VM died, this has its last words.
+			if failure, _ := os.ReadFile(filepath.Join(p.stateDir(), "workstation.stderr")); len(failure) > 0 {
+				t.Logf("the workstation failed:\n%.6000s", failure)
+			}
 			t.Logf("the end of the journal:\n%s", journal[max(0, len(journal)-4000):])
 		}
 		if stopped := p.try("stop", "--all"); stopped.code != 0 {
