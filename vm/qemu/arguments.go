@@ -58,7 +58,8 @@ func Bare(config vm.Config, kernelArguments ...string) []string {
 	var cpu string
 	commandLine := strings.Join(append([]string{vm.KernelArguments, native.console}, kernelArguments...), " ")
 	accelerator := string(config.Accelerator)
-	if config.Accelerator == vm.TCG {
+	switch config.Accelerator {
+	case vm.TCG:
 		// Translated code is never given back. By default it grows to 1 GiB, and the agents need 400 MB.
 		accelerator += ",tb-size=512"
 		cpu = native.emulatedCPU
@@ -66,7 +67,7 @@ func Bare(config vm.Config, kernelArguments ...string) []string {
 		// The kernel patches itself all through its boot, so the guest starts the others afterwards,
 		// and lpj spares them a calibration that can take a second.
 		commandLine += " no_timer_check tsc=reliable maxcpus=1 noreplace-smp lpj=10000000"
-	} else if config.Accelerator == vm.KVM {
+	case vm.KVM:
 		cpu = hostCPU()
 	}
 	return []string{
