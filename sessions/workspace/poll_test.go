@@ -119,17 +119,16 @@ func TestALocalFileSystemIsNotPolled(t *testing.T) {
 
 // An empty folder in the project's place is what an unmounted drive leaves.
 func TestAnUnmountedProjectLosesNothing(t *testing.T) {
-	t.Parallel()
 	r := newRig(t, someRepo)
 	r.agent("echo work >new")
-	r.expectChanges("added new", 0)
+	r.expectChanges("A new", 0)
 	choice := r.review().All("me")
-	sh(t, r.top, "mv project drive; mkdir project")
+	sh(t, r.top, "mv repo drive; mkdir repo")
 	if _, err := r.Apply(r.ctx, choice); err == nil || !strings.Contains(err.Error(), "mount it again") {
 		t.Errorf("apply: %v", err)
 	}
-	expect(t, "the workspace's file", r.agent("cat b"), "b")
-	sh(t, r.top, "rmdir project; mv drive project")
+	expect(t, "the workspace's file", sh(t, r.cage(r.name), "cat b"), "b")
+	sh(t, r.top, "rmdir repo; mv drive repo")
 	r.apply()
 	expect(t, "the applied file", r.user("cat new"), "work")
 }
