@@ -59,7 +59,8 @@ func TestTheHostsBytesKeepWithinTheGuestsCredit(t *testing.T) {
 	var received []byte
 	for ended, forwarded := false, 0; !ended; forwarded = len(received) {
 		for _, p := range g.packets() {
-			received, ended = append(received, p.payload...), p.op == opShutdown
+			received = append(received, p.payload...)
+			ended = ended || p.op == opShutdown // a reset may follow, in answer to a late credit update
 		}
 		if len(received)-forwarded > credit {
 			t.Fatalf("%d bytes on a credit of %d", len(received)-forwarded, credit)
