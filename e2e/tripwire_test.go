@@ -150,7 +150,7 @@ func pauseLastsUntilResumed(p *project) {
 	p.awaitPause()
 	p.must("kill", id, bystander, waiting)
 	p.equal(len(p.oversight().Pauses), 0)
-	p.contains(p.must("log", "--kind", "operator"), "resume (by ", "kill (by ")
+	p.contains(p.must("log", "--kind", "operator"), "resume requests had waited for session "+pause.Session+" (by ", "kill (by ")
 }
 
 func pauseByHand(p *project) {
