@@ -32,8 +32,9 @@ func systemRecipe(arch string) recipe {
 
 var toolboxRecipe = recipe{"toolbox", "essential", []string{
 	"ca-certificates", "netbase", "procps", "mawk", "less", "file", "patch", "unzip", "xz-utils",
-	"git", "git-lfs", "gh", "curl", "jq", "ripgrep", "nano", "vim-tiny", "make", "gcc", "g++", "libc6-dev",
-	"python3", "python3-venv", "python3-pip", "python-is-python3", "nodejs", "npm", "apt",
+	"git", "git-lfs", "gh", "curl", "jq", "ripgrep", "nano", "vim", "make", "gcc", "g++", "libc6-dev", "pkgconf",
+	"python3", "python3-dev", "python3-venv", "python3-pip", "python-is-python3", "nodejs", "npm", "apt",
+	"openssh-client", "tzdata", "locales-all",
 }}
 
 // ToolboxPackages lists the Debian packages of the default toolbox.
