@@ -13,6 +13,7 @@ import (
 
 	"atelier/guest/cage"
 	"atelier/guest/child"
+	"atelier/guest/tunnel"
 	"atelier/guest/watch"
 )
 
@@ -80,6 +81,12 @@ func (s *supervisor) boot() (err error) {
 		if err := cage.Prepare(); err != nil {
 			return err
 		}
+		// Now, because the first program on a cgroup makes the kernel rewrite its own code.
+		localhosts, err := tunnel.NewLocalhosts(cage.AllCages)
+		if err != nil {
+			return fmt.Errorf("count the cages' listeners: %w", err)
+		}
+		s.localhosts = localhosts
 		_, _ = bind(balloonDevice, 0) // where there is one, it hands freed memory back to the host
 		for _, setting := range settings {
 			if err := writeSetting("/proc/sys/"+setting[0], setting[1]); err != nil {

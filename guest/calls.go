@@ -53,6 +53,9 @@ func (s *supervisor) handleCalls(mux rpc.Mux) {
 	handle(mux, wire.Freeze, func(r wire.FreezeRequest) error {
 		return s.withCage(r.Session, func(c *watchedCage) error { return c.Freeze(r.Frozen) })
 	})
+	handle(mux, wire.Extend, func(r wire.ExtendRequest) error {
+		return s.withCage(r.Session, func(c *watchedCage) error { return c.extend(r.Extension) })
+	})
 	s.handleTunnelCalls(mux)
 }
 

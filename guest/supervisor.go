@@ -21,6 +21,7 @@ import (
 
 	"atelier/guest/files"
 	"atelier/guest/rpc"
+	"atelier/guest/tunnel"
 	"atelier/guest/watch"
 	"atelier/guest/wire"
 )
@@ -29,6 +30,7 @@ type supervisor struct {
 	spares     *spares
 	watcher    *watch.Watcher
 	workspaces *files.Workspaces
+	localhosts *tunnel.Localhosts
 	reports    reports
 	tracers    tracers
 

@@ -16,7 +16,7 @@ import (
 func (s *supervisor) handleTunnelCalls(mux rpc.Mux) {
 	handle(mux, wire.SetNetwork, func(r wire.NetworkRequest) error {
 		return s.withCage(r.Session, func(c *watchedCage) error {
-			if err := c.tunnel.SetRoutes(r.Network.Routes); err != nil {
+			if err := c.tunnel.Apply(r.Network); err != nil {
 				return err
 			}
 			return c.trustPublicRoots(r.Network)

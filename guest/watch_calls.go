@@ -27,9 +27,9 @@ func (c *watchedCage) reportBreach() string {
 	if !breached {
 		return ""
 	}
-	limit := c.Spec.Limits.MemoryBytes
+	limit := c.Spec().Limits.MemoryBytes
 	if breach.Limit == "processes" {
-		limit = int64(c.Spec.Limits.Processes)
+		limit = int64(c.Spec().Limits.Processes)
 	}
 	c.report(wire.Observation{Seen: wire.Denied, Layer: "limit", Target: breach.Limit, Args: fmt.Sprint("limit=", limit),
 		Errno: breach.Errno, Reason: breach.Reason, Process: c.watch.Culprit()})

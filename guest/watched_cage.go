@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"atelier/guest/cage"
+	"atelier/guest/spec"
 	"atelier/guest/tunnel"
 	"atelier/guest/watch"
 	"atelier/guest/wire"
@@ -20,6 +21,8 @@ type watchedCage struct {
 	tunnel tunnel.Tunnel
 	watch  *watch.Cage
 	report func(wire.Observation)
+	// home is the supervisor's path of the cage's home.
+	home string
 	// redirects are variables for each command in the cage, unless it sets them itself.
 	redirects []string
 
@@ -39,6 +42,7 @@ func (s *supervisor) openCage(request wire.OpenRequest) (*watchedCage, error) {
 		o.Session = request.Session
 		s.reports.observe(o)
 	}
+	c.home = folders.Home
 	cage.CreateInHome(folders.Home, request.Cage.Files)
 	c.redirects = cage.RedirectFromDecoys(folders.Home)
 	if err := c.tunnel.Apply(request.Network); err != nil {
@@ -52,6 +56,11 @@ func (s *supervisor) openCage(request wire.OpenRequest) (*watchedCage, error) {
 	if c.watch, err = s.watcher.Watch(c.CgroupID, c.Spec, c.Root, c.report); err != nil {
 		c.close()
 		return nil, fmt.Errorf("the cage could not be set up: watch: %w", err)
+	}
+	if err := s.localhosts.Join(request.Network.Localhost, &c.tunnel); err != nil {
+		c.watch.Close()
+		c.close()
+		return nil, fmt.Errorf("the cage could not be set up: localhost: %w", err)
 	}
 	go func() {
 		c.watch.AnswerCalls(c.Listener)
@@ -70,6 +79,11 @@ func (c *watchedCage) environment(env []string) []string {
 		}
 	}
 	return env
+}
+
+func (c *watchedCage) extend(more spec.Extension) error {
+	cage.CreateInHome(c.home, more.Files)
+	return c.Extend(more)
 }
 
 // finish reports the last events of a cage whose processes have gone.

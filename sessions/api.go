@@ -37,16 +37,21 @@ func (w *workstation) api(who control.Person) rpc.Mux {
 	call(r, control.Resume, owner, needsVM, w.oversight.Resume)
 	call(r, control.Why, anyone, noVM, w.project.Why(who))
 	call(r, control.ScreenAt, owner, noVM, w.project.ScreenAt)
-	call(r, control.Accept, owner, noVM, w.project.Accept)
+	call(r, control.Accept, owner, noVM, w.accept)
 
 	// The network.
-	call(r, control.Answer, owner, needsVM, w.network.Answer)
+	call(r, control.Answer, owner, needsVM, w.answer)
 	call(r, control.Publish, owner, needsVM, w.network.Publish)
 	call(r, control.Rules, owner, noVM, w.network.Rules)
 	call(r, control.AddRule, owner, noVM, w.network.AddRule)
 	call(r, control.RemoveRule, owner, noVM, w.network.RemoveRule)
 	call(r, control.Untrusted, owner, noVM, w.project.Untrusted)
-	call(r, control.Trust, owner, noVM, w.network.Trust)
+	call(r, control.Trust, owner, noVM, w.trust)
+
+	// More for the running cages.
+	call(r, control.AddPackages, owner, noVM, w.addPackages)
+	call(r, control.RemovePackages, owner, noVM, w.equipment.RemovePackages)
+	call(r, control.OpenHostPort, owner, needsVM, w.network.OpenHostPort)
 
 	// What is asked before a start.
 	call(r, control.PendingOffer, owner, noVM, w.project.PendingOffer)

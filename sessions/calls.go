@@ -13,6 +13,7 @@ import (
 
 	"atelier/guest/rpc"
 	"atelier/guest/wire"
+	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
@@ -39,6 +40,7 @@ func (w *workstation) state() control.State {
 		}
 	}
 	state.Egress = w.network.State()
+	state.Egress.Questions = append(state.Egress.Questions, w.sudo.Questions()...)
 	state.Oversight = w.oversight.State()
 	state.Workspaces = w.files.Status()
 	state.Company = w.room.Company()
@@ -80,7 +82,12 @@ func (w *workstation) watch(who control.Person) func(context.Context, control.Wa
 }
 
 // startDetached starts a session that runs whether or not anyone is attached.
-func (w *workstation) startDetached(ctx context.Context, request control.StartRequest) (control.Session, error) {
+func (w *workstation) startDetached(ctx context.Context, request control.StartRequest) (_ control.Session, err error) {
+	if request.Restart != "" {
+		if request, err = w.restart(ctx, request); err != nil {
+			return control.Session{}, err
+		}
+	}
 	s, err := w.start(ctx, request, sessionKind{})
 	if err != nil {
 		return control.Session{}, err
@@ -90,6 +97,35 @@ func (w *workstation) startDetached(ctx context.Context, request control.StartRe
 	}
 	go func() { w.finish(s, w.run(s, nil)) }()
 	return s.describe(), nil
+}
+
+// restart ends the session that a request names, and returns the request that starts it again.
+func (w *workstation) restart(ctx context.Context, asked control.StartRequest) (request control.StartRequest, _ error) {
+	s, err := w.sessions.find(asked.Restart)
+	switch {
+	case err != nil:
+		return request, err
+	case !isClosed(s.opened) || s.guest == nil:
+		return request, fmt.Errorf("session %s has not started yet", s.id)
+	case s.service != "":
+		return request, fmt.Errorf("%s is a service; once it is ended, the next session starts it again", s.service)
+	case s.terminal == nil || s.awaited || !s.plan.HasOwnCage():
+		return request, fmt.Errorf("session %s has no cage and terminal of its own, so start it again as before", s.id)
+	case s.plan.Request.Workspace.Throwaway:
+		return request, fmt.Errorf("the workspace of session %s ends with it, so it cannot be restarted", s.id)
+	}
+	request = s.plan.Request
+	request.Terminal, request.Theme, request.Tag = asked.Terminal, asked.Theme, asked.Tag
+	request.Workspace = control.WorkspaceChoice{Name: s.workspace()}
+	choice, err := agents.Choose(w.Project.Dirs, request, false)
+	if err != nil {
+		return request, err
+	}
+	if choice.Starts {
+		request.Command = append(request.Command[:1:1], choice.Preset.ResumeArguments(request.Command[1:])...)
+	}
+	_, err = w.kill(ctx, s.id)
+	return request, err
 }
 
 func (w *workstation) signal(ctx context.Context, request control.SignalRequest) (none control.Nothing, _ error) {

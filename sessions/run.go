@@ -10,6 +10,7 @@ import (
 	"atelier/guest/wire"
 	"atelier/sessions/control"
 	"atelier/sessions/oversight"
+	"atelier/sessions/services"
 )
 
 // signalRetry is how often a kill is tried while the VM stands still.
@@ -73,6 +74,12 @@ func relayOutput(s *session, output func(rpc.Kind, []byte)) error {
 // terminate tells the guest to end a command. Hanging up does that, but goes unnoticed behind
 // input that the command does not read, so a signal follows.
 func (w *workstation) terminate(s *session) {
+	if s.service != "" && !s.paused() {
+		// A database needs this time to leave its files clean.
+		if _, err := wire.Signal.Call(w.machine.Linked, w.guest, wire.SignalRequest{Session: s.id, Signal: sigterm}); err == nil {
+			s.endsWithin(services.StopTime)
+		}
+	}
 	_ = s.guest.Close()
 	for {
 		_, err := wire.Signal.Call(w.machine.Linked, w.guest, wire.SignalRequest{Session: s.id, Signal: sigkill})

@@ -17,8 +17,11 @@ import (
 	"atelier/sessions/boot"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/equip"
 	"atelier/sessions/project"
 	"atelier/sessions/server"
+	"atelier/sessions/services"
+	"atelier/sessions/sudo"
 	"atelier/vm"
 	"atelier/vm/image"
 )
@@ -105,6 +108,11 @@ func setUp(options Options) (_ *workstation, _ net.Listener, err error) {
 		return nil, nil, errors.Join(err, w.close())
 	}
 	w.files.Watch()
+	w.services = services.New(w.life, w.runService)
+	w.sudo = sudo.New(sudo.Workstation{
+		Record: w.project.Emit, Changed: w.status.Changed, Attended: w.room.Attended, NewID: w.network.NewQuestionID,
+		Lacking: func(names []string) ([]string, error) { return equip.Lacking(w.Project, names) }, Add: w.addForCage,
+	})
 	listener, err := control.Listen(w.Project.State)
 	if err != nil {
 		return nil, nil, errors.Join(err, w.close())

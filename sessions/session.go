@@ -7,8 +7,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"atelier/guest/rpc"
+	"atelier/guest/spec"
 	"atelier/guest/wire"
 	"atelier/sessions/control"
 	"atelier/sessions/denials"
@@ -21,8 +23,8 @@ import (
 	"atelier/sessions/usage"
 )
 
-// sigkill is the number of that signal in the guest.
-const sigkill = 9
+// The numbers of signals in the guest.
+const sigkill, sigterm = 9, 15
 
 // errKilled is why a session ends when the operator kills it.
 var errKilled = errors.New("the session was killed")
@@ -33,6 +35,8 @@ type sessionKind struct {
 	parent string
 	// awaited is set where a client waits for the command's end, as `atelier run` does.
 	awaited bool
+	// service is the name of the project's service that it runs, if any.
+	service string
 }
 
 func (k sessionKind) hidden() bool { return k.parent != "" }
@@ -84,6 +88,41 @@ type session struct {
 	mu      sync.Mutex
 	listing control.Session
 	meter   usage.Meter
+	// granted holds what cages were given during this one's start, until sealed is set as it opens.
+	granted []spec.Extension
+	sealed  bool
+}
+
+// extendAtOpen keeps an extension for a cage that has not been asked for yet. It reports false for any other.
+func (s *session) extendAtOpen(more spec.Extension) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.sealed {
+		s.granted = append(s.granted, more)
+	}
+	return !s.sealed
+}
+
+// seal adds to the plan what was granted since it was made.
+func (s *session) seal() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sealed = true
+	for _, more := range s.granted {
+		if err == nil && s.plan.CanTake(more) {
+			s.plan.Open.Cage, err = s.plan.Open.Cage.With(more)
+		}
+	}
+	return err
+}
+
+func (s *session) endsWithin(limit time.Duration) bool {
+	select {
+	case <-s.exited:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }
 
 // atEnd adds a clean-up, which runs when the command is over or could not be started.
@@ -132,6 +171,10 @@ func (s *session) showCommand() {
 	defer s.mu.Unlock()
 	s.listing.Name = escape.Clip(s.plan.Name, 64)
 	s.listing.Command = command
+	if s.service != "" {
+		s.listing.Name = s.service
+		s.listing.Command = []string{escape.Clip(strings.Join(strings.Fields(s.plan.Config.Services[s.service]), " "), 256)}
+	}
 }
 
 // workspace is "" for the console, and for a new workspace until that has been given its name.

@@ -64,7 +64,7 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 	if err != nil {
 		return err
 	}
-	p.Hidden = s.hidden()
+	p.Hidden, p.Service = s.hidden(), s.service != ""
 	p.Progress = progress
 	s.plan = p
 
@@ -117,6 +117,10 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 		if err := w.equip(s, agent); err != nil {
 			return err
 		}
+		// The services need what that has installed. They end after this session, and before it leaves the workspace.
+		if !w.SelfTest {
+			s.atEnd(w.services.Enter(s.ctx, p))
+		}
 		// 6. Open the way out, now that the policy is whole. Its clean-up runs first, so that the
 		// last connections are recorded while the tripwires are still armed.
 		s.step = "network"
@@ -137,6 +141,9 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 func (w *workstation) open(s *session) (err error) {
 	s.step = "open"
 	if err := s.oversight.Load().AwaitResume(s.ctx, s.plan.Progress); err != nil {
+		return err
+	}
+	if err := s.seal(); err != nil {
 		return err
 	}
 	// From here on the command may be running. So a kill does not abandon the call: the session has to
@@ -176,7 +183,7 @@ func (w *workstation) list(request control.StartRequest, kind sessionKind) (*ses
 		opened: make(chan struct{}), exited: make(chan struct{}), done: make(chan struct{}),
 	}
 	s.ctx, s.kill = context.WithCancelCause(w.life)
-	s.listing = control.Session{ID: s.id, Name: "session", Tag: escape.Clip(request.Tag, 64), Terminal: request.Terminal != nil, Started: time.Now()}
+	s.listing = control.Session{ID: s.id, Name: cmp.Or(kind.service, "session"), Service: kind.service != "", Tag: escape.Clip(request.Tag, 64), Terminal: request.Terminal != nil, Started: time.Now()}
 	s.listing.Workspace = w.workspaceFor(request)
 	s.listing.OwnerOnly = s.hidden() || request.Console != ""
 	s.meter = usage.NewMeter()
@@ -282,7 +289,8 @@ func (w *workstation) cageOwner(id string) (*plan.Plan, error) {
 }
 
 func (w *workstation) oversee(s *session) (dismiss func(), _ error) {
-	watched, err := w.oversight.Admit(s.plan, oversight.Process{Awaited: s.awaited, Finished: s.exitReported.Load, Exited: s.exited, Kill: s.kill})
+	// A session may be waiting for a service, so a tripwire ends that too when nobody could resume it.
+	watched, err := w.oversight.Admit(s.plan, oversight.Process{Awaited: s.awaited || s.service != "", Finished: s.exitReported.Load, Exited: s.exited, Kill: s.kill})
 	if err != nil {
 		return nil, err
 	}
@@ -311,7 +319,7 @@ func (w *workstation) enterWorkspace(s *session) (leave func(), _ error) {
 	w.status.Changed()
 	p.Open.Workspace = before.Name
 	p.Open.Folder = p.Request.Folder
-	if !s.hidden() {
+	if !s.hidden() && !p.Service {
 		p.AddNotes(w.files.News()...)
 	}
 	if before.Paused != "" {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"atelier/guest/rpc"
+	"atelier/guest/spec"
 	"atelier/guest/wire"
 	"atelier/sessions/boot"
 	"atelier/sessions/config"
@@ -23,6 +24,8 @@ import (
 	"atelier/sessions/pairing"
 	"atelier/sessions/project"
 	"atelier/sessions/server"
+	"atelier/sessions/services"
+	"atelier/sessions/sudo"
 	"atelier/sessions/terminal"
 	"atelier/sessions/toolbox"
 	"atelier/sessions/workspace"
@@ -53,6 +56,8 @@ type workstation struct {
 
 	// These are set before the first client is served, where there is a VM.
 	files       *workspace.Project
+	services    *services.Services
+	sudo        *sudo.Server
 	kernelBuilt time.Time
 
 	// down is closed, after closeErr is set, when nothing of the workstation is left but its clients.
@@ -247,12 +252,19 @@ func (w *workstation) takeObservation(s *session, seen wire.Observation) {
 	w.project.Record(e)
 }
 
-// connect hands a cage's connection to the gateway. That of a session with no network is closed.
+// connect hands a cage's connection to the gateway, unless it is a stand-in's. That of a session with no network is closed.
 func (w *workstation) connect(request wire.ConnectRequest, conn *rpc.Conn) {
-	if s := w.sessions.inGuest(request.Session); s != nil {
-		if network := s.network.Load(); network != nil {
-			network.Serve(conn, request)
-		}
+	s := w.sessions.inGuest(request.Session)
+	if s == nil {
+		return
+	}
+	switch network := s.network.Load(); {
+	case network == nil:
+	case request.Host == spec.StandInHost:
+		network.Bypass()
+		w.sudo.Serve(s.ctx, conn, request, s.plan.Request.Egress)
+	default:
+		network.Serve(conn, request)
 	}
 }
 

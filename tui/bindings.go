@@ -75,6 +75,7 @@ func (a *app) prefixKeys() []binding {
 		{keys: "1 2 3 4 5 6 7 8 9", label: "1–9", help: "Show that session", runKey: a.showNumber},
 		{keys: "w", help: "List the sessions, with what they use", run: a.listSessions},
 		{keys: "x", help: "End this session, or cancel its start", decides: true, run: a.askKillCurrent},
+		{keys: "ctrl+r", help: "Restart this session with today's settings; an agent resumes its conversation", decides: true, run: a.askRestart},
 		{keys: "o right down", label: "o → ↓", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
 		{keys: "left up", label: "← ↑", help: "Go to the previous pane", run: do(func() { a.cycleFocus(-1) })},
 		{keys: "z", hint: "zoom", help: "Let this pane fill the window, or stop", run: do(func() { a.zoomed = !a.zoomed })},
@@ -102,6 +103,7 @@ func (a *app) prefixKeys() []binding {
 		{keys: "e", hint: "egress", help: egressHelp, run: a.egress.answerOrFocus},
 		{keys: "E", help: "List the egress rules, to add or remove one", decides: true, run: a.egress.listRules},
 		{keys: "P", help: "Publish a cage's port on this machine's localhost, or stop", decides: true, run: a.ports.list},
+		{keys: "H", help: "Open a port of this machine's localhost to this session", decides: true, run: a.askHostPort},
 		{keys: "T", help: "Review the project's atelier.toml, and accept it", decides: true, run: a.trust.askAgain},
 
 		{keys: "u", hint: "links", help: "List the URLs on screen, to open or copy one", run: a.listLinks},
@@ -127,6 +129,7 @@ func (a *app) endedKeys() []binding {
 	}
 	return []binding{
 		{keys: "enter", hint: "close", help: "Close the session", decides: true, when: exited, run: a.askKillCurrent},
+		{keys: "ctrl+r", hint: "restart", help: "Start it again; an agent resumes its conversation", decides: true, when: exited, run: a.askRestart},
 		{keys: "c", hint: "new shell", help: "Open a shell in a new cage", decides: true, run: a.startShell},
 		{keys: "tab", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
 		{keys: "q", hint: "leave", help: "Leave Atelier", run: a.leave},

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -30,6 +31,9 @@ func (a *app) askKill(session control.Session) tea.Cmd {
 		return a.askCancelStart(name, func() (control.Session, bool) { return a.session(session.ID) }, nil)
 	}
 	text := fmt.Sprintf("This ends %s and all that it started. Its changes stay in the workspace.", name)
+	if session.Service {
+		text = fmt.Sprintf("This ends the service %s until the next session starts in its workspace. Its data stays.", name)
+	}
 	return a.ask("End the session?", []string{text}, binding{keys: "y", hint: "end it", help: "End it", run: kill})
 }
 
@@ -72,7 +76,8 @@ func (a *app) kill(id string) tea.Cmd {
 		s.cancelled = true // so that the error from its call is not shown as a failure
 		a.starts = remove(a.starts, s)
 	}
-	last := listed && len(a.state.Sessions) == 1 && len(a.starts) == 0
+	others := slices.ContainsFunc(a.state.Sessions, func(other control.Session) bool { return other.ID != id && !other.Service })
+	last := listed && !others && len(a.starts) == 0
 	return call(a, control.Kill.Call, id, func(control.Nothing) tea.Cmd {
 		if !last {
 			return nil

@@ -49,7 +49,11 @@ func (p *egressPane) questionLines(width, height int) (lines []string) {
 	shown := clamp(height/2-1, 1, len(questions))
 	for _, q := range questions[:shown] {
 		right := t.dim.Render(p.cut(process(q.Attempt), 10)) + " " + t.warn.Render(secondsLeft(q)) + " "
-		lines = append(lines, p.spread(" "+t.warn.Bold(true).Render("? ")+p.destination(q.Attempt), right, width))
+		wish := p.destination(q.Attempt)
+		if q.Packages != nil {
+			wish = "install " + escape.Line(strings.Join(q.Packages, " "))
+		}
+		lines = append(lines, p.spread(" "+t.warn.Bold(true).Render("? ")+wish, right, width))
 	}
 	hint := t.key.Render(p.Prefix+" e") + " answers"
 	if p.Watch {
@@ -77,6 +81,9 @@ type questionView struct {
 }
 
 func (a *app) openQuestion(q control.Question) tea.Cmd {
+	if q.Packages != nil {
+		return a.askPackages(q)
+	}
 	v := &questionView{app: a, asked: q, remedy: control.RemedyFor(q.Attempt)}
 	if !q.EachTime {
 		v.rules = control.RuleChoices(q.Attempt)

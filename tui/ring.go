@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -27,7 +28,7 @@ func (a *app) ringForSessions(before control.State) (cmd tea.Cmd) {
 		words, needed := needsUser[now.State]
 		was, known := find(before.Sessions, func(s control.Session) bool { return s.ID == now.ID })
 		outOfSight := a.blurred || a.slotOf(now.ID) == nil
-		if needed && known && was.State != now.State && outOfSight {
+		if needed && known && (!now.Service || now.State == control.Paused) && was.State != now.State && outOfSight {
 			cmd = tea.Batch(cmd, a.ring(now.Name+" "+words))
 		}
 	}
@@ -39,6 +40,9 @@ func (a *app) ringForQuestion(before control.State) tea.Cmd {
 	questions := a.state.Egress.Questions
 	if a.Watch || len(questions) == 0 || len(before.Egress.Questions) > 0 {
 		return nil
+	}
+	if questions[0].Packages != nil {
+		return a.ring("A session wants to install " + strings.Join(questions[0].Packages, " "))
 	}
 	return a.ring("A session wants to reach " + questions[0].Attempt.Target)
 }

@@ -66,7 +66,7 @@ func (a *app) nextToShow() (best control.Session, exists bool) {
 		if s.ID == wanted {
 			return s, true
 		}
-		if s.Terminal || !best.Terminal {
+		if s.Terminal && (!s.Service || best.Service) || !best.Terminal {
 			best = s
 			exists = true
 		}
@@ -85,7 +85,7 @@ func (a *app) stillRunning() string {
 	var names []string
 	for _, s := range a.state.Sessions {
 		cancelled := a.isStarting(s) && a.startOf(s) != nil
-		if s.State != control.Exited && !cancelled && s.ID != a.killedLast {
+		if s.State != control.Exited && !s.Service && !cancelled && s.ID != a.killedLast {
 			names = append(names, escape.Line(s.Name))
 		}
 	}

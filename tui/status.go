@@ -21,6 +21,9 @@ type tab struct {
 // stateLabel returns a session's state as a sign and as words.
 func (a *app) stateLabel(s control.Session) (sign, words string) {
 	t := a.theme
+	if s.Service && slices.Contains([]control.Activity{control.Working, control.Idle, control.Waiting}, s.State) {
+		return t.dim.Render("∞"), t.dim.Render("service")
+	}
 	switch s.State {
 	case control.Starting:
 		return t.info.Render("◌"), t.info.Render("starting")
@@ -121,7 +124,7 @@ func (a *app) tabs(from, to int) (text string, tabs []tab) {
 	return text + more, tabs
 }
 
-func isWaiting(s control.Session) bool { return s.State == control.Waiting }
+func isWaiting(s control.Session) bool { return s.State == control.Waiting && !s.Service }
 
 func (a *app) oldKernelSegment() string {
 	days := a.state.OldKernelDays

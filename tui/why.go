@@ -44,10 +44,14 @@ func (a *app) askGrant(why control.Explanation) tea.Cmd {
 	accept := func() tea.Cmd {
 		return call(a, control.Accept.Call, control.AcceptRequest{Seq: why.Seq, By: a.Name}, func(outcome string) tea.Cmd {
 			a.closeAll()
+			session, listed := a.session(why.Session)
+			if listed && session.Terminal && !session.Service && (session.State == control.Exited || why.Grant.Key == "registries") {
+				return a.confirmRestart(session, "The setting is added, and "+a.theme.bold.Render(escape.Line(session.Name))+" needs a new cage to use it.")
+			}
 			return a.say(outcome)
 		})
 	}
-	return a.ask("Add this to atelier.toml?", []string{a.theme.bold.Render(escape.Line(why.Grant.Line)), "", "Sessions that start from now on will have it."},
+	return a.ask("Add this to atelier.toml?", []string{a.theme.bold.Render(escape.Line(why.Grant.Line))},
 		binding{keys: "y", hint: "add it", help: "Add it", run: accept})
 }
 

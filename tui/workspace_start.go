@@ -59,7 +59,7 @@ var shellNames = []string{"shell", "console", "bash", "sh"}
 func newestAgent(state control.State, workspace string) (control.Session, bool) {
 	for _, s := range slices.Backward(state.Sessions) {
 		program, _, _ := strings.Cut(s.Name, "@")
-		isAgent := s.Terminal && !slices.Contains(shellNames, program)
+		isAgent := s.Terminal && !s.Service && !slices.Contains(shellNames, program)
 		if isAgent && s.Workspace == workspace && s.State != control.Exited {
 			return s, true
 		}

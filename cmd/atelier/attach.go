@@ -53,7 +53,7 @@ func pickSession(state control.State, word string) (id string, err error) {
 		return word, nil
 	}
 	for _, session := range slices.Backward(state.Sessions) {
-		hasTerminal := session.Terminal && session.State != control.Exited
+		hasTerminal := session.Terminal && session.State != control.Exited && !session.Service
 		if strings.EqualFold(session.Name, word) || word == "" && hasTerminal {
 			return session.ID, nil
 		}

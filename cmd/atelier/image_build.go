@@ -137,7 +137,11 @@ func (f *rebuildFlags) run(ctx context.Context, project config.Project, builder 
 	if _, err := toolbox.AddAccepted(project, &settings); err != nil {
 		return err
 	}
-	hasOwnLayers := settings.Image != "" || len(settings.Packages) > 0 || len(settings.Toolchains) > 0
+	added, err := toolbox.AddedPackages(project).Read()
+	if err != nil {
+		return err
+	}
+	hasOwnLayers := settings.Image != "" || len(settings.Packages)+len(added) > 0 || len(settings.Toolchains) > 0
 	if f.all || !hasOwnLayers {
 		if err := image.Rebuild(ctx, builder.Cache, false, true, sayText); err != nil {
 			return err

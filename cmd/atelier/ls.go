@@ -107,6 +107,9 @@ func printSessions(state control.State) {
 		if session.ExitCode != nil {
 			activity = fmt.Sprintf("exited %d", *session.ExitCode)
 		}
+		if session.Service {
+			session.Name += " (service)"
+		}
 		age := time.Since(session.Started).Round(time.Second)
 		table = append(table, []string{session.ID, session.Name, activity, cmp.Or(session.Workspace, "-"), age.String(), strings.Join(session.Command, " ")})
 	}

@@ -50,6 +50,7 @@ func newCommandLine() *cobra.Command {
 		workspaceCommand())
 	const setUp = "Set-up and containment:"
 	addGroup(root, setUp,
+		addCommand(),
 		consoleCommand(),
 		demoCommand(),
 		doctorCommand(),

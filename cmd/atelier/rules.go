@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -21,7 +22,7 @@ is plain TCP, and tls://HOST passes TLS through unread. Deny outranks allow.
 It acts on running sessions at once, and is kept for this project, outside its folder.`
 
 // ruleFlags are the flags of the commands that take one rule.
-type ruleFlags struct{ session string }
+type ruleFlags struct{ session, hostPort string }
 
 func (f *ruleFlags) addTo(command *cobra.Command) {
 	command.Flags().StringVar(&f.session, "session", "", "act on the running session with this `id` alone")
@@ -47,13 +48,35 @@ func addRuleCommand(verdict event.Verdict, summary string) *cobra.Command {
 		}),
 	}
 	flags.addTo(command)
+	if verdict == event.Allow {
+		command.Flags().StringVar(&flags.hostPort, "host-port", "", "in place of a rule, open this `port` of the host's localhost to the running sessions")
+	}
 	return command
+}
+
+func (f *ruleFlags) openHostPort(ctx context.Context, project config.Project, words []string) error {
+	port, err := rule.ParsePort(f.hostPort)
+	if err != nil {
+		return fmt.Errorf("--host-port: %w", err)
+	}
+	if len(words) > 0 {
+		return errors.New("give either a rule or --host-port")
+	}
+	request := control.HostPortRequest{Port: port, Session: f.session, By: config.UserName()}
+	if _, err := callProject(ctx, project, control.OpenHostPort, request); err != nil {
+		return err
+	}
+	say("localhost:%d now leads to the host; later sessions need --host-port %[1]d, or host_ports in your settings", port)
+	return nil
 }
 
 // parseRule takes a rule in quotes or not.
 func parseRule(words []string) (rule.Rule, error) { return rule.Parse(strings.Join(words, " ")) }
 
 func (f *ruleFlags) add(ctx context.Context, project config.Project, verdict event.Verdict, words []string) error {
+	if f.hostPort != "" {
+		return f.openHostPort(ctx, project, words)
+	}
 	added, err := parseRule(words)
 	if err != nil {
 		return err

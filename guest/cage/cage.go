@@ -53,8 +53,6 @@ func (t Template) Equal(other Template) bool {
 // Cage is a launcher in its namespaces. After Mount it is ready to start commands.
 type Cage struct {
 	Template Template
-	// Spec is set by Mount, with its default limits filled in.
-	Spec spec.Cage
 	// CgroupID is how the kernel's events name the cage.
 	CgroupID uint64
 	// Listener receives the system calls that seccomp refuses.
@@ -65,6 +63,8 @@ type Cage struct {
 	cgroup       cgroup
 	dir, scratch string
 	scratches    []string
+	reserve      []string // writable folders for Extend, which are not mounted yet
+	overlays     []string // the supervisor's own mounts for this cage
 	files        map[string]spec.File
 	channel      launch.Channel
 	errorOutput  *os.File      // what bubblewrap and the launcher say if they fail
@@ -72,18 +72,26 @@ type Cage struct {
 	ended        chan struct{} // closed when bubblewrap has gone
 	empty        func() error  // ends every process, and returns when none is left
 
+	// current is set by Mount and Extend, with its default limits filled in.
+	current atomic.Pointer[spec.Cage]
+	// changing keeps Extend and Close apart.
+	changing sync.Mutex
+
 	mu       sync.Mutex
 	commands map[string]*command
 }
 
 var lastCage atomic.Int64
 
+// Spec is what the cage has now. Before Mount it is empty.
+func (c *Cage) Spec() spec.Cage { return *cmp.Or(c.current.Load(), &spec.Cage{}) }
+
 // Build does the slow part of making a cage. network is called on a thread inside its new
 // network namespace.
 func Build(template Template, launcher *os.File, network func() error) (*Cage, error) {
 	name := strconv.FormatInt(lastCage.Add(1), 10)
 	c := &Cage{
-		Template: template, cgroup: cgroup(allCages + "/" + name), dir: "/run/cages/" + name, scratch: Scratch + "/" + name,
+		Template: template, cgroup: cgroup(AllCages + "/" + name), dir: "/run/cages/" + name, scratch: Scratch + "/" + name,
 		files: map[string]spec.File{}, tasks: make(chan func()), commands: map[string]*command{},
 	}
 	// Once, because the cgroup's removal would leave a second waiter asleep.
@@ -122,15 +130,18 @@ func (c *Cage) build(launcher *os.File, network func() error) error {
 	if err := c.onOwnThread(func() error { return enterMounts(files[2]) }); err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
+	if err := c.describeMachine(); err != nil {
+		return fmt.Errorf("mount: %w", err)
+	}
 	return nil
 }
 
 // Mount makes a built cage one session's: its limits, files and mounts, and then Landlock.
 // Call it once, and close the cage if it fails.
 func (c *Cage) Mount(cage spec.Cage, folders Folders) error {
-	c.Spec = cage
-	c.Spec.Limits = withDefaults(cage.Limits)
-	if err := c.mount(folders); err != nil {
+	cage.Limits = withDefaults(cage.Limits)
+	c.current.Store(&cage)
+	if err := c.mount(cage, folders); err != nil {
 		return fmt.Errorf("the cage could not be set up: %w", err)
 	}
 	go c.endAtProcessLimit()
@@ -138,22 +149,35 @@ func (c *Cage) Mount(cage spec.Cage, folders Folders) error {
 	return nil
 }
 
-func (c *Cage) mount(folders Folders) error {
-	if !c.Template.Equal(TemplateOf(c.Spec)) {
+func (c *Cage) mount(cage spec.Cage, folders Folders) error {
+	if !c.Template.Equal(TemplateOf(cage)) {
 		return errors.New("it was built for another spec")
 	}
-	if c.Spec.Limits != withDefaults(spec.Limits{}) {
-		if err := c.cgroup.limit(c.Spec.Limits); err != nil {
-			return fmt.Errorf("cgroup: %w", err)
+	if cage.Limits != withDefaults(spec.Limits{}) {
+		if err := c.setLimits(cage.Limits); err != nil {
+			return err
 		}
 	}
-	if err := c.setFiles(c.Spec.Files); err != nil {
+	if err := c.setFiles(cage.Files); err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
-	if err := c.attachMounts(folders); err != nil {
+	if err := c.attachMounts(cage.Mounts[len(c.Template.Mounts):], func(mount spec.Mount) (string, error) { return c.sourceOf(cage, mount, folders) }); err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
-	_, err := c.askLauncher(launch.ConfineMessage(c.Spec.Mounts), 0)
+	var reserve []*os.File
+	for len(c.scratches) > 0 && len(reserve) < launch.MaxFiles { // the trial run has no disk
+		dir, err := c.newScratch()
+		if err != nil {
+			return fmt.Errorf("mount: %w", err)
+		}
+		folder, err := os.Open(dir)
+		if err != nil {
+			return fmt.Errorf("mount: %w", err)
+		}
+		defer folder.Close()
+		c.reserve, reserve = append(c.reserve, dir), append(reserve, folder)
+	}
+	_, err := c.askLauncher(launch.ConfineMessage(cage.Mounts, reserve), 0)
 	return err
 }
 
@@ -177,6 +201,8 @@ func (c *Cage) Close() {
 	if c.ended != nil {
 		<-c.ended
 	}
+	c.changing.Lock()
+	defer c.changing.Unlock()
 	for _, file := range []*os.File{c.channel.File, c.errorOutput, c.Listener, c.Root} {
 		_ = file.Close() // nil if the cage failed early
 	}

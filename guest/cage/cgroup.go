@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// allCages is the parent cgroup. Its limits leave the supervisor room whatever the cages do.
-	allCages          = "/sys/fs/cgroup/cages"
+	// AllCages is the parent cgroup. Its limits leave the supervisor room whatever the cages do.
+	AllCages          = "/sys/fs/cgroup/cages"
 	supervisorMemory  = 192 << 20
 	defaultProcesses  = 1024
 	plannedSessions   = 32
@@ -42,26 +42,26 @@ func Prepare() error {
 	if err := cgroup("/sys/fs/cgroup").set("cgroup.subtree_control", controllers); err != nil {
 		return err
 	}
-	if err := os.Mkdir(allCages, 0o755); err != nil {
+	if err := os.Mkdir(AllCages, 0o755); err != nil {
 		return err
 	}
-	if err := cgroup(allCages).set("cgroup.subtree_control", controllers); err != nil {
+	if err := cgroup(AllCages).set("cgroup.subtree_control", controllers); err != nil {
 		return err
 	}
-	if err := cgroup(allCages).set("memory.max", memoryOfAllCages); err != nil {
+	if err := cgroup(AllCages).set("memory.max", memoryOfAllCages); err != nil {
 		return err
 	}
-	if err := cgroup(allCages).set("pids.max", plannedSessions*defaultProcesses); err != nil {
+	if err := cgroup(AllCages).set("pids.max", plannedSessions*defaultProcesses); err != nil {
 		return err
 	}
-	if err := cgroup(allCages).set("cpu.weight", weightOfAllCages); err != nil {
+	if err := cgroup(AllCages).set("cpu.weight", weightOfAllCages); err != nil {
 		return err
 	}
 	// The first quota makes the kernel patch its scheduler, which under emulation is safe only now.
-	if err := os.Mkdir(allCages+"-quota", 0o755); err != nil {
+	if err := os.Mkdir(AllCages+"-quota", 0o755); err != nil {
 		return err
 	}
-	return cgroup(allCages+"-quota").set("cpu.max", cpuPeriod)
+	return cgroup(AllCages+"-quota").set("cpu.max", cpuPeriod)
 }
 
 func withDefaults(limits spec.Limits) spec.Limits {
@@ -84,17 +84,20 @@ func (g cgroup) create() error {
 }
 
 func (g cgroup) limit(limits spec.Limits) error {
+	for file, value := range limitFiles(limits) {
+		if err := g.set(file, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func limitFiles(limits spec.Limits) map[string]any {
 	quota := "max"
 	if limits.CPUs > 0 {
 		quota = strconv.Itoa(int(limits.CPUs * cpuPeriod))
 	}
-	if err := g.set("memory.max", limits.MemoryBytes); err != nil {
-		return err
-	}
-	if err := g.set("pids.max", limits.Processes); err != nil {
-		return err
-	}
-	return g.set("cpu.max", fmt.Sprint(quota, " ", cpuPeriod))
+	return map[string]any{"memory.max": limits.MemoryBytes, "pids.max": limits.Processes, "cpu.max": fmt.Sprint(quota, " ", cpuPeriod)}
 }
 
 func (g cgroup) set(file string, value any) error {
@@ -175,9 +178,9 @@ type Breach struct{ Limit, Errno, Reason string }
 func (c *Cage) Breach() (Breach, bool) {
 	switch {
 	case c.cgroup.read("memory.events", "oom_kill") > 0:
-		return Breach{"memory", "ENOMEM", fmt.Sprintf("out of memory: the session's limit is %d MiB", c.Spec.Limits.MemoryBytes>>20)}, true
+		return Breach{"memory", "ENOMEM", fmt.Sprintf("out of memory: the session's limit is %d MiB", c.Spec().Limits.MemoryBytes>>20)}, true
 	case c.cgroup.read("pids.events", "max") > 0:
-		return Breach{"processes", "EAGAIN", fmt.Sprintf("too many processes: the session's limit is %d", c.Spec.Limits.Processes)}, true
+		return Breach{"processes", "EAGAIN", fmt.Sprintf("too many processes: the session's limit is %d", c.Spec().Limits.Processes)}, true
 	}
 	return Breach{}, false
 }

@@ -22,12 +22,16 @@ func enterMounts(namespace *os.File) error {
 	return unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS)
 }
 
-// attachMounts makes the mounts that follow the template's. No program of the session's runs yet.
-func (c *Cage) attachMounts(host Folders) error {
-	mounts := c.Spec.Mounts[len(c.Template.Mounts):]
+// attachMounts mounts trees in the cage, over whatever it has there. sourceOf gives the supervisor's path of each.
+func (c *Cage) attachMounts(mounts []spec.Mount, sourceOf func(spec.Mount) (string, error)) error {
+	root, err := os.OpenRoot(c.root()) // its links are meant for the cage, and must not be followed here
+	if err != nil {
+		return err
+	}
+	defer root.Close()
 	trees := make([]int, len(mounts))
 	for i, mount := range mounts {
-		source, err := c.sourceOf(mount, i, host)
+		source, err := sourceOf(mount)
 		if err == nil {
 			trees[i], err = detach(source, mount.Access)
 		}
@@ -35,7 +39,7 @@ func (c *Cage) attachMounts(host Folders) error {
 			return fmt.Errorf("%s: %w", mount.Path, err)
 		}
 		defer unix.Close(trees[i])
-		if err := os.MkdirAll(c.OwnFile(mount.Path), 0o755); err != nil {
+		if err := root.MkdirAll(mount.Path[1:], 0o755); err != nil {
 			return err
 		}
 	}
@@ -49,27 +53,37 @@ func (c *Cage) attachMounts(host Folders) error {
 	})
 }
 
-// sourceOf returns the supervisor's path for what the nth mount shows.
-func (c *Cage) sourceOf(mount spec.Mount, n int, host Folders) (string, error) {
+// sourceOf returns the supervisor's path for what a mount shows.
+func (c *Cage) sourceOf(cage spec.Cage, mount spec.Mount, host Folders) (string, error) {
 	switch mount.Source {
 	case spec.FromToolbox:
-		return toolbox.Tree(c.Spec, mount.Path)
+		return toolbox.Tree(cage, mount.Path)
 	case spec.FromEtc:
-		layers := fmt.Sprintf("lowerdir=%s/etc:%s", c.root(), strings.Join(toolbox.Folders(c.Spec, "/etc"), ":"))
-		return c.dir + "/etc", unix.Mount("etc", c.dir+"/etc", "overlay", unix.MS_RDONLY, layers)
+		dir := fmt.Sprintf("%s/etc-%d", c.dir, len(c.overlays))
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return "", err
+		}
+		c.overlays = append(c.overlays, dir)
+		layers := fmt.Sprintf("lowerdir=%s/etc:%s", c.root(), strings.Join(toolbox.Folders(cage, "/etc"), ":"))
+		return dir, unix.Mount("etc", dir, "overlay", unix.MS_RDONLY, layers)
 	case spec.FromWorkspace:
 		return host.Workspace, nil
 	case spec.FromHome:
 		return host.Home, nil
 	case spec.FromScratch:
-		dir := fmt.Sprintf("%s-%d", c.scratch, n)
-		c.scratches = append(c.scratches, dir)
-		return dir, MakeWritable(dir)
+		return c.newScratch()
 	case spec.FromMemory:
-		dir := fmt.Sprintf("%s/%d", c.dir, n)
+		dir := c.dir + "/memory" + mount.Path
 		return dir, MakeWritable(dir)
 	}
 	return "", fmt.Errorf("a mount of %q has to come before the others", mount.Source)
+}
+
+// newScratch makes a folder on the disk that goes with the cage.
+func (c *Cage) newScratch() (string, error) {
+	dir := fmt.Sprintf("%s-%d", c.scratch, len(c.scratches))
+	c.scratches = append(c.scratches, dir)
+	return dir, MakeWritable(dir)
 }
 
 // MakeWritable makes a folder for a cage to own. No cage may be able to write to the folders above it.

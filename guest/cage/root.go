@@ -3,10 +3,10 @@
 package cage
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -28,7 +28,7 @@ func (c *Cage) root() string { return c.dir + "/root" }
 // buildRoot lays out the cage's own root, and returns bubblewrap's arguments for the template's mounts.
 func (c *Cage) buildRoot() (arguments []string, err error) {
 	root := c.root()
-	for _, dir := range []string{root + "/var", root + "/run", c.dir + "/etc"} {
+	for _, dir := range []string{root + "/var", root + "/run"} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return nil, err
 		}
@@ -72,7 +72,7 @@ func (c *Cage) setFiles(files []spec.File) error {
 		}
 	}
 	for name, old := range c.files {
-		if file, kept := wanted[name]; !kept || file.Decoy != old.Decoy || !bytes.Equal(file.Content, old.Content) {
+		if file, kept := wanted[name]; !kept || !reflect.DeepEqual(file, old) {
 			if err := os.Remove(c.OwnFile(name)); err != nil {
 				return err
 			}
@@ -130,10 +130,18 @@ func createFile(dir, name string, file spec.File) error {
 	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
-	if file.Decoy {
+	mode := os.FileMode(0o444)
+	switch {
+	case file.Decoy:
 		return root.Symlink(spec.DecoyFor(file.Path), name)
+	case file.Link != "":
+		return root.Symlink(file.Link, name)
+	case file.Folder:
+		return root.Mkdir(name, 0o755)
+	case file.Program:
+		mode = 0o555
 	}
-	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
@@ -146,7 +154,9 @@ func createFile(dir, name string, file spec.File) error {
 func (c *Cage) OwnFile(name string) string { return c.root() + name }
 
 func (c *Cage) removeRoot() error {
-	_ = unix.Unmount(c.dir+"/etc", unix.MNT_DETACH) // not mounted if the cage failed early
+	for _, dir := range c.overlays {
+		_ = unix.Unmount(dir, unix.MNT_DETACH) // mounting it may have failed
+	}
 	err := os.RemoveAll(c.dir)
 	for _, dir := range c.scratches {
 		err = errors.Join(err, os.RemoveAll(dir))

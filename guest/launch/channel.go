@@ -27,7 +27,7 @@ type Verb string
 // The supervisor's messages, and the launcher's.
 const (
 	Filter  Verb = "filter"  // the seccomp filter; Done carries its listener, the root and the mount namespace
-	Confine Verb = "confine" // pairs of path and access, for Landlock
+	Confine Verb = "confine" // pairs of path and access, for Landlock; carries further folders that may be written
 	Start   Verb = "start"   // id, cols, rows, argument count, arguments, environment
 	Signal  Verb = "signal"  // id, signal
 
@@ -60,6 +60,9 @@ func (m Message) Number(i int) int {
 
 // MaxMessage is more than the longest command line.
 const MaxMessage = 3 << 20
+
+// MaxFiles is how many descriptors a message can carry.
+const MaxFiles = 4
 
 // Channel is one end of a packet socket.
 type Channel struct{ *os.File }
@@ -103,7 +106,7 @@ func (c Channel) Receive() (m Message, err error) {
 	}
 	var packet []byte
 	var size int
-	rights := make([]byte, unix.CmsgSpace(3*4))
+	rights := make([]byte, unix.CmsgSpace(MaxFiles*4))
 	waitErr := raw.Read(func(fd uintptr) bool {
 		size, _, err = unix.Recvfrom(int(fd), nil, unix.MSG_PEEK|unix.MSG_TRUNC)
 		if err == nil {

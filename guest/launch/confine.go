@@ -22,18 +22,19 @@ const (
 		rights.AccessFSMakeDir | rights.AccessFSMakeReg | rights.AccessFSMakeSock | rights.AccessFSMakeFifo | rights.AccessFSMakeSym
 )
 
-// ConfineMessage derives the launcher's Landlock rules from a spec.
-func ConfineMessage(mounts []spec.Mount) Message {
+// ConfineMessage derives the launcher's Landlock rules from a spec. The reserve are folders that the
+// cage does not see, and may write once they are mounted: no rule can be added later.
+func ConfineMessage(mounts []spec.Mount, reserve []*os.File) Message {
 	var fields []string
 	for _, mount := range mounts {
 		fields = append(fields, mount.Path, string(mount.Access))
 	}
-	return Message{Verb: Confine, Fields: fields}
+	return Message{Verb: Confine, Fields: fields, Files: reserve}
 }
 
 // restrictFiles applies one ruleset, never best-effort: a second would forbid renames between
 // folders. It handles no TCP right, because ports are the gateway's job.
-func restrictFiles(grants []string) error {
+func restrictFiles(grants []string, reserve []*os.File) error {
 	granted := map[spec.Access]landlock.AccessFSSet{spec.Read: readRights, spec.Operate: operateRights, spec.Write: writeRights}
 	var rules []landlock.Rule
 	for grant := range slices.Chunk(grants, 2) {
@@ -42,6 +43,10 @@ func restrictFiles(grants []string) error {
 			return fmt.Errorf("unknown access %q for %s", grant[1], grant[0])
 		}
 		rules = append(rules, landlock.PathAccess(access, grant[0]))
+	}
+	for _, folder := range reserve {
+		defer folder.Close()
+		rules = append(rules, landlock.PathAccess(writeRights, fmt.Sprint("/proc/self/fd/", folder.Fd())))
 	}
 	return landlock.Config{HandledAccessFS: landlock.V6.HandledAccessFS, Scoped: landlock.V6.Scoped}.Restrict(rules...)
 }

@@ -63,7 +63,7 @@ func (l *launcher) handle(m Message) error {
 	case m.Verb == Filter && !l.filtered:
 		return l.filter([]byte(m.Field(0)))
 	case m.Verb == Confine && l.filtered && !l.confined:
-		if err := restrictFiles(m.Fields); err != nil {
+		if err := restrictFiles(m.Fields, m.Files); err != nil {
 			return fmt.Errorf("landlock: %w", err)
 		}
 		l.confined = true

@@ -16,7 +16,7 @@ var SystemMountPoints = []string{"/toolbox", "/base", "/data"}
 const prefix = Home + "/.local"
 
 // SearchPath is the PATH of a cage with the standard toolbox.
-const SearchPath = prefix + "/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+const SearchPath = prefix + "/bin:" + StandIns + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // Environment is what a caged command starts with. Nothing comes from the host's own.
 func Environment() []string {
@@ -44,6 +44,9 @@ func etcFiles() (files []File) {
 		{"group", fmt.Sprintf("root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", User, GID)},
 		{"hosts", "127.0.0.1 localhost " + Hostname + "\n::1 localhost\n"},
 		{"hostname", Hostname + "\n"},
+		{"machine-id", "a7e11e4a7e11e4a7e11e4a7e11e40000\n"},
+		// By default ssh would open the decoys.
+		{"ssh/ssh_config", "IdentityFile ~/.ssh/key\n"},
 		{"resolv.conf", "nameserver " + Resolver + "\n"},
 		// There is no source named "none". With the default, libc would open the decoy /etc/shadow whenever Perl looks up a user.
 		{"nsswitch.conf", "passwd: files\ngroup: files\nshadow: none\ngshadow: none\nhosts: files dns\nprotocols: files\nservices: files\n"},
@@ -53,5 +56,5 @@ func etcFiles() (files []File) {
 	} {
 		files = append(files, File{Path: "/etc/" + file[0], Content: []byte(file[1])})
 	}
-	return files
+	return append(files, File{Path: "/etc/mtab", Link: "/proc/self/mounts"})
 }

@@ -2,7 +2,10 @@
 // layer named in a denial all derive from it.
 package spec
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Who and where a caged command is.
 const (
@@ -29,6 +32,9 @@ type Cage struct {
 	// Tracing lets a process trace its own children.
 	Tracing bool `json:"tracing,omitempty"`
 }
+
+// LayerFolder is where the supervisor has a layer.
+func LayerFolder(id string) string { return "/run/tools/" + id }
 
 // Source is what a mount shows.
 type Source string
@@ -69,6 +75,10 @@ type File struct {
 	Content []byte `json:"content,omitempty"`
 	// Decoy makes it a link to something unreadable, whose use is reported.
 	Decoy bool `json:"decoy,omitempty"`
+	// Link makes it a symbolic link to this path, Folder an empty folder, and Program executable.
+	Link    string `json:"link,omitempty"`
+	Folder  bool   `json:"folder,omitempty"`
+	Program bool   `json:"program,omitempty"`
 }
 
 // Limits are a cage's cgroup limits. Zero takes the guest's default.
@@ -92,7 +102,7 @@ func Default() Cage {
 			{Home, FromHome, Write},
 			{Workspace, FromWorkspace, Write},
 		},
-		Files: append(etcFiles(), decoys()...),
+		Files: slices.Concat(etcFiles(), decoys(), standIns()),
 	}
 }
 

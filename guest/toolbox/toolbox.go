@@ -23,7 +23,6 @@ import (
 const (
 	standard = "/toolbox"
 	kept     = "/data/tools/"
-	mounted  = "/run/tools/"
 	readOnly = unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV
 )
 
@@ -41,7 +40,7 @@ func Serve(_ context.Context, id string, accept func(bool) *rpc.Conn) error {
 	lock, _ := layers.LoadOrStore(name, new(sync.Mutex))
 	lock.(*sync.Mutex).Lock()
 	defer lock.(*sync.Mutex).Unlock()
-	if exists(mounted+id) || mount(id) == nil {
+	if exists(spec.LayerFolder(id)) || mount(id) == nil {
 		accept(false)
 		return nil
 	}
@@ -54,11 +53,11 @@ func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 
 // mount reads the image past the page cache, which would otherwise hold each of its files twice.
 func mount(id string) error {
-	if err := os.MkdirAll(mounted+id, 0o755); err != nil {
+	if err := os.MkdirAll(spec.LayerFolder(id), 0o755); err != nil {
 		return err
 	}
-	if err := unix.Mount(kept+id, mounted+id, "erofs", readOnly, "directio"); err != nil {
-		return errors.Join(err, os.Remove(mounted+id))
+	if err := unix.Mount(kept+id, spec.LayerFolder(id), "erofs", readOnly, "directio"); err != nil {
+		return errors.Join(err, os.Remove(spec.LayerFolder(id)))
 	}
 	return nil
 }
@@ -103,8 +102,8 @@ func Folders(cage spec.Cage, path string) (folders []string) {
 	for _, id := range cage.Layers {
 		// Only a real folder counts: a link in a layer must not lead to the guest's own files.
 		how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-		if fd, err := unix.Openat2(unix.AT_FDCWD, mounted+id+path, &how); err == nil {
-			folders = append(folders, mounted+id+path)
+		if fd, err := unix.Openat2(unix.AT_FDCWD, spec.LayerFolder(id)+path, &how); err == nil {
+			folders = append(folders, spec.LayerFolder(id)+path)
 			_ = unix.Close(fd)
 		}
 	}
@@ -129,7 +128,7 @@ func Tree(cage spec.Cage, path string) (string, error) {
 	if tree, found := stacks[options]; found {
 		return tree, nil
 	}
-	tree := fmt.Sprint(mounted, len(stacks))
+	tree := spec.LayerFolder(fmt.Sprint(len(stacks)))
 	if err := os.MkdirAll(tree, 0o755); err != nil {
 		return "", err
 	}

@@ -21,6 +21,8 @@ import (
 	"atelier/guest/wire"
 )
 
+const dnsPort = 53
+
 const (
 	// maxDatagram is what every client takes over UDP. For a longer reply it is told to ask over TCP.
 	maxDatagram = 512
@@ -40,7 +42,7 @@ type resolver struct {
 }
 
 func (t *Tunnel) listenForQueries() (err error) {
-	address := netip.AddrPortFrom(netip.MustParseAddr(spec.Resolver), 53)
+	address := netip.AddrPortFrom(netip.MustParseAddr(spec.Resolver), dnsPort)
 	t.resolver.asking = make(chan struct{}, wire.MaxLookUps)
 	if t.resolver.datagrams, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(address)); err != nil {
 		return err

@@ -6,8 +6,10 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"syscall"
 
 	"github.com/cilium/ebpf"
@@ -69,9 +71,9 @@ func route(to netip.Prefix) *netlink.Route {
 	return &netlink.Route{LinkIndex: loopback, Dst: ipNet(to), Src: source.AsSlice(), Table: tcpTable, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST}
 }
 
-// SetRoutes says which bare addresses are captured like names. All others have no route.
+// setRoutes says which bare addresses are captured like names. All others have no route.
 // The routes do not depend on each other, so one that fails holds up no other.
-func (t *Tunnel) SetRoutes(addresses []string) (err error) {
+func (t *Tunnel) setRoutes(addresses []string) (err error) {
 	wanted := map[netip.Addr]bool{}
 	for _, text := range addresses {
 		// The cage's own loopback is never the way out.
@@ -125,41 +127,28 @@ func (t *Tunnel) listen() error {
 	if err := rawfd.Control(raw, func(fd int) error { return sockets.Put(uint32(0), uint64(fd)) }); err != nil {
 		return err
 	}
-	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.SkLookup, AttachType: ebpf.AttachSkLookup, License: "MIT", Instructions: steer(sockets)})
-	if err != nil {
-		return err
-	}
-	defer program.Close()
-	attached, err := link.AttachNetNs(int(t.namespace.Fd()), program)
+	t.captureMap = sockets
+	attached, err := t.steerIf(isOutward())
 	if err == nil {
 		t.closers = append(t.closers, attached)
 	}
 	return err
 }
 
-// steer hands the listener each TCP connection that is not for the cage itself.
-func steer(sockets *ebpf.Map) asm.Instructions {
-	// Offsets in struct bpf_sk_lookup.
-	const family, protocol, localIPv4, localIPv6 = 8, 12, 40, 44
+// Offsets in struct bpf_sk_lookup.
+const lookupFamily, lookupProtocol, lookupIPv4, lookupIPv6, lookupPort = 8, 12, 40, 44, 60
+
+// steerIf hands the capture listener each TCP connection that passes a test. The test has the
+// look-up in R6, and jumps to "capture" or to "pass". Running to its end captures too.
+func (t *Tunnel) steerIf(test asm.Instructions) (io.Closer, error) {
 	const pass = 1
-	own := ownAddress.As4()
-	return asm.Instructions{
+	instructions := slices.Concat(asm.Instructions{
 		asm.Mov.Reg(asm.R6, asm.R1),
-		asm.LoadMem(asm.R2, asm.R6, protocol, asm.Word),
+		asm.LoadMem(asm.R2, asm.R6, lookupProtocol, asm.Word),
 		asm.JNE.Imm(asm.R2, unix.IPPROTO_TCP, "pass"),
-		asm.LoadMem(asm.R2, asm.R6, family, asm.Word),
-		asm.JEq.Imm(asm.R2, unix.AF_INET, "ipv4"),
-		asm.LoadMem(asm.R2, asm.R6, localIPv6, asm.Word),
-		asm.JEq.Imm(asm.R2, 0, "pass"), // ::1
-		asm.Ja.Label("capture"),
-
-		asm.LoadMem(asm.R2, asm.R6, localIPv4, asm.Word).WithSymbol("ipv4"),
-		asm.JEq.Imm32(asm.R2, int32(binary.NativeEndian.Uint32(own[:])), "pass"),
-		asm.And.Imm(asm.R2, 0xff),
-		asm.JEq.Imm(asm.R2, 127, "pass"),
-
+	}, test, asm.Instructions{
 		asm.StoreImm(asm.RFP, -4, 0, asm.Word).WithSymbol("capture"),
-		asm.LoadMapPtr(asm.R1, sockets.FD()),
+		asm.LoadMapPtr(asm.R1, t.captureMap.FD()),
 		asm.Mov.Reg(asm.R2, asm.RFP),
 		asm.Add.Imm(asm.R2, -4),
 		asm.FnMapLookupElem.Call(),
@@ -174,5 +163,28 @@ func steer(sockets *ebpf.Map) asm.Instructions {
 
 		asm.Mov.Imm(asm.R0, pass).WithSymbol("pass"),
 		asm.Return(),
+	})
+	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.SkLookup, AttachType: ebpf.AttachSkLookup, License: "MIT", Instructions: instructions})
+	if err != nil {
+		return nil, err
+	}
+	defer program.Close()
+	return link.AttachNetNs(int(t.namespace.Fd()), program)
+}
+
+// isOutward is the test for a connection that is not for the cage itself.
+func isOutward() asm.Instructions {
+	own := ownAddress.As4()
+	return asm.Instructions{
+		asm.LoadMem(asm.R2, asm.R6, lookupFamily, asm.Word),
+		asm.JEq.Imm(asm.R2, unix.AF_INET, "ipv4"),
+		asm.LoadMem(asm.R2, asm.R6, lookupIPv6, asm.Word),
+		asm.JEq.Imm(asm.R2, 0, "pass"), // ::1
+		asm.Ja.Label("capture"),
+
+		asm.LoadMem(asm.R2, asm.R6, lookupIPv4, asm.Word).WithSymbol("ipv4"),
+		asm.JEq.Imm32(asm.R2, int32(binary.NativeEndian.Uint32(own[:])), "pass"),
+		asm.And.Imm(asm.R2, 0xff),
+		asm.JEq.Imm(asm.R2, 127, "pass"),
 	}
 }

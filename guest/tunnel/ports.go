@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"math"
 	"net"
@@ -15,26 +16,57 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"atelier/guest/rawfd"
 	"atelier/guest/wire"
 )
 
 var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 
-// takePorts takes the cage's ports that lead to the host.
-func (t *Tunnel) takePorts(local []uint16) error {
+// takePorts takes those of the cage's ports that lead to the host, and that it has not taken yet.
+func (t *Tunnel) takePorts(local []uint16) (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, port := range local {
+		if !t.finished && !slices.Contains(t.localPorts, port) {
+			err = errors.Join(err, t.takePort(port))
+		}
+	}
+	return err
+}
+
+func (t *Tunnel) takePort(port uint16) error {
+	var taken []*net.TCPListener
+	err := t.inside(func() error {
 		for _, address := range loopbacks {
 			listener, err := listenConfig.Listen(context.Background(), "tcp", netip.AddrPortFrom(address, port).String())
 			if err != nil {
 				return err
 			}
-			t.listeners = append(t.listeners, listener.(*net.TCPListener))
+			taken = append(taken, listener.(*net.TCPListener))
+		}
+		return t.member.keep(port)
+	})
+	for _, listener := range taken {
+		if err != nil {
+			_ = listener.Close()
+		} else if t.serving {
+			t.accepting.Go(func() { t.accept(listener) })
 		}
 	}
-	return nil
+	if err == nil {
+		t.listeners, t.localPorts = append(t.listeners, taken...), append(t.localPorts, port)
+	}
+	return err
+}
+
+func (t *Tunnel) leadsToHost(port uint16) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Contains(t.localPorts, port)
 }
 
 func (t *Tunnel) openTables() error {
@@ -71,11 +103,12 @@ func (t *Tunnel) Listeners() (ports []uint16) {
 	return ports[:min(len(ports), wire.MaxListeners)]
 }
 
-// Dial connects to a port of the cage's loopback.
-func (t *Tunnel) Dial(port uint16) (conn *net.TCPConn, err error) {
+// Dial connects to a port of the cage's loopback. It tries the given addresses first.
+func (t *Tunnel) Dial(port uint16, preferred ...netip.Addr) (conn *net.TCPConn, err error) {
+	dialer := net.Dialer{KeepAlive: -1}
 	err = t.inside(func() (first error) {
-		for _, address := range loopbacks {
-			conn, err = net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, port)))
+		for _, address := range slices.Compact(slices.Concat(preferred, loopbacks)) {
+			conn, err = dialer.DialTCP(context.Background(), "tcp", netip.AddrPort{}, netip.AddrPortFrom(address, port))
 			if err == nil {
 				return nil
 			}
@@ -86,16 +119,32 @@ func (t *Tunnel) Dial(port uint16) (conn *net.TCPConn, err error) {
 	return conn, err
 }
 
+// outside is the supervisor's own network namespace, which its first thread never leaves.
+var outside = sync.OnceValues(func() (*os.File, error) { return os.Open("/proc/1/ns/net") })
+
 // inside runs f on a thread in the cage's network namespace. Sockets that it makes stay there.
 func (t *Tunnel) inside(f func() error) error {
 	result := make(chan error)
 	go func() {
-		runtime.LockOSThread() // never unlocked, so the thread ends with the goroutine
-		err := unix.Setns(int(t.namespace.Fd()), unix.CLONE_NEWNET)
+		runtime.LockOSThread()
+		err := enter(t.namespace)
 		if err == nil {
 			err = f()
+		}
+		// A new thread for each connection would be slow. One that cannot go back ends with the goroutine.
+		if own, err := outside(); err == nil && enter(own) == nil {
+			runtime.UnlockOSThread()
 		}
 		result <- err
 	}()
 	return <-result
+}
+
+// enter fails for a namespace that has been closed, and never takes the next file with its number for it.
+func enter(namespace *os.File) error {
+	raw, err := namespace.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return rawfd.Control(raw, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) })
 }

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cilium/ebpf"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
@@ -45,17 +46,23 @@ type Tunnel struct {
 	namespace *os.File
 	netlink   *netlink.Handle
 	capture   *net.TCPListener
-	listeners []*net.TCPListener // capture, and those at the local ports
-	tables    []*os.File
-	resolver  resolver
-	closers   []io.Closer
-	names     names
+	// captureMap holds capture, for the programs that steer connections to it.
+	captureMap *ebpf.Map
+	tables     []*os.File
+	resolver   resolver
+	closers    []io.Closer
+	names      names
 
 	accepting   sync.WaitGroup
 	connections atomic.Int64
 
-	mu     sync.Mutex
-	routes map[netip.Addr]bool
+	member *member // set before Serve, if the cage shares its localhost
+
+	mu                sync.Mutex
+	routes            map[netip.Addr]bool
+	listeners         []*net.TCPListener // capture, and those at the local ports
+	localPorts        []uint16
+	serving, finished bool
 }
 
 // SetUp prepares the calling thread's network namespace, which must be new.
@@ -81,14 +88,9 @@ func (t *Tunnel) SetUp() (err error) {
 	return t.listen()
 }
 
-// Apply adds what is particular to a session. Call it once, before Serve.
+// Apply adds what is particular to a session, at its start or later.
 func (t *Tunnel) Apply(network wire.Network) error {
-	if len(network.LocalPorts) > 0 {
-		if err := t.inside(func() error { return t.takePorts(network.LocalPorts) }); err != nil {
-			return err
-		}
-	}
-	return t.SetRoutes(network.Routes)
+	return errors.Join(t.takePorts(network.LocalPorts), t.setRoutes(network.Routes))
 }
 
 var settings = map[string]string{
@@ -102,20 +104,25 @@ func (t *Tunnel) Serve(cage Cage) {
 	t.cage = cage
 	go t.serveDatagrams()
 	go t.serveStreams()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.serving = true
 	for _, listener := range t.listeners {
-		t.accepting.Go(func() {
-			for {
-				client, err := listener.AcceptTCP()
-				switch {
-				case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, net.ErrClosed):
-					return
-				case err != nil:
-					time.Sleep(10 * time.Millisecond) // out of descriptors
-				default:
-					t.take(listener, client)
-				}
-			}
-		})
+		t.accepting.Go(func() { t.accept(listener) })
+	}
+}
+
+func (t *Tunnel) accept(listener *net.TCPListener) {
+	for {
+		client, err := listener.AcceptTCP()
+		switch {
+		case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(10 * time.Millisecond) // out of descriptors
+		default:
+			t.take(listener, client)
+		}
 	}
 }
 
@@ -124,7 +131,7 @@ func (t *Tunnel) take(listener *net.TCPListener, client *net.TCPConn) {
 	request := wire.ConnectRequest{Session: t.cage.Session, Port: to.Port(), Local: listener != t.capture}
 	if address := to.Addr().Unmap(); !request.Local {
 		if address.IsLoopback() || address == ownAddress {
-			_ = client.Close() // someone found the listener's own port
+			go t.member.relay(client) // or someone has found the listener's own port
 			return
 		}
 		request.Host = t.names.hostOf(address)
@@ -137,15 +144,23 @@ func (t *Tunnel) take(listener *net.TCPListener, client *net.TCPConn) {
 		if gateway, err := wire.Connect.Begin(context.Background(), t.cage.Host, request); err == nil {
 			t.Splice(client, gateway)
 		} else {
-			_ = client.SetLinger(0)
-			_ = client.Close()
+			reset(client)
 		}
 	}()
+}
+
+func reset(conn *net.TCPConn) {
+	_ = conn.SetLinger(0)
+	_ = conn.Close()
 }
 
 // Finish is called when the cage's processes have gone. It reports what they left, and returns how
 // many connections went to the host in all.
 func (t *Tunnel) Finish() int {
+	t.mu.Lock()
+	t.finished = true // so the listeners no longer change
+	t.mu.Unlock()
+	defer t.member.leave()
 	for _, listener := range t.listeners {
 		_ = listener.SetDeadline(time.Unix(1, 0))
 	}

@@ -25,7 +25,7 @@ func (c *Cage) explain(r record) (seen wire.Observation, refused bool) {
 		Seen: wire.Denied, Call: name, Errno: unix.ErrnoName(errno), Args: decodeArguments(name, r.Args, nil),
 	}
 	switch {
-	case name == "ptrace" && !c.spec.Tracing:
+	case name == "ptrace" && !c.spec().Tracing:
 		return seen, false // seccomp has reported it
 	case call.address != 0:
 		return c.explainSocket(r, call, seen)
@@ -42,7 +42,7 @@ func (c *Cage) explain(r record) (seen wire.Observation, refused bool) {
 	}
 	if len(targets) == 2 {
 		// The refusal is the source's only if the destination could have been written.
-		if c.spec.MountOf(targets[1]).Access == spec.Write {
+		if c.spec().MountOf(targets[1]).Access == spec.Write {
 			targets[0], targets[1] = targets[1], targets[0]
 			seen.Args = "to " + targets[0]
 		} else {
@@ -56,11 +56,11 @@ func (c *Cage) explain(r record) (seen wire.Observation, refused bool) {
 }
 
 func (c *Cage) withLayer(seen wire.Observation, call watchedCall) wire.Observation {
-	if place, isDecoy := c.spec.DecoyAt(seen.Target); isDecoy {
+	if place, isDecoy := c.spec().DecoyAt(seen.Target); isDecoy {
 		seen.Layer = "decoy"
 		seen.Target = place
 	} else {
-		seen.Layer = c.spec.LayerOf(seen.Target, seen.Errno, call.needs)
+		seen.Layer = c.spec().LayerOf(seen.Target, seen.Errno, call.needs)
 	}
 	return seen
 }

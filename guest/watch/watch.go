@@ -99,7 +99,7 @@ func (w *Watcher) Drain() (busy bool) {
 type Cage struct {
 	watcher *Watcher
 	id      uint64
-	spec    spec.Cage
+	spec    func() spec.Cage
 	root    *os.File
 	report  func(wire.Observation)
 
@@ -116,7 +116,7 @@ type Cage struct {
 
 // Watch begins to report on a cgroup. Call it once the cage is built: bubblewrap's own set-up
 // meets refusals that are not the agent's. root must stay open until Close.
-func (w *Watcher) Watch(cgroupID uint64, cage spec.Cage, root *os.File, report func(wire.Observation)) (*Cage, error) {
+func (w *Watcher) Watch(cgroupID uint64, cage func() spec.Cage, root *os.File, report func(wire.Observation)) (*Cage, error) {
 	c := &Cage{
 		watcher: w, id: cgroupID, spec: cage, root: root, report: report,
 		processes: map[uint32]wire.Process{}, sockets: map[socket]wire.Process{},

@@ -27,6 +27,8 @@ const (
 	Signal rpc.Method[SignalRequest, rpc.Nothing] = "signal"
 	// Freeze returns once the cage has stopped, or runs again.
 	Freeze rpc.Method[FreezeRequest, rpc.Nothing] = "freeze"
+	// Extend gives a running cage more.
+	Extend rpc.Method[ExtendRequest, rpc.Nothing] = "extend"
 	// PutFile takes an rpc.Upload into a new file in the cage's /tmp, and answers with its path.
 	PutFile  rpc.Method[PutFileRequest, rpc.Nothing] = "put-file"
 	SetClock rpc.Method[time.Time, rpc.Nothing]      = "set-clock"
@@ -74,6 +76,12 @@ type SignalRequest struct {
 type FreezeRequest struct {
 	Session string `json:"session"`
 	Frozen  bool   `json:"frozen"`
+}
+
+// ExtendRequest names a session, and what its cage is to get.
+type ExtendRequest struct {
+	Session   string         `json:"session"`
+	Extension spec.Extension `json:"extension"`
 }
 
 // PutFileRequest gives the file's base name.

@@ -27,8 +27,11 @@ type ConnectRequest struct {
 type Network struct {
 	// Routes are the bare addresses that the cage may try; all others fail at once.
 	Routes []string `json:"routes,omitempty"`
-	// LocalPorts are the ports of the cage's own loopback that lead to the host. They never change.
+	// LocalPorts are the ports of the cage's own loopback that lead to the host. None is ever taken back.
 	LocalPorts []uint16 `json:"local_ports,omitempty"`
+	// Localhost names the group of cages that reach the ports on which each other's programs listen.
+	// It never changes, and a cage with none shares nothing.
+	Localhost string `json:"localhost,omitempty"`
 	// PublicRoots adds the toolbox's roots to the cage's bundle. They matter only where TLS passes
 	// unread, and loading them is most of what a program's first connection costs.
 	PublicRoots bool `json:"public_roots,omitempty"`

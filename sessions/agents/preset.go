@@ -28,13 +28,16 @@ import (
 
 // Preset is one agent. docs/agents.md describes each key.
 type Preset struct {
-	Name     string            `toml:"-"`
-	Summary  string            `toml:"summary"`
-	Untested bool              `toml:"untested"`
-	Command  []string          `toml:"command"`
-	Env      map[string]string `toml:"env"`
-	Shell    Shell             `toml:"shell"`
-	Install  toolbox.Install   `toml:"install"`
+	Name     string   `toml:"-"`
+	Summary  string   `toml:"summary"`
+	Untested bool     `toml:"untested"`
+	Command  []string `toml:"command"`
+	// Resume holds the arguments that go on with the last conversation, and ResumedBy the user's own for that.
+	Resume    []string          `toml:"resume"`
+	ResumedBy []string          `toml:"resumed_by"`
+	Env       map[string]string `toml:"env"`
+	Shell     Shell             `toml:"shell"`
+	Install   toolbox.Install   `toml:"install"`
 
 	Allow    []rule.Rule `toml:"allow"`
 	Deny     []rule.Rule `toml:"deny"`

@@ -121,6 +121,12 @@ func explain(mistake *toml.DecodeError, unknown bool, keys []key) string {
 	if i := slices.IndexFunc(keys, named(name)); i >= 0 && strings.HasPrefix(message, "cannot decode") {
 		return name + " must be " + keys[i].shape()
 	}
+	if service, found := strings.CutPrefix(name, "services."); found && strings.HasPrefix(message, "cannot decode") {
+		if slices.ContainsFunc(keys, named(service)) {
+			return fmt.Sprintf("move %s above [services]", service)
+		}
+		return fmt.Sprintf(`a service is a name and a command in quotes, such as db = "redis-server", and %.60q is not`, service)
+	}
 	if !unknown {
 		return message
 	}

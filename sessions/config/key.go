@@ -48,6 +48,8 @@ func (k key) shape() string {
 		return "a whole number"
 	case float64:
 		return "a number"
+	case Services:
+		return `a table of commands, such as [services] and below it db = "redis-server"`
 	case []uint16:
 		return "a list of ports, such as [5432]"
 	default:
@@ -71,6 +73,8 @@ func (k key) check() error {
 		if slices.Contains(*value, 0) {
 			return errors.New("takes ports from 1 to 65535")
 		}
+	case *Services:
+		return value.check()
 	case *string:
 		if *value != "" {
 			return k.choose(value)

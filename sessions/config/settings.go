@@ -32,6 +32,8 @@ type Shared struct {
 	Pin        []string `toml:"pin"`
 	// Setup is a shell command that runs once in each workspace.
 	Setup string `toml:"setup"`
+	// Services holds, by name, the shell commands that run while a workspace has a session.
+	Services Services `toml:"services"`
 }
 
 // Limits bounds one cage.
@@ -106,7 +108,7 @@ func (p Project) Load() (Config, error) {
 	return config, nil
 }
 
-// overlay adds to lists, and replaces any other value that is set.
+// overlay adds to lists and tables, and replaces any other value that is set.
 func overlay(base, over reflect.Value) {
 	switch {
 	case base.Kind() == reflect.Struct:
@@ -115,6 +117,16 @@ func overlay(base, over reflect.Value) {
 		}
 	case base.Kind() == reflect.Slice:
 		base.Set(reflect.AppendSlice(base.Slice3(0, base.Len(), base.Len()), over))
+	case base.Kind() == reflect.Map:
+		if over.Len() > 0 {
+			both := reflect.MakeMap(base.Type())
+			for _, table := range []reflect.Value{base, over} {
+				for name, value := range table.Seq2() {
+					both.SetMapIndex(name, value)
+				}
+			}
+			base.Set(both)
+		}
 	case !over.IsZero():
 		base.Set(over)
 	}

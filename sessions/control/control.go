@@ -101,6 +101,8 @@ type Session struct {
 	Started   time.Time `json:"started"`
 	State     Activity  `json:"state"`
 	ExitCode  *int      `json:"exit,omitempty"`
+	// Service marks one of the project's services, which Atelier starts and ends.
+	Service bool `json:"service,omitempty"`
 	// OwnerOnly keeps visitors from its terminal.
 	OwnerOnly bool `json:"owner_only,omitempty"`
 	// Tag is that of the StartRequest.
@@ -153,6 +155,9 @@ type StartRequest struct {
 	// NoSetup leaves out the setup command.
 	NoSetup bool `json:"no_setup,omitempty"`
 
+	// Restart names a session with a terminal. It is ended, and started again as it was, but with
+	// this request's Terminal, Theme and Tag. An agent resumes its conversation.
+	Restart string `json:"restart,omitempty"`
 	// Join names the session whose cage the command runs in.
 	Join string `json:"join,omitempty"`
 	// Console names the operator for whom the command runs as root, outside any cage.

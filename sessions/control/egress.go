@@ -126,6 +126,8 @@ type Question struct {
 	Behind int `json:"behind,omitempty"`
 	// EachTime marks what a rule for the host does not answer, such as a push with the user's token.
 	EachTime bool `json:"each_time,omitempty"`
+	// Packages is set where a session asks for Debian packages, and not to leave. Always adds them.
+	Packages []string `json:"packages,omitempty"`
 }
 
 // RuleInfo describes one rule that is in force.

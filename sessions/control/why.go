@@ -37,7 +37,6 @@ type Paragraph struct {
 }
 
 // Grant is a setting that would have allowed what was refused, and leaves containment as it is.
-// Only a new session gets it.
 type Grant struct {
 	// Key is writable, limits.memory, limits.processes or registries.
 	Key   string `json:"key"`

@@ -126,6 +126,14 @@ func (q *question) dropLocked(f *flow) {
 	}
 }
 
+// NewQuestionID returns a number that none of the gateway's questions has, or will have.
+func (g *Gateway) NewQuestionID() uint64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.lastID++
+	return g.lastID
+}
+
 // Questions lists what is waiting, oldest first.
 func (g *Gateway) Questions() (questions []control.Question) {
 	g.mu.Lock()

@@ -49,7 +49,7 @@ func (s *Session) Serve(conn *rpc.Conn, attempt Attempt) {
 	switch {
 	case err != nil || attempt.Port == 0:
 		c.deny(rule.TCP, refuse(event.BadProtocol, "not a valid host and port"))
-	case attempt.Local && slices.Contains(s.policy.HostPorts, attempt.Port) && s.policy.Models.local(attempt.Port) == "":
+	case attempt.Local && slices.Contains(*s.hostPorts.Load(), attempt.Port) && s.policy.Models.local(attempt.Port) == "":
 		c.relay(rule.TCP, hostPortRule(attempt.Port), s.dialHostPort)
 	case s.passesUnread(c.speaking(rule.TCP)):
 		c.relay(rule.TCP, "", s.dial)
@@ -60,7 +60,7 @@ func (s *Session) Serve(conn *rpc.Conn, attempt Attempt) {
 
 // admitConnection counts a new connection, and reports whether it is to be served.
 func (s *Session) admitConnection(c *client) bool {
-	defer s.noteArrival()
+	defer s.NoteArrival()
 	g := s.gateway
 	g.mu.Lock()
 	open := g.sessions[s.id] == s

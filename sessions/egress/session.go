@@ -75,6 +75,8 @@ type Session struct {
 	indexes   *indexMemory
 	// readable holds the policy's registries, and those that the user has opened since.
 	readable atomic.Pointer[[]registry.Registry]
+	// hostPorts holds the policy's, and those that the user has opened since.
+	hostPorts atomic.Pointer[[]uint16]
 	// behindProxy holds the host's own look-ups of the names that go to the user's proxy.
 	behindProxy *lru.Cache[string, []netip.Addr]
 	transports  transports
@@ -113,8 +115,9 @@ func (g *Gateway) Open(id string, policy Policy) (*Session, error) {
 			return nil, err
 		}
 	}
+	s.hostPorts.Store(new([]uint16))
 	for _, port := range policy.HostPorts {
-		s.implicitHits[hostPortRule(port)] = 0
+		s.SetHostPort(port, true)
 	}
 	s.addRegistriesLocked(policy.Registries)
 	s.indexes = newIndexMemory()
@@ -154,7 +157,8 @@ func (s *Session) Close(made int) {
 	s.hangUpAllLocked()
 }
 
-func (s *Session) noteArrival() {
+// NoteArrival counts one of the guest's connections, for Close. Serve does so for those that it gets.
+func (s *Session) NoteArrival() {
 	s.arrived.Add(1)
 	select {
 	case s.arrival <- struct{}{}:
@@ -193,9 +197,22 @@ func (s *Session) Addresses() []netip.AddrPort {
 	return slices.Compact(addresses)
 }
 
+// SetHostPort opens a port of the host's loopback to the session, or closes it to new connections.
+func (s *Session) SetHostPort(port uint16, open bool) {
+	s.gateway.mu.Lock()
+	defer s.gateway.mu.Unlock()
+	ports := slices.DeleteFunc(slices.Clone(*s.hostPorts.Load()), func(other uint16) bool { return other == port })
+	delete(s.implicitHits, hostPortRule(port))
+	if open {
+		ports = append(ports, port)
+		s.implicitHits[hostPortRule(port)] = 0
+	}
+	s.hostPorts.Store(&ports)
+}
+
 // LocalPorts lists the ports of the cage's own loopback that lead to the gateway.
 func (s *Session) LocalPorts() []uint16 {
-	ports := slices.Concat(s.policy.HostPorts, s.policy.Models.localPorts())
+	ports := slices.Concat(*s.hostPorts.Load(), s.policy.Models.localPorts())
 	for _, r := range s.registries() {
 		if s.localRegistry(r.Port) != "" {
 			ports = append(ports, r.Port)

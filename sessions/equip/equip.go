@@ -1,5 +1,6 @@
 // Package equip gives a new cage its tools: layers of programs (layers.go), git's settings (git.go),
 // an agent with the user's set-up (agent.go), and what the setup command installs (setup.go).
+// Debian packages can also be added later (packages.go).
 package equip
 
 import (
@@ -29,9 +30,9 @@ type Workstation struct {
 type Equipment struct {
 	w Workstation
 	// mounted holds the ids of the layers that the guest has ready.
-	mounted             sync.Map
-	mounting, settingUp turns
-	git                 gitSettings
+	mounted                     sync.Map
+	mounting, settingUp, adding turns
+	git                         gitSettings
 }
 
 // New returns the equipment of a VM that has just started.

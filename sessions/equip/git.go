@@ -35,7 +35,7 @@ func (e *Equipment) AddGit(p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	if repository.Name != "" && !p.Hidden {
+	if repository.Name != "" && !p.Hidden && !p.Service {
 		access := forge.NewAccess(repository, p.Host, e.w.Network.Transport(p.ID))
 		env, helper := access.Join(&p.Policy)
 		p.AddEnv(env...)

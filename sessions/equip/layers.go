@@ -44,10 +44,8 @@ func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) e
 		}
 		stack = append(stack, layer)
 	}
-	for _, layer := range stack {
-		if err := e.mount(ctx, layer, p.Progress); err != nil {
-			return fmt.Errorf("copy %s into the VM: %w", layer.Name, err)
-		}
+	if err := e.mountAll(ctx, stack, p.Progress); err != nil {
+		return err
 	}
 	p.AddEnv(stack.Equip(&p.Open.Cage)...)
 	if len(stack) > 0 && stack[0].NoBash && len(p.Request.Command) == 0 {
@@ -74,6 +72,15 @@ func (e *Equipment) addOffer(p *plan.Plan) (control.Offer, error) {
 		}
 	}
 	return offer, nil
+}
+
+func (e *Equipment) mountAll(ctx context.Context, stack toolbox.Stack, progress image.Progress) error {
+	for _, layer := range stack {
+		if err := e.mount(ctx, layer, progress); err != nil {
+			return fmt.Errorf("copy %s into the VM: %w", layer.Name, err)
+		}
+	}
+	return nil
 }
 
 func (e *Equipment) mount(ctx context.Context, layer toolbox.Layer, progress image.Progress) error {

@@ -89,6 +89,9 @@ func (n *Network) Cut(session, reason string) {
 // SetAttended says whether anybody is there to answer. With nobody, no question waits.
 func (n *Network) SetAttended(attended bool) { n.gateway.SetAttended(attended) }
 
+// NewQuestionID numbers a question that is not the gateway's.
+func (n *Network) NewQuestionID() uint64 { return n.gateway.NewQuestionID() }
+
 // State is what clients show.
 func (n *Network) State() control.EgressState {
 	open := n.gateway.Flows()

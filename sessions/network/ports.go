@@ -123,6 +123,13 @@ func (s *Session) SetListening(numbers []uint16) (changed bool) {
 	return true
 }
 
+// Listens reports whether the cage listened on any port at the last heartbeat.
+func (s *Session) Listens() bool {
+	s.ports.mu.Lock()
+	defer s.ports.mu.Unlock()
+	return len(s.ports.listening) > 0
+}
+
 func (s *Session) listPorts() []control.Port {
 	s.ports.mu.Lock()
 	defer s.ports.mu.Unlock()

@@ -22,7 +22,10 @@ type Session struct {
 	n       *Network
 	id      string
 	hidden  bool
-	gateway *egress.Session
+	service bool
+	// localhost names the cages with which this one shares its ports.
+	localhost string
+	gateway   *egress.Session
 	// opened is closed once the guest has answered the request to open the cage.
 	opened <-chan struct{}
 	ports  ports
@@ -51,7 +54,10 @@ func (n *Network) Open(ctx context.Context, p *plan.Plan, opened <-chan struct{}
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{n: n, id: p.ID, hidden: p.Hidden, gateway: gateway, opened: opened}
+	s := &Session{n: n, id: p.ID, hidden: p.Hidden, service: p.Service, gateway: gateway, opened: opened}
+	if !p.Hidden && !p.Policy.Offline {
+		s.localhost = p.Open.Workspace
+	}
 	s.updating = coalesce.New(s.updateCage)
 	s.told = s.cageNetwork()
 	p.Open.Network = s.told
@@ -79,7 +85,7 @@ func (s *Session) Close(connections int) {
 }
 
 func (s *Session) cageNetwork() wire.Network {
-	network := wire.Network{LocalPorts: s.gateway.LocalPorts(), PublicRoots: s.gateway.PassesUnread()}
+	network := wire.Network{LocalPorts: s.gateway.LocalPorts(), PublicRoots: s.gateway.PassesUnread(), Localhost: s.localhost}
 	for _, address := range s.gateway.Addresses() {
 		network.Routes = append(network.Routes, address.Addr().String())
 	}
@@ -110,6 +116,9 @@ func (s *Session) Serve(conn *rpc.Conn, request wire.ConnectRequest) {
 	attempt.Local = request.Local
 	s.gateway.Serve(conn, attempt)
 }
+
+// Bypass counts a connection out of the cage that the workstation answers itself.
+func (s *Session) Bypass() { s.gateway.NoteArrival() }
 
 // LookUp judges and answers one of the cage's SRV or TXT queries.
 func (s *Session) LookUp(ctx context.Context, request wire.LookUpRequest) wire.LookUpReply {

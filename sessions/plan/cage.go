@@ -1,9 +1,13 @@
 package plan
 
 import (
+	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"atelier/guest/spec"
+	"atelier/sessions/config"
 )
 
 // HasOwnCage is false for a second shell in another session's cage, and for the console.
@@ -15,7 +19,25 @@ func (p *Plan) UseNewCage() error {
 		p.Open.Cage.AllowTracing()
 	}
 	p.AddEnv("ATELIER_DENIALS=" + spec.DenialsFile)
+	p.announceLimits()
 	return p.Open.Cage.AddWritable(p.Config.Writable)
+}
+
+// announceLimits tells the user's limits to the runtimes that would look for a real cgroupfs.
+func (p *Plan) announceLimits() {
+	var java []string
+	if memory := p.Open.Cage.Limits.MemoryBytes; memory > 0 {
+		java = append(java, fmt.Sprint("-XX:MaxRAM=", memory))
+	}
+	if cpus := int(math.Ceil(p.Open.Cage.Limits.CPUs)); cpus > 0 {
+		java = append(java, fmt.Sprint("-XX:ActiveProcessorCount=", cpus))
+		for _, name := range []string{"GOMAXPROCS", "PYTHON_CPU_COUNT", "OMP_NUM_THREADS"} { // nproc obeys the last
+			p.AddEnv(fmt.Sprint(name, "=", cpus))
+		}
+	}
+	if java != nil {
+		p.AddEnv("JAVA_TOOL_OPTIONS=" + strings.Join(java, " "))
+	}
 }
 
 // UseCageOf runs the command in the cage of another session, with that session's environment.
@@ -34,4 +56,14 @@ func (p *Plan) UseNoCage() {
 	p.Name = "console"
 	p.Open.Console = true
 	p.AddEnv("HOME=/tmp", "USER=root", "LOGNAME=root", "PATH=/usr/sbin:/usr/bin", `PS1=root \w # `)
+}
+
+// Limits returns what the settings allow a cage.
+func Limits(settings config.Config) spec.Limits {
+	return spec.Limits{MemoryBytes: int64(settings.Limits.Memory), Processes: settings.Limits.Processes, CPUs: settings.Limits.CPUs}
+}
+
+// CanTake reports whether an extension is for this session. Packages need the standard toolbox.
+func (p *Plan) CanTake(more spec.Extension) bool {
+	return p.HasOwnCage() && (len(more.Layers) == 0 || !p.Open.Cage.OwnToolbox)
 }

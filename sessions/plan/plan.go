@@ -21,6 +21,8 @@ type Plan struct {
 	Request control.StartRequest
 	// Hidden marks a command that Atelier runs for itself, such as the setup command.
 	Hidden bool
+	// Service marks one of the project's services, which gets no secret.
+	Service bool
 	// Config holds the settings as they were when the start began.
 	Config config.Config
 	// Host is the user's machine, with the environment of the client that asked.
@@ -50,8 +52,7 @@ func New(project config.Project, id string, request control.StartRequest) (*Plan
 		Session: id, Workspace: review.Main, Cage: spec.Default(), Command: []string{"bash"},
 		Env: spec.Environment(), Terminal: request.Terminal,
 	}
-	limits := settings.Limits
-	p.Open.Cage.Limits = spec.Limits{MemoryBytes: int64(limits.Memory), Processes: limits.Processes, CPUs: limits.CPUs}
+	p.Open.Cage.Limits = Limits(settings)
 	if len(request.Command) > 0 {
 		p.Name = path.Base(request.Command[0])
 		p.Open.Command = request.Command

@@ -12,6 +12,9 @@ import (
 
 // BindSecrets finds the values of the secrets that the user's flags and settings name.
 func (p *Plan) BindSecrets(ctx context.Context) error {
+	if p.Service {
+		return nil
+	}
 	values := map[string]string{} // a secret's command runs once, however many hosts it is bound to
 	for _, binding := range slices.Concat(p.Request.Egress.Secrets, p.Config.Secrets) {
 		if _, known := values[binding.Name]; !known {

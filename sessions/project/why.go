@@ -63,22 +63,22 @@ func (p *Project) ScreenAt(_ context.Context, seq uint64) (string, error) {
 	return ScreenAt(p.config, seq, true)
 }
 
-// Accept writes the grant that Why offers into the project's file, and says what happens next.
-func (p *Project) Accept(_ context.Context, request control.AcceptRequest) (string, error) {
+// Accept writes the grant that Why offers into the project's file.
+func (p *Project) Accept(request control.AcceptRequest) (*control.Grant, error) {
 	why, err := Why(p.config, request.Seq)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if why.Grant == nil {
-		return "", fmt.Errorf("no safe setting would allow event %d; `atelier why %[1]d` names another way", request.Seq)
+		return nil, fmt.Errorf("no safe setting would allow event %d; `atelier why %[1]d` names another way", request.Seq)
 	}
 	var value any = why.Grant.Value
 	if number, err := strconv.Atoi(why.Grant.Value); err == nil {
 		value = number
 	}
 	if err := p.config.Grant(why.Grant.Key, value); err != nil {
-		return "", err
+		return nil, err
 	}
 	p.Record(event.Event{Kind: event.Operator, Action: "grant", By: request.By, Reason: why.Grant.Line, Evidence: []uint64{request.Seq}})
-	return "added " + why.Grant.Line + " to " + config.FileName + "; restart the session to get it", nil
+	return why.Grant, nil
 }

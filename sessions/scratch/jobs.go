@@ -89,6 +89,11 @@ func (w *Workstation) runJob(ctx context.Context, job toolbox.Job, network contr
 			return err
 		}
 	}
+	if len(job.Added) > 0 {
+		if err := toolbox.AddedPackages(w.Project).Write(job.Added); err != nil {
+			return err
+		}
+	}
 	if job.Writable != "" {
 		if err := w.Project.Grant("writable", job.Writable); err != nil {
 			return err

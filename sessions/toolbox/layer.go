@@ -27,6 +27,7 @@ const (
 	Agent     Kind = "agent"
 	Toolchain Kind = "toolchain"
 	Packages  Kind = "packages"
+	Added     Kind = "added" // packages too, on top of other layers
 	Image     Kind = "image"
 )
 
@@ -44,6 +45,8 @@ type Layer struct {
 	Folders []string `json:"folders,omitempty"`
 	Path    []string `json:"path,omitempty"`
 	Env     []string `json:"env,omitempty"`
+	// Data lists the folders in /var and /run that its packages expect to write.
+	Data []string `json:"data,omitempty"`
 	// Musl and NoBash describe an image.
 	Musl   bool `json:"musl,omitempty"`
 	NoBash bool `json:"no_bash,omitempty"`
@@ -79,10 +82,13 @@ type Builder struct {
 	Afresh bool
 }
 
+// key is all that decides a layer that is yet to be built.
+func (l Layer) key(inputs any) string { return fmt.Sprint(revision, l, inputs) }
+
 // ensure returns the layer that inputs decide. If it is missing, fill writes its disk.
 func (b Builder) ensure(ctx context.Context, layer Layer, inputs any, fill func(context.Context, *Layer, *disk) error) (Layer, error) {
 	what := strings.TrimSpace(layer.Name + " " + layer.Version)
-	dir, err := image.Folder(ctx, b.Cache, "layer", fmt.Sprint(revision, layer, inputs), b.Afresh, b.Progress, func(ctx context.Context, dir string) error {
+	dir, err := image.Folder(ctx, b.Cache, "layer", layer.key(inputs), b.Afresh, b.Progress, func(ctx context.Context, dir string) error {
 		layer.dir = dir
 		layer.ID += "." + strings.ToLower(rand.Text()[:12])
 		out, err := newDisk(layer.Disk())

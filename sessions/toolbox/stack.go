@@ -23,24 +23,23 @@ func (s Stack) Musl() bool { return len(s) > 0 && s[0].Musl }
 
 // Stack returns the layers that a project's settings call for.
 func (b Builder) Stack(ctx context.Context, project config.Project, settings config.Config) (stack Stack, err error) {
-	var base Layer
 	switch {
 	case settings.Image != "" && len(settings.Packages) > 0:
 		return nil, errors.New("packages adds to the standard toolbox, which image replaces; put the packages in the image, or leave out one of the two")
 	case settings.Image != "":
-		var reference string
-		reference, err = locate(project, settings)
-		if err == nil {
-			base, err = b.Image(ctx, reference)
+		reference, err := locate(project, settings)
+		if err != nil {
+			return nil, err
 		}
-	case len(settings.Packages) > 0:
-		base, err = b.Packages(ctx, settings.Packages)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if base.ID != "" {
+		base, err := b.Image(ctx, reference)
+		if err != nil {
+			return nil, err
+		}
 		stack = Stack{base}
+	default:
+		if stack, err = b.PackageLayers(ctx, project, settings); err != nil {
+			return nil, err
+		}
 	}
 	for i, wanted := range settings.Toolchains {
 		if slices.ContainsFunc(settings.Toolchains[i+1:], func(later string) bool { return nameOf(later) == nameOf(wanted) }) {
@@ -95,10 +94,10 @@ func locate(project config.Project, settings config.Config) (string, error) {
 
 // Equip gives a cage the layers, and returns the variables that make programs find them.
 func (s Stack) Equip(cage *spec.Cage) (env []string) {
-	own, rest, _ := strings.Cut(spec.SearchPath, ":")
+	own, rest, _ := strings.Cut(spec.SearchPath, spec.StandIns)
 	var path []string
+	*cage, _ = cage.With(s.Extension()) // only a writable folder can be refused
 	for _, layer := range s {
-		cage.Layers = slices.Insert(cage.Layers, 0, layer.ID)
 		path = slices.Concat(layer.Path, path)
 		cage.OwnToolbox = cage.OwnToolbox || layer.Kind == Image
 		for _, folder := range layer.Folders {
@@ -107,10 +106,11 @@ func (s Stack) Equip(cage *spec.Cage) (env []string) {
 		env = append(env, layer.Env...)
 		if layer.NoBash {
 			env = append(env, "SHELL=/bin/sh")
+			cage.Files = slices.DeleteFunc(cage.Files, func(file spec.File) bool { return spec.Within(file.Path, spec.StandIns) })
 		}
 	}
 	if len(path) > 0 {
-		env = append(env, "PATH="+own+":"+strings.Join(path, ":")+":"+rest)
+		env = append(env, "PATH="+own+spec.StandIns+":"+strings.Join(path, ":")+rest)
 	}
 	return env
 }

@@ -21,8 +21,9 @@ const (
 const receiveProbe = `cat >/tmp/probe-$$ && chmod +x /tmp/probe-$$ && exec /tmp/probe-$$ "$@"`
 
 // runProbe runs the probe in a cage of its own. When it returns, the cage's events are in the journal.
-func (t *Trial) runProbe(ctx context.Context, program []byte, arguments []string, stdout io.Writer) error {
+func (t *Trial) runProbe(ctx context.Context, program []byte, workspace control.WorkspaceChoice, arguments []string, stdout io.Writer) error {
 	request := t.request
+	request.Workspace = workspace
 	request.Command = append([]string{"sh", "-c", receiveProbe, "probe"}, arguments...)
 	session, stream, err := control.Run.Open(ctx, t.Client, request)
 	if err != nil {

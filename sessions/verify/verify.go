@@ -139,7 +139,7 @@ func (t *Trial) prepare(request control.StartRequest) error {
 // probe returns an outcome for each attempt. Those that it did not get to have the reason.
 func (t *Trial) probe(ctx context.Context, program []byte, attempts []string) map[string]spec.Outcome {
 	var output bytes.Buffer
-	err := t.runProbe(ctx, program, attempts, &output)
+	err := t.runProbe(ctx, program, control.WorkspaceChoice{}, attempts, &output)
 	outcomes, lines := map[string]spec.Outcome{}, json.NewDecoder(&output)
 	for _, tried := range attempts {
 		var outcome spec.Outcome
@@ -155,7 +155,8 @@ func (t *Trial) probe(ctx context.Context, program []byte, attempts []string) ma
 func (t *Trial) startSibling(ctx context.Context, program []byte) error {
 	ready, output := io.Pipe()
 	defer ready.Close()
-	go func() { output.CloseWithError(t.runProbe(ctx, program, []string{"sibling"}, output)) }()
+	elsewhere := control.WorkspaceChoice{Fresh: true} // a workspace's own sessions share their localhost
+	go func() { output.CloseWithError(t.runProbe(ctx, program, elsewhere, []string{"sibling"}, output)) }()
 	_, err := io.ReadFull(ready, make([]byte, len("ready\n")))
 	return err
 }

@@ -100,7 +100,7 @@ func buildToolbox(ctx context.Context, arch, dir string, progress Progress) erro
 		if InToolbox(file.Name) {
 			return true, nil
 		}
-		keep := within(file.Name, "/etc", "/var/lib/dpkg", "/var/cache/debconf", "/bin", "/sbin", "/lib", "/lib64")
+		keep := InPackageState(file.Name)
 		file.Name = PackageState + file.Name
 		return keep, nil
 	})
@@ -109,6 +109,11 @@ func buildToolbox(ctx context.Context, arch, dir string, progress Progress) erro
 // PackageState is the folder of the toolbox disk that no cage sees. Laid over the rest, it makes
 // a root in which dpkg can install more.
 const PackageState = "/dpkg"
+
+// InPackageState reports whether a file of a Debian root belongs in PackageState, unless it is InToolbox.
+func InPackageState(name string) bool {
+	return within(name, "/etc", "/var/lib/dpkg", "/var/cache/debconf", "/bin", "/sbin", "/lib", "/lib64")
+}
 
 // InToolbox reports whether cages are to see a file of a Debian root.
 func InToolbox(name string) bool {

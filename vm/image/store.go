@@ -23,6 +23,11 @@ func Folder(ctx context.Context, cache, name string, inputs any, afresh bool, pr
 	return e.dir, e.ensure(ctx, progress)
 }
 
+// HasFolder reports whether Folder would have nothing to build.
+func HasFolder(cache, name string, inputs any) bool {
+	return entry{dir: entryPath(cache, name, inputs)}.exists()
+}
+
 // Stored describes one folder of the cache.
 type Stored struct {
 	Dir string

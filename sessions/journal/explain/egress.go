@@ -94,7 +94,7 @@ func egressFix(e event.Event) string {
 		}
 		return changedMind(e) + fix
 	case notAddress == nil:
-		return fmt.Sprintf("Connect by name. To reach a service on the host, start the session with --host-port %d.", address.Port())
+		return fmt.Sprintf("Connect by name. To reach a service on the host, run atelier allow --host-port %d, and connect to localhost.", address.Port())
 	case remedy.Rule == "":
 		return ""
 	}

@@ -79,6 +79,9 @@ func (x *explanation) denial(e event.Event) {
 		x.add("Tried", attempt, outcome)
 	}
 	x.process(e)
+	if e.Errno == "" && e.Layer == event.Capability {
+		x.add("Answer", e.Reason) // the host's own, to a stand-in
+	}
 	x.reasons(r, e)
 }
 

@@ -15,7 +15,11 @@ import (
 const grantLabel = "Or allow"
 
 func (x *explanation) offerGrant() {
-	x.add(grantLabel, "In atelier.toml: "+x.Grant.Line, "The session must restart to get it.")
+	effect := "Running sessions get it at once."
+	if x.Grant.Key == "registries" {
+		effect = "The session must restart to get it."
+	}
+	x.add(grantLabel, "In atelier.toml: "+x.Grant.Line, effect)
 }
 
 // WithoutGrant is an explanation for someone who cannot change the project's settings.

@@ -1,0 +1,231 @@
+// Package sudo answers a cage's stand-ins for sudo, apt and docker (spec.StandIns). It runs nothing
+// that they send: a request for Debian packages becomes a question to the user, and the rest is refused.
+package sudo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"atelier/guest/rpc"
+	"atelier/guest/spec"
+	"atelier/guest/wire"
+	"atelier/sessions/control"
+	"atelier/sessions/escape"
+	"atelier/sessions/event"
+	"atelier/sessions/toolbox"
+)
+
+const (
+	// askTime is how long a question waits.
+	askTime = 10 * time.Minute
+	// programTime is how long a stand-in may take to send its command, or to read a line.
+	programTime         = 20 * time.Second
+	maxSessionQuestions = 4
+)
+
+// Workstation is what the stand-ins need of their workstation.
+type Workstation struct {
+	Record   func(event.Event)
+	Changed  func()
+	Attended func() bool
+	// NewID numbers a question among all the workstation's.
+	NewID func() uint64
+	// Lacking returns those of the packages that the project does not have, or why it can take none.
+	Lacking func(names []string) ([]string, error)
+	// Add returns once the running cages have the packages. It goes on though the program has gone.
+	Add func(request control.PackagesRequest, progress func(string)) error
+}
+
+// Server answers the stand-ins of one VM.
+type Server struct {
+	w Workstation
+
+	mu        sync.Mutex
+	questions []*question
+}
+
+type question struct {
+	control.Question
+	answered chan control.AnswerRequest
+}
+
+// New returns a server with no question waiting.
+func New(w Workstation) *Server { return &Server{w: w} }
+
+// Serve answers one stand-in. It gives up a question when ctx ends. flags are those of the session.
+func (s *Server) Serve(ctx context.Context, conn *rpc.Conn, from wire.ConnectRequest, flags control.EgressOptions) {
+	defer conn.Close()
+	_ = conn.SetReadDeadline(time.Now().Add(programTime))
+	command, err := readCommand(conn)
+	if len(command) == 0 {
+		return
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		_, _ = io.CopyN(io.Discard, conn, maxBytes) // a stand-in sends nothing more, so this waits for its end
+		cancel()
+	}()
+	send := func(verb, text string) {
+		_ = conn.SetWriteDeadline(time.Now().Add(programTime))
+		_, _ = fmt.Fprintln(conn, verb, escape.Line(text)) // the program may have gone
+	}
+	say := func(text string) {
+		for line := range strings.Lines(text) {
+			send("say", "atelier: "+strings.TrimSpace(line))
+		}
+	}
+	defer conn.CloseWrite() //nolint:errcheck // as above
+
+	attempt := attemptBy(from, command)
+	names, onlyApt := packagesOf(command)
+	switch {
+	case command[0] == "docker":
+		attempt.Call, err = "docker", errors.New("this cage has no container engine")
+	case (err != nil || !onlyApt) && isApt(command[0]):
+		send("real", "")
+		return
+	case err != nil || !onlyApt:
+		attempt.Call, err = "sudo", errors.New("a cage has no root. `sudo apt install NAME` is the one exception: it asks the user")
+	case len(names) > 0:
+		attempt.Call, attempt.Target = "install", escape.Clip(strings.Join(names, " "), 512)
+		err = s.install(ctx, attempt, names, flags, say)
+	}
+	if err == nil {
+		send("exit", "0")
+		return
+	}
+	attempt.Reason = escape.Clip(err.Error(), 512)
+	if attempt.Target == "" {
+		attempt.Target = escape.Clip(strings.Join(command[1:], " "), 512)
+	}
+	s.w.Record(attempt)
+	say(err.Error() + "\n" + spec.DenialsFile + " explains")
+	send("exit", "1")
+}
+
+func attemptBy(from wire.ConnectRequest, command []string) event.Event {
+	e := event.Event{Kind: event.Denial, Session: from.Session, Layer: event.Capability, Exe: spec.StandIns + "/" + escape.Clip(command[0], 16), PID: from.Process.PID}
+	for _, word := range command[:min(len(command), 32)] {
+		e.Command = append(e.Command, escape.Clip(word, 256))
+	}
+	return e
+}
+
+func (s *Server) install(ctx context.Context, attempt event.Event, names []string, flags control.EgressOptions, say func(string)) error {
+	wanted, err := toolbox.PackageNames(names)
+	if err != nil {
+		return err
+	}
+	lacking, err := s.w.Lacking(wanted)
+	if err != nil {
+		return err
+	}
+	if len(lacking) == 0 {
+		say("the project has this already: " + strings.Join(wanted, " "))
+		return nil
+	}
+	by, err := s.ask(ctx, attempt, lacking, say)
+	if err != nil {
+		return fmt.Errorf("%w; on the host, `atelier add %s` installs it", err, strings.Join(lacking, " "))
+	}
+	if err := s.w.Add(control.PackagesRequest{Names: lacking, Session: attempt.Session, Egress: flags, By: by}, say); err != nil {
+		return err
+	}
+	say("installed: " + strings.Join(wanted, " "))
+	return nil
+}
+
+// ask returns who said yes.
+func (s *Server) ask(ctx context.Context, attempt event.Event, names []string, say func(string)) (by string, _ error) {
+	if !s.w.Attended() {
+		return "", errors.New("nobody is attached to be asked")
+	}
+	q := &question{control.Question{ID: s.w.NewID(), Attempt: attempt, Packages: names, Expires: time.Now().Add(askTime)}, make(chan control.AnswerRequest, 1)}
+	if err := s.list(q); err != nil {
+		return "", err
+	}
+	defer s.take(q.ID)
+	s.w.Record(event.Event{Kind: event.Session, Session: attempt.Session, Action: "ask", Reason: "to add " + strings.Join(names, " ")})
+	say("asking the user to add " + strings.Join(names, " "))
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for s.w.Attended() && time.Now().Before(q.Expires) {
+		select {
+		case answer := <-q.answered:
+			if answer.Decision == control.No {
+				return "", errors.New("the user said no, so carry on without it")
+			}
+			return answer.By, nil
+		case <-ctx.Done():
+			return "", errors.New("the program gave up before the user answered")
+		case <-tick.C:
+		}
+	}
+	return "", errors.New("the user did not answer")
+}
+
+func (s *Server) list(q *question) error {
+	defer s.w.Changed()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	waiting := 0
+	for _, other := range s.questions {
+		if other.Attempt.Session == q.Attempt.Session {
+			waiting++
+		}
+	}
+	if waiting >= maxSessionQuestions {
+		return fmt.Errorf("%d questions about packages are waiting already", waiting)
+	}
+	s.questions = append(s.questions, q)
+	return nil
+}
+
+// take returns a question that was waiting until now, or nil.
+func (s *Server) take(id uint64) *question {
+	defer s.w.Changed()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := slices.IndexFunc(s.questions, func(q *question) bool { return q.ID == id })
+	if at < 0 {
+		return nil
+	}
+	q := s.questions[at]
+	s.questions = slices.Delete(s.questions, at, at+1)
+	return q
+}
+
+// Questions lists what is waiting, oldest first.
+func (s *Server) Questions() (questions []control.Question) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, q := range s.questions {
+		questions = append(questions, q.Question)
+	}
+	return questions
+}
+
+// Answer reports whether the answer was for one of these questions. Packages are added for good,
+// so it takes only Always for a yes.
+func (s *Server) Answer(answer control.AnswerRequest) (mine bool, _ error) {
+	if !slices.ContainsFunc(s.Questions(), func(q control.Question) bool { return q.ID == answer.ID }) {
+		return false, nil
+	}
+	if answer.Decision != control.Always && answer.Decision != control.No {
+		return true, errors.New("a package is added to the project for good, so the answer is always or no")
+	}
+	q := s.take(answer.ID)
+	if q == nil {
+		return true, errors.New("that request is no longer waiting")
+	}
+	q.answered <- answer
+	return true, nil
+}
