@@ -135,7 +135,7 @@ func grantsWork(p *project) {
 			p.Fatalf("%s: got %+v", test.script, denials)
 		}
 		seq := fmt.Sprint(denials[0].Seq)
-		p.contains(p.must("why", seq), test.line, "must restart")
+		p.contains(p.must("why", seq), test.line, "get it at once")
 		decisions := p.eventsOf(event.Operator, func() { p.must("why", seq, "--accept") })
 		if len(decisions) != 1 || decisions[0].By == "" || decisions[0].Reason != test.line {
 			p.Errorf("recorded %+v", decisions)

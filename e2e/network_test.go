@@ -38,7 +38,7 @@ func TestNetwork(t *testing.T) {
 	shared := newProject(t)
 	shared.buildNetclient()
 	shared.furnishRegistryClients()
-	for _, tests := range [][]networkTest{streamTests, ruleTests, secretTests, registryTests, mappingTests, portTests} {
+	for _, tests := range [][]networkTest{streamTests, ruleTests, secretTests, registryTests, mappingTests, portTests, localhostTests} {
 		for _, test := range tests {
 			t.Run(test.name, func(t *testing.T) { test.run(newNetwork(shared.in(t))) })
 		}

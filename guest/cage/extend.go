@@ -27,6 +27,12 @@ func (c *Cage) Extend(more spec.Extension) error {
 	if err != nil {
 		return err
 	}
+	added := next.Mounts[len(old.Mounts):]
+	for _, mount := range added {
+		if slices.ContainsFunc(old.Mounts, func(had spec.Mount) bool { return spec.Within(had.Path, mount.Path) }) {
+			return fmt.Errorf("%s would hide a folder that the cage has", mount.Path)
+		}
+	}
 	if next.Limits != old.Limits {
 		if err := c.setLimits(next.Limits); err != nil {
 			return err
@@ -40,7 +46,7 @@ func (c *Cage) Extend(more spec.Extension) error {
 			return err
 		}
 	}
-	if err := c.attachMounts(next.Mounts[len(old.Mounts):], c.takeReserve); err != nil {
+	if err := c.attachMounts(added, c.takeReserve); err != nil {
 		return err
 	}
 	c.current.Store(&next)

@@ -112,7 +112,7 @@ func TestTheWordsSayWhatToDo(t *testing.T) {
 		"create /opt/tool/x":               write,
 		"touch 'a b'":                      write,
 		"← make install":                   write,
-		"must restart":                     write,
+		"get it at once":                     write,
 		"Docker does not run in a cage":    denial(event.Decoy, "connect", "", "/run/docker.sock", "EACCES"),
 		"--host-port":                      denial(event.Decoy, "connect", "", "/run/docker.sock", "EACCES"),
 		"Routine.":                         denial(event.Seccomp, "io_uring_setup", "", "", "EPERM"),
