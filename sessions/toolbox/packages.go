@@ -35,8 +35,8 @@ apt="/usr/bin/apt-get -qq -o Dir::Etc=$HOME/apt -o Dir::State=$HOME -o Dir::Stat
 $apt update --error-on=any >&2
 $apt install -y --download-only --no-install-recommends --no-remove --no-upgrade %s >&2`
 
-	// install prints the files that the packages ship in /etc, which are public, unlike the keys that their
-	// scripts may make there. It also prints the folders that they expect in /var and /run.
+	// install prints the files that the packages ship in /etc, or copy there with ucf. Those are public, unlike
+	// the keys that their scripts may make there. It also prints the folders that they expect in /var and /run.
 	install = `cd /data/root; mount --bind /data/workspaces/*/home/debs debs
 printf '#!/bin/sh\nexit 101\n' >usr/sbin/policy-rc.d; chmod +x usr/sbin/policy-rc.d
 for n in 1 2 3 4 5 6 7 8; do mkdir -p usr/share/man/man$n; done # Java and PostgreSQL put links there
@@ -45,6 +45,7 @@ chroot . sh -ec 'set -- /debs/*.deb; [ -e "$1" ] || exit 0
   dpkg --force-unsafe-io --force-depends --path-exclude="/usr/share/doc/*" --path-exclude="/usr/share/man/*" --unpack "$@"; dpkg --configure -a' >&2
 rm usr/sbin/policy-rc.d
 cat /data/added/var/lib/dpkg/info/*.list 2>/dev/null | chroot . sed -n '\:^/etc/ssl/private:d; \:^/etc/:p'
+chroot . sed -n 's:^[0-9a-f]* */etc/:/etc/:p' /var/lib/ucf/hashfile 2>/dev/null || true
 cd /data/added; for folder in run/*/ var/*/*/; do echo "/${folder%/}"; done
 cat usr/lib/tmpfiles.d/* usr/lib/systemd/system/*.service 2>/dev/null |
   chroot /data/root sed -nE 's:^[dD] +(/var)?(/run/[^ /]+).*:\2:p; s:^RuntimeDirectory=([^ /]+).*:/run/\1:p'`
