@@ -74,6 +74,11 @@ func decode(path, text string, settings any) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	for _, key := range keys {
+		if variables, ok := key.value.Interface().(Variables); ok {
+			if name, err := variables.check(); err != nil {
+				return fmt.Errorf("%s:%d: %s %w", path, lineOf(text, key.name, name), key.name, err)
+			}
+		}
 		if err := key.check(); err != nil {
 			return fmt.Errorf("%s:%d: %s %w", path, lineOf(text, key.name, ""), key.name, err)
 		}

@@ -50,6 +50,8 @@ func (k key) shape() string {
 		return "a number"
 	case Services:
 		return `a table of commands, such as [services] and below it db = "redis-server"`
+	case Variables:
+		return `a table, such as { NAME = "value" }`
 	case []uint16:
 		return "a list of ports, such as [5432]"
 	default:

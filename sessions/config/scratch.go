@@ -12,6 +12,9 @@ func (p Project) EmptyScratch(root, state string) Project {
 	return Project{Dirs: p.Dirs, Root: root, State: state, realRoot: p.Root}
 }
 
+// IsScratch reports whether the project is one of Atelier's own making.
+func (p Project) IsScratch() bool { return p.realRoot != "" }
+
 // Scratch returns a scratch project in two other folders that has p's settings, trust and rules, and none
 // of its files or history. Projects does not list it.
 func (p Project) Scratch(root, state string) (Project, error) {

@@ -34,6 +34,8 @@ type Shared struct {
 	Setup string `toml:"setup"`
 	// Services holds, by name, the shell commands that run while a workspace has a session.
 	Services Services `toml:"services"`
+	// Env holds plain variables for every cage.
+	Env Variables `toml:"env"`
 }
 
 // Limits bounds one cage.

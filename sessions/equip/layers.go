@@ -32,7 +32,9 @@ func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) e
 	}
 	builder := NewBuilder(e.w.Config, p.Config.Settings, p.Request.Egress, e.w.Scratch(p.Request.Egress), p.Progress)
 	stack, err := builder.Stack(ctx, e.w.Config, p.Config)
-	if err != nil && len(offer.Toolchains)+len(offer.Packages) > 0 {
+	if err != nil && offer.Image != "" {
+		return fmt.Errorf("%w\n`atelier toolchains --no-devcontainer` goes without the image that was offered", err)
+	} else if err != nil && len(offer.Toolchains)+len(offer.Packages) > 0 {
 		return fmt.Errorf("%w\n`atelier toolchains --no` goes without the toolchains that were offered", err)
 	} else if err != nil {
 		return err
@@ -48,6 +50,10 @@ func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) e
 		return err
 	}
 	p.AddEnv(stack.Equip(&p.Open.Cage)...)
+	if err := p.AddLastingEnv(offer.Env, func(name string) bool { return agent != nil && agent.preset.Reserves(name) }); err != nil {
+		return err
+	}
+	e.addRegion(p, stack)
 	if len(stack) > 0 && stack[0].NoBash && len(p.Request.Command) == 0 {
 		p.Open.Command = []string{"sh"}
 	}

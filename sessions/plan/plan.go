@@ -39,6 +39,10 @@ type Plan struct {
 	Open wire.OpenRequest
 	// Notes are shown to whoever started the session.
 	Notes []string
+
+	// lasting holds the variables that came from the settings or an offer.
+	lasting []string
+	secrets secretValues
 }
 
 // New reads the settings, and returns a plan for the default cage.
@@ -73,6 +77,7 @@ func (p *Plan) AddNotes(notes ...string) { p.Notes = append(p.Notes, notes...) }
 
 // FinishEnv lets the user's --env outrank everything else, and leaves one pair for each name.
 func (p *Plan) FinishEnv() {
+	p.noteOutranked()
 	var kept []string
 	seen := map[string]bool{}
 	for _, pair := range slices.Backward(slices.Concat(p.Open.Env, p.Request.Env)) {

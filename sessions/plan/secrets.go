@@ -36,13 +36,45 @@ func (p *Plan) BindSecrets(ctx context.Context) error {
 // NewSecret is egress.NewSecret, but refuses a value that the request would carry into the VM.
 func (p *Plan) NewSecret(binding rule.Binding, value string) (egress.Secret, error) {
 	secret, err := egress.NewSecret(binding, value)
-	holdsValue := func(text string) bool { return strings.Contains(text, strings.TrimSpace(value)) }
-	switch {
-	case err != nil:
-	case slices.ContainsFunc(p.Request.Command, holdsValue):
-		err = fmt.Errorf("the command holds the real value of secret %s; put $%[1]s in single quotes, as in sh -c '…', so that the cage expands it", binding.Name)
-	case slices.ContainsFunc(p.Request.Env, holdsValue):
-		err = fmt.Errorf("--env would give the cage the real value of secret %s; leave it out, and $%[1]s holds a placeholder", binding.Name)
+	if err != nil {
+		return secret, err
 	}
-	return secret, err
+	value = strings.TrimSpace(value)
+	p.secrets = append(p.secrets, secretValue{binding.Name, func(text string) bool { return strings.Contains(text, value) }})
+	return secret, p.checkRequest()
+}
+
+// ShareSecretsOf takes the place of BindSecrets for a command in another session's cage. It binds
+// nothing, and refuses a request that would carry a value of that session's into the VM.
+func (p *Plan) ShareSecretsOf(owner *Plan) error {
+	p.secrets = owner.secrets
+	return p.checkRequest()
+}
+
+func (p *Plan) checkRequest() error {
+	if name := p.secrets.heldBy(p.Request.Command...); name != "" {
+		return fmt.Errorf("the command holds the real value of secret %s; put $%[1]s in single quotes, as in sh -c '…', so that the cage expands it", name)
+	}
+	if name := p.secrets.heldBy(p.Request.Env...); name != "" {
+		return fmt.Errorf("--env would give the cage the real value of secret %s; leave it out, and $%[1]s holds a placeholder", name)
+	}
+	return nil
+}
+
+// secretValue recognises a secret. It is a function so that no formatting of a Plan can show the value.
+type secretValue struct {
+	name string
+	isIn func(text string) bool
+}
+
+type secretValues []secretValue
+
+// heldBy names a secret whose value is in one of the texts, or returns "".
+func (s secretValues) heldBy(texts ...string) string {
+	for _, secret := range s {
+		if slices.ContainsFunc(texts, secret.isIn) {
+			return secret.name
+		}
+	}
+	return ""
 }

@@ -1,0 +1,4 @@
+package config
+
+// systemLocale is empty: on Linux a program with no variables has the C locale.
+func systemLocale() string { return "" }
