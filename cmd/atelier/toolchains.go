@@ -15,7 +15,7 @@ import (
 	"atelier/sessions/toolbox"
 )
 
-type toolchainsFlags struct{ yes, no, json bool }
+type toolchainsFlags struct{ yes, no, noDevcontainer, json bool }
 
 func toolchainsCommand() *cobra.Command {
 	var flags toolchainsFlags
@@ -27,19 +27,25 @@ func toolchainsCommand() *cobra.Command {
 	}
 	command.Flags().BoolVarP(&flags.yes, "yes", "y", false, "take it without asking")
 	command.Flags().BoolVar(&flags.no, "no", false, "turn it down, and take back an earlier yes")
+	command.Flags().BoolVar(&flags.noDevcontainer, "no-devcontainer", false, "take only what the project's other files call for, and nothing of its devcontainer.json")
 	command.Flags().BoolVar(&flags.json, "json", false, "only print it, as a JSON object")
 	command.MarkFlagsMutuallyExclusive("yes", "no", "json")
+	command.MarkFlagsMutuallyExclusive("no-devcontainer", "no", "json")
 	return command
 }
 
 func (f *toolchainsFlags) run(ctx context.Context, project config.Project, _ []string) error {
-	offer := toolbox.Detect(project.Root)
+	offer := toolbox.OfferFor(project)
 	switch {
 	case f.json:
 		return printJSON(offer)
 	case f.no:
 		_, err := callProject(ctx, project, control.WithdrawOffer, config.UserName())
 		return err
+	case offer.IsEmpty() && len(offer.NotTaken)+len(offer.Ports) > 0:
+		showOffer(offer)
+		say("there is nothing to take; `atelier init` shows how to name an image or toolchains yourself")
+		return nil
 	case offer.IsEmpty():
 		say("no Go, Node, Python, Rust or Java project is here; `atelier init` shows how to name toolchains yourself")
 		return nil
@@ -47,6 +53,14 @@ func (f *toolchainsFlags) run(ctx context.Context, project config.Project, _ []s
 	settings, _ := project.Load() // a session's start reports a file that cannot be read
 	if toolbox.IsConfigured(settings.Project) {
 		return errors.New(config.FileName + " sets image, toolchains or setup, so edit it there")
+	}
+	if f.noDevcontainer {
+		rest := toolbox.Detect(project.Root)
+		showOffer(rest)
+		if err := answerOffer(ctx, project, rest, true); err != nil {
+			return err
+		}
+		return answerOffer(ctx, project, offer, false) // so that it is not offered again
 	}
 	showOffer(offer)
 	if f.yes {

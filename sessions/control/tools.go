@@ -31,6 +31,9 @@ type Offer struct {
 	Packages   []string `json:"packages,omitempty"`
 	Registries []string `json:"registries,omitempty"`
 	Setup      string   `json:"setup,omitempty"`
+	Image      string   `json:"image,omitempty"`
+	// Env holds NAME=VALUE pairs. A value may refer to a variable of the cage, as ${containerEnv:NAME}.
+	Env []string `json:"env,omitempty"`
 
 	Downloads []Download `json:"downloads,omitempty"`
 	// Dependencies is a digest of the lock files. Setup runs again when it changes.
@@ -39,6 +42,16 @@ type Offer struct {
 	Again bool `json:"again,omitempty"`
 	// Files are those that it was read from.
 	Files []string `json:"files,omitempty"`
+	// Ports are those that a devcontainer.json would forward. Taking the offer publishes none.
+	Ports []string `json:"ports,omitempty"`
+	// NotTaken is what that file asks for and does not get.
+	NotTaken []Omission `json:"not_taken,omitempty"`
+}
+
+// Omission is a part of a project's file that an Offer leaves out. Escape its texts for display.
+type Omission struct {
+	What string `json:"what"`
+	Why  string `json:"why"`
 }
 
 // Download is what a dependency fetches from outside its registry.
@@ -51,8 +64,11 @@ type Download struct {
 
 // IsEmpty reports whether there is nothing to offer.
 func (o Offer) IsEmpty() bool {
-	return o.Setup == "" && len(o.Toolchains)+len(o.Packages)+len(o.Registries) == 0
+	return o.Setup == "" && o.Image == "" && len(o.Env)+len(o.Toolchains)+len(o.Packages)+len(o.Registries) == 0
 }
+
+// NotTaken labels the row of an Omission.
+const NotTaken = "Not taken"
 
 // Rows spells the offer out as labels and values.
 func (o Offer) Rows() (rows [][]string) {
@@ -70,6 +86,7 @@ func (o Offer) Rows() (rows [][]string) {
 	if o.Again {
 		add("Changed", "the dependencies", "since you took this offer")
 	}
+	add("Image", o.Image, "in place of the standard toolbox")
 	add("Toolchains", strings.Join(o.Toolchains, ", "), "downloaded once, for all projects")
 	add("Packages", strings.Join(o.Packages, ", "), "from Debian")
 	add("Registries", strings.Join(o.Registries, ", "), "read-only, at the hosts that your own tools use")
@@ -79,7 +96,14 @@ func (o Offer) Rows() (rows [][]string) {
 			add("Allow", rule, "")
 		}
 	}
+	for _, pair := range o.Env {
+		add("Variable", pair, "")
+	}
 	add("Install", o.Setup, "once in each workspace, in a cage")
+	add("Ports", strings.Join(o.Ports, ", "), "not published until you ask")
+	for _, omission := range o.NotTaken {
+		add(NotTaken, omission.What, omission.Why)
+	}
 	return rows
 }
 

@@ -28,7 +28,15 @@ func IsConfigured(project config.Shared) bool {
 func sameTerms(a, b control.Offer) bool {
 	sameDownloads := slices.EqualFunc(a.Downloads, b.Downloads, func(a, b control.Download) bool { return slices.Equal(a.Rules, b.Rules) })
 	sameTools := slices.Equal(a.Toolchains, b.Toolchains) && slices.Equal(a.Packages, b.Packages)
-	return sameDownloads && sameTools && slices.Equal(a.Registries, b.Registries) && a.Setup == b.Setup
+	return sameDownloads && sameTools && slices.Equal(a.Registries, b.Registries) && a.Setup == b.Setup && a.Image == b.Image && slices.Equal(a.Env, b.Env)
+}
+
+// OfferFor returns all that a project's files call for, its devcontainer.json among them.
+func OfferFor(project config.Project) control.Offer {
+	offer := Detect(project.Root)
+	settings, _ := project.Load() // a session's start reports a file that cannot be read
+	addDevcontainer(&offer, project, settings.Settings)
+	return offer
 }
 
 // PendingOffer returns what the project's files call for, unless that has been answered.
@@ -37,7 +45,7 @@ func PendingOffer(project config.Project) (*control.Offer, error) {
 	if err != nil || IsConfigured(loaded.Project) {
 		return nil, err
 	}
-	offer := Detect(project.Root)
+	offer := OfferFor(project)
 	known, err := answersOf(project).Read()
 	if err != nil || offer.IsEmpty() {
 		return nil, err
@@ -63,7 +71,7 @@ func Answer(project config.Project, answer control.OfferAnswer) error {
 
 // Withdraw forgets the offer that was accepted.
 func Withdraw(project config.Project) error {
-	return answersOf(project).Write(answers{Seen: Detect(project.Root)})
+	return answersOf(project).Write(answers{Seen: OfferFor(project)})
 }
 
 // AddAccepted adds the offer that the user took to their settings. It returns the offer, for the parts that are no setting.
@@ -74,7 +82,11 @@ func AddAccepted(project config.Project, settings *config.Config) (control.Offer
 	}
 	taken := known.Taken
 	if settings.Image != "" {
+		taken.Image = ""
 		taken.Packages = nil // they add to the standard toolbox, which the user's image replaces
+	} else {
+		// It is the project that names it, so it has the limits of a project's file.
+		settings.Image, settings.Project.Image = taken.Image, taken.Image
 	}
 	settings.Toolchains = slices.Concat(settings.Toolchains, taken.Toolchains)
 	settings.Packages = slices.Concat(settings.Packages, taken.Packages)
