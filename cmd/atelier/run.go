@@ -6,14 +6,23 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"atelier/sessions/control"
 	"atelier/tui/inline"
 )
 
 type runFlags struct {
-	session     sessionFlags
-	tty, detach bool
+	session sessionFlags
+	streams streamFlags
+}
+
+// streamFlags say what a command's input and output are tied to.
+type streamFlags struct{ tty, detach bool }
+
+func (f *streamFlags) addTo(set *pflag.FlagSet) {
+	set.BoolVarP(&f.tty, "tty", "t", false, "give the command a terminal")
+	set.BoolVarP(&f.detach, "detach", "d", false, "leave it running, and print its session's id")
 }
 
 func runCommand() *cobra.Command {
@@ -29,8 +38,7 @@ func runCommand() *cobra.Command {
 	}
 	set := command.Flags()
 	set.SetInterspersed(false)
-	set.BoolVarP(&flags.tty, "tty", "t", false, "give the command a terminal")
-	set.BoolVarP(&flags.detach, "detach", "d", false, "leave it running, and print its session's id")
+	flags.streams.addTo(set)
 	flags.session.addTo(set)
 	return command
 }
@@ -55,14 +63,14 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	err = f.start(ctx, f.session.machine.client(project), request)
+	err = f.streams.start(ctx, f.session.machine.client(project), request)
 	if code, ended := errors.AsType[exitCode](err); ended && code != 0 && code != endedBy(os.Interrupt) && !interactive {
 		mentionPendingOffer(project)
 	}
 	return err
 }
 
-func (f *runFlags) start(ctx context.Context, client control.Client, request control.StartRequest) error {
+func (f *streamFlags) start(ctx context.Context, client control.Client, request control.StartRequest) error {
 	switch {
 	case f.detach:
 		if f.tty {
