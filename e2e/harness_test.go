@@ -197,13 +197,14 @@ func (p *project) settings(content string) {
 }
 
 // environ leaves out the host's proxy, so that nothing a test sends can leave loopback.
+// It also fixes the locale and the time zone, which a cage would follow.
 func (p *project) environ() (environ []string) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(strings.ToUpper(variable), "="); !strings.HasSuffix(name, "_PROXY") {
 			environ = append(environ, variable)
 		}
 	}
-	return append(append(environ, "ATELIER_HOME="+p.home), p.env...)
+	return append(append(environ, "ATELIER_HOME="+p.home, "LC_ALL=C.UTF-8", "TZ=UTC"), p.env...)
 }
 
 // command prepares `atelier args...` in the project folder.

@@ -31,7 +31,7 @@ var errKilled = errors.New("the session was killed")
 
 // sessionKind says who a session is for.
 type sessionKind struct {
-	// parent is set for a command that Atelier runs for another session's start. It is hidden from the list.
+	// parent is set for a command that Atelier runs for another session: for its start, or in its cage. It is hidden from the list.
 	parent string
 	// awaited is set where a client waits for the command's end, as `atelier run` does.
 	awaited bool

@@ -71,7 +71,7 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 	// 1. Find the secrets, an agent's key among them. A command that holds one is refused here,
 	// before it is shown or recorded anywhere.
 	s.step = "secrets"
-	if err := p.BindSecrets(s.ctx); err != nil {
+	if err := w.findSecrets(s); err != nil {
 		return err
 	}
 	agent, err := w.chooseAgent(s)
@@ -224,6 +224,17 @@ func (w *workstation) resize(s *session, size control.Size) {
 	_, _ = wire.Resize.Call(s.ctx, w.guest, wire.ResizeRequest{Session: s.id, Size: size}) // it may have ended
 }
 
+func (w *workstation) findSecrets(s *session) error {
+	if s.plan.Request.Join == "" {
+		return s.plan.BindSecrets(s.ctx)
+	}
+	owner, err := w.cageOwner(s.plan.Request.Join)
+	if err != nil || s.hidden() {
+		return err
+	}
+	return s.plan.ShareSecretsOf(owner)
+}
+
 func (w *workstation) chooseAgent(s *session) (*equip.Agent, error) {
 	if w.SelfTest {
 		return nil, w.equipment.AddAgentRules(s.plan)
@@ -308,9 +319,13 @@ func (w *workstation) enterWorkspace(s *session) (leave func(), _ error) {
 	if choice == (control.WorkspaceChoice{}) || p.Open.Join != "" {
 		choice = control.WorkspaceChoice{Name: p.Open.Workspace}
 	}
+	parent := s.parent
+	if p.Open.Join != "" {
+		parent = "" // the cage's owner works on beside it
+	}
 	w.files.Configure(p.Config.Include)
 	before, err := w.files.Enter(s.ctx, workspace.Use{
-		Session: s.id, Parent: s.parent, Name: choice.Name, Fresh: choice.Fresh, Throwaway: choice.Throwaway, Live: p.Config.Sync == "live",
+		Session: s.id, Parent: parent, Name: choice.Name, Fresh: choice.Fresh, Throwaway: choice.Throwaway, Live: p.Config.Sync == "live",
 	})
 	if err != nil {
 		return nil, err
