@@ -114,7 +114,7 @@ func (d devcontainer) addImage(settings config.Settings) {
 	case err != nil:
 		d.omit(err.Error(), "image "+written)
 	case settings.Image != "" || len(settings.Packages) > 0:
-		d.omit("the settings have an image or packages", "image "+reference)
+		d.omit("you have set an image, or added packages", "image "+reference)
 	default:
 		d.Image = reference
 		d.leaveToImage()

@@ -107,6 +107,11 @@ func TestADevcontainersImageCountsOnlyAsItWasTaken(t *testing.T) {
 	expect("first", true)
 	must(0, Withdraw(project))
 	expect("", false)
+
+	must(0, AddedPackages(project).Write([]string{"ffmpeg"}))
+	if offer := OfferFor(project); offer.Image != "" {
+		t.Errorf("%s would take the place of the added packages", offer.Image)
+	}
 }
 
 func FuzzDevcontainer(f *testing.F) {

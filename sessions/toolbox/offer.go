@@ -34,7 +34,9 @@ func sameTerms(a, b control.Offer) bool {
 // OfferFor returns all that a project's files call for, its devcontainer.json among them.
 func OfferFor(project config.Project) control.Offer {
 	offer := Detect(project.Root)
-	settings, _ := project.Load() // a session's start reports a file that cannot be read
+	settings, _ := project.Load()             // a session's start reports a file that cannot be read
+	added, _ := AddedPackages(project).Read() // as above
+	settings.Packages = slices.Concat(settings.Packages, added)
 	addDevcontainer(&offer, project, settings.Settings)
 	return offer
 }
