@@ -9,12 +9,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"atelier/guest/cage"
 	"atelier/guest/rpc"
+	"atelier/guest/wire"
 )
 
 const (
@@ -64,15 +67,18 @@ func (o *Overlays) Mount(name string, create bool) (Mounted, error) {
 	} else if _, err := os.Stat(mounted.Upper); err != nil {
 		return mounted, err
 	}
-	lower := "/base"
+	lower := []string{"/base"}
+	if isFolder(name) {
+		lower = nil
+	}
 	if layer, err := os.Open(dir + "/layer"); err == nil {
 		defer layer.Close()
 		if err := o.mountLayer(layer, layers+name); err != nil {
 			return mounted, fmt.Errorf("its layer: %v", err) //nolint:errorlint // not to be taken for a missing workspace
 		}
-		lower = layers + name + ":" + lower
+		lower = slices.Insert(lower, 0, layers+name)
 	}
-	parts := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s/work,redirect_dir=on,index=off,metacopy=off", lower, mounted.Upper, dir)
+	parts := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s/work,redirect_dir=on,index=off,metacopy=off", strings.Join(lower, ":"), mounted.Upper, dir)
 	// These errors lose their type, so that neither is taken for a missing workspace.
 	if err := os.MkdirAll(mounted.Workspace, 0o755); err != nil {
 		return mounted, errors.New(err.Error())
@@ -112,9 +118,22 @@ func (o *Overlays) mountLayer(image *os.File, target string) error {
 
 // Drop implements Disk.
 func (o *Overlays) Drop(name string) error {
+	if isFolder(name) {
+		seal(mounts + name)
+	}
 	o.unmount(name)
 	return os.RemoveAll(stored + name)
 }
+
+// seal leaves nothing of a folder's copy for a program that is inside it, and so outlasts the unmounting.
+// Deleting is not enough for the top, whose files come back when the upper layer goes.
+func seal(mounted string) {
+	if os.Chown(mounted, 0, 0) == nil && os.Chmod(mounted, 0) == nil { // it need not be mounted
+		_ = os.RemoveAll(mounted) // fails on the mount point, after all else has gone
+	}
+}
+
+func isFolder(name string) bool { return strings.HasPrefix(name, wire.FolderPrefix) }
 
 // Used implements Disk.
 func (o *Overlays) Used() (int64, error) {
