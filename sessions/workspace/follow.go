@@ -49,6 +49,9 @@ func (p *Project) followOnce(first bool) (woken <-chan struct{}, wait time.Durat
 		for _, s := range p.state.Spaces {
 			s.queueStep()
 		}
+		if p.shown != nil {
+			p.shown.queueUpdate()
+		}
 	}
 	if !p.host.watcher.isBlind() {
 		woken = p.host.watcher.woken
@@ -79,7 +82,7 @@ func (p *Project) inUse() bool {
 			return true
 		}
 	}
-	return false
+	return p.shown != nil && p.shown.wanted()
 }
 
 // background runs work under the lock unless the project is closed, and returns how long it took.

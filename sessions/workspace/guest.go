@@ -288,10 +288,7 @@ func (s *space) flush() {
 }
 
 // flushNow reports whether all that the guest has is safely on its disk.
-func (s *space) flushNow() bool {
-	if !s.online() {
-		return false
-	}
-	_, dones, err := s.guest.ask(wire.Record{Op: wire.Sync, Flags: wire.Force})
+func (g *guest) flushNow() bool {
+	_, dones, err := g.ask(wire.Record{Op: wire.Sync, Flags: wire.Force})
 	return err == nil && len(dones[0].Data) == 0
 }

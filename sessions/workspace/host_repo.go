@@ -41,6 +41,14 @@ func (p *Project) readRepos(ctx context.Context) error {
 		return err
 	}
 	repos := map[string]*hostRepo{}
+	if p.shown != nil {
+		// Its repositories count only for what they track.
+		for _, repo := range p.index.repos {
+			p.host.watcher.addGit(repo.Dir, repo.Common)
+		}
+		p.host.repos = repos
+		return nil
+	}
 	for folder, repo := range p.index.repos {
 		if _, err := os.Stat(repo.Dir); err != nil || repo == p.rules && p.repo == nil {
 			continue

@@ -137,6 +137,11 @@ func (p *Project) buildImage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if p.shown != nil {
+		if err := p.shown.checkSize(list.files); err != nil {
+			return err
+		}
+	}
 	if len(list.files) > manyFiles && p.options.Progress != nil {
 		p.options.Progress(fmt.Sprintf("copying the project's %s files, this once", humanize.Comma(int64(len(list.files)))))
 	}

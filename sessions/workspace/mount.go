@@ -215,19 +215,23 @@ func (s *space) sendLayer(name string, files []*disk.File) error {
 	if err := checkUnchanged(files); err != nil {
 		return err
 	}
-	layer, err := os.Open(name)
+	return s.queue.addLayer(s.Name, name)
+}
+
+// addLayer sends the guest the image in a file.
+func (q *queue) addLayer(workspace, file string) error {
+	layer, err := os.Open(file)
 	if err != nil {
 		return err
 	}
 	defer layer.Close()
-	workspace := s.Name
-	return s.queue.callSilently(func(ctx context.Context) error {
-		_, conn, err := wire.AddLayer.Open(ctx, s.p.options.Dial, workspace)
+	return q.callSilently(func(ctx context.Context) error {
+		_, conn, err := wire.AddLayer.Open(ctx, q.p.options.Dial, workspace)
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		_, err = rpc.Upload[rpc.Nothing](ctx, conn, meteredUpload{layer, &s.queue.meter})
+		_, err = rpc.Upload[rpc.Nothing](ctx, conn, meteredUpload{layer, &q.meter})
 		return err
 	})
 }

@@ -70,11 +70,19 @@ func (p *Project) News() (news []string) {
 		return nil
 	}
 	news = p.takeNotes()
+	ignored, secret, tracked, filtered := p.untoldOmissions()
+	news = appendNews(news, ignored, "left out, as ignored by git: %s")
+	news = appendNews(news, secret, "left out, as likely secrets: %s; `atelier workspace include PATH` lets one in")
+	news = appendNews(news, filtered, "in the workspace only as git stores them, since your git filters them: %s; `atelier workspace include PATH` lets your copy in")
+	return appendNews(news, tracked, "in the workspace because git tracks them, though they look secret: %s")
+}
+
+// untoldOmissions returns the omissions that it has not returned before.
+func (p *Project) untoldOmissions() (ignored, secret, tracked, filtered []string) {
 	if p.host.told == len(p.state.LeftOut)+1 {
-		return news
+		return nil, nil, nil, nil
 	}
 	p.host.told = len(p.state.LeftOut) + 1
-	var ignored, secret, tracked, filtered []string
 	for _, omission := range p.omissions() {
 		list := &ignored
 		if omission.Tracked {
@@ -90,16 +98,14 @@ func (p *Project) News() (news []string) {
 			p.saveSoon()
 		}
 	}
-	tell := func(names []string, format string) {
-		if len(names) > 0 {
-			news = append(news, fmt.Sprintf(format, review.Record{Files: len(names), Sample: names[:min(len(names), 5)]}.Paths()))
-		}
+	return ignored, secret, tracked, filtered
+}
+
+func appendNews(news, names []string, format string) []string {
+	if len(names) == 0 {
+		return news
 	}
-	tell(ignored, "left out, as ignored by git: %s")
-	tell(secret, "left out, as likely secrets: %s; `atelier workspace include PATH` lets one in")
-	tell(filtered, "in the workspace only as git stores them, since your git filters them: %s; `atelier workspace include PATH` lets your copy in")
-	tell(tracked, "in the workspace because git tracks them, though they look secret: %s")
-	return news
+	return append(news, fmt.Sprintf(format, review.Record{Files: len(names), Sample: names[:min(len(names), 5)]}.Paths()))
 }
 
 // Include lets a left-out path into the workspaces, from now on.

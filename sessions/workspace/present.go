@@ -11,6 +11,12 @@ import (
 // drive is unmounted. That must not count as the user deleting every file.
 func (p *Project) stillThere() error {
 	top, err := os.Stat(p.folder)
+	if p.shown != nil {
+		// The user granted this folder, and not wherever a link in its place may lead.
+		if now, _ := resolve(p.folder); now != p.folder {
+			return fmt.Errorf("%s has gone; put it back, or withdraw it with `atelier folder remove`", p.folder)
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("the project is no longer at %s; if it has moved, run `atelier stop` in its new place, and go on from there", p.folder)
 	}

@@ -107,6 +107,8 @@ type Project struct {
 	looksSecret map[git.Edit]bool
 	// modesFromIndex is set where files have no executable bit; see executable.go.
 	modesFromIndex bool
+	// shown is set where this is no project, but a folder that cages only read.
+	shown *Folder
 	// crashPoint lets tests end the process between the steps of an apply.
 	crashPoint func() error
 }

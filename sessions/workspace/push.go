@@ -144,16 +144,23 @@ func (p *Project) merge(ctx context.Context, base, host, work content.Entry) (me
 	return merged, clean, err
 }
 
+// delivery returns a stored file for the guest, or its removal.
+func (p *Project) delivery(name string, entry content.Entry) delivery {
+	request := wire.Record{Path: name, Type: wire.FileType(entry.Kind), Time: time.Now().UnixNano()}
+	if !entry.Exists() {
+		request.Size = p.vanishedFolders(name)
+	}
+	return delivery{request: request, write: func(w io.Writer) error { return p.store.Copy(w, entry) }}
+}
+
 // push gives the guest the files that are queued. Removals go first, as a file may become a folder.
 func (s *space) push() error {
 	var removals, files []delivery
 	for _, name := range sortedKeys(s.Unpushed) {
 		entry := s.work(name)
-		file := delivery{
-			request:  wire.Record{Path: name, Type: wire.FileType(entry.Kind), Time: time.Now().UnixNano(), Version: s.Versions[name].ID},
-			expected: s.Unpushed[name].Guest,
-			write:    func(w io.Writer) error { return s.p.store.Copy(w, entry) },
-		}
+		file := s.p.delivery(name, entry)
+		file.request.Version = s.Versions[name].ID
+		file.expected = s.Unpushed[name].Guest
 		if host := s.p.hostAt(name); host.Entry == entry && s.Unpushed[name].Base != entry {
 			file.request.Time = host.Stamp.Modified
 		}
@@ -163,7 +170,6 @@ func (s *space) push() error {
 		if entry.Exists() {
 			files = append(files, file)
 		} else {
-			file.request.Size = s.p.vanishedFolders(name)
 			removals = append(removals, file)
 		}
 	}

@@ -36,7 +36,7 @@ func (p *Project) seed(ctx context.Context, scratch string, earlier map[string]s
 	repos := map[string]seeded{}
 	var files []*disk.File
 	for i, folder := range sortedKeys(p.index.repos) {
-		if folder == "" && p.repo == nil {
+		if folder == "" && p.repo == nil || p.shown != nil {
 			continue
 		}
 		now, changed, err := p.seedOne(ctx, folder, filepath.Join(scratch, strconv.Itoa(i)), earlier[folder], sizes)

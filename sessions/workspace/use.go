@@ -209,7 +209,7 @@ func (s *space) unmount() {
 		return
 	}
 	s.compareIfUsed()
-	if s.incomplete == nil && s.flushNow() {
+	if s.incomplete == nil && s.online() && s.guest.flushNow() {
 		s.Open = false
 	}
 	s.disconnect()
