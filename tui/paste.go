@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -49,30 +50,43 @@ func (a *app) paste(text string) tea.Cmd {
 		if files := droppedFiles(text); files != nil {
 			return a.askPut(files, text)
 		}
+		if folder := droppedFolder(text); folder != "" && a.Grantable != nil {
+			return a.askDroppedFolder(folder, text)
+		}
 	}
 	a.slot.send(control.Input{Paste: []byte(text)})
 	return nil
 }
 
-// droppedFiles returns the files that a paste names, if it is nothing but their full paths.
+// dropped returns what a paste names, if it is nothing but the full paths of things of one type.
 // Terminals write a dropped file bare, quoted for a shell, or as a URL.
-func droppedFiles(text string) []hostFile {
+func dropped(text string, kind fs.FileMode) []hostFile {
 	text = strings.TrimSpace(text)
 	if len(text) > maxDrop {
 		return nil
 	}
 	lines := strings.FieldsFunc(text, isLineBreak)
-	if files := filesAt(lines); files != nil {
+	if files := filesAt(lines, kind); files != nil {
 		return files
 	}
 	words, err := shellquote.Split(text)
 	if err != nil {
 		return nil
 	}
-	return filesAt(words)
+	return filesAt(words, kind)
 }
 
-func filesAt(paths []string) (files []hostFile) {
+func droppedFiles(text string) []hostFile { return dropped(text, 0) }
+
+// droppedFolder returns the one folder that a paste names, or "".
+func droppedFolder(text string) string {
+	if folders := dropped(text, fs.ModeDir); len(folders) == 1 {
+		return folders[0].label
+	}
+	return ""
+}
+
+func filesAt(paths []string, kind fs.FileMode) (files []hostFile) {
 	for _, path := range paths {
 		path = strings.Trim(path, `"`)
 		if link, err := url.Parse(path); err == nil && link.Scheme == "file" {
@@ -87,7 +101,7 @@ func filesAt(paths []string) (files []hostFile) {
 			return nil
 		}
 		info, err := os.Stat(target)
-		if err != nil || !info.Mode().IsRegular() {
+		if err != nil || info.Mode().Type() != kind {
 			return nil
 		}
 		open := func() (io.ReadCloser, error) { return os.Open(target) }
@@ -96,17 +110,22 @@ func filesAt(paths []string) (files []hostFile) {
 	return files
 }
 
-// askPut offers to copy files into the cage, or to paste the text that named them.
-func (a *app) askPut(files []hostFile, text string) tea.Cmd {
+// pasteLater returns a function that pastes into the session that is on show now.
+func (a *app) pasteLater() func(text string) tea.Cmd {
 	s := a.slot
 	session := s.session
-	paste := func(text string) tea.Cmd {
+	return func(text string) tea.Cmd {
 		if s.session != session {
 			return a.refuse("The session is no longer on show. Not pasted: " + text)
 		}
 		s.send(control.Input{Paste: []byte(text)})
 		return nil
 	}
+}
+
+// askPut offers to copy files into the cage, or to paste the text that named them.
+func (a *app) askPut(files []hostFile, text string) tea.Cmd {
+	session, paste := a.slot.session, a.pasteLater()
 	var lines []string
 	for _, file := range files {
 		lines = append(lines, a.theme.bold.Render(escape.Line(file.label))+"  "+a.theme.dim.Render(humanize.Bytes(uint64(file.size))))

@@ -14,6 +14,7 @@ import (
 	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/folders"
 	"atelier/sessions/spawn"
 	"atelier/sessions/workspace"
 	"atelier/vm/backends"
@@ -24,6 +25,7 @@ type sessionFlags struct {
 	agent     string
 	noSetup   bool
 	env       []string
+	folders   []string
 	workspace string
 	throwaway bool
 	tripwire  string
@@ -35,6 +37,7 @@ func (f *sessionFlags) addTo(set *pflag.FlagSet) {
 	set.StringVar(&f.agent, "agent", "", "give the command the programs, rules and credentials of the agent `NAME`")
 	set.BoolVar(&f.noSetup, "no-setup", false, "start without running the project's setup command")
 	set.StringArrayVar(&f.env, "env", nil, "give the command a plain variable, as `NAME[=VALUE]`; it can read the value")
+	set.StringArrayVar(&f.folders, "folder", nil, "let the command read the folder at `PATH`, without its secrets and ignored files")
 	set.StringVarP(&f.workspace, "workspace", "w", "", "work in the copy of the project with this `name`, made if need be (default main)")
 	set.BoolVar(&f.throwaway, "throwaway", false, "start from a fresh workspace and home, and drop both after review")
 	set.StringVar(&f.tripwire, "tripwire", "", "what a scan or an escape hunt causes: `pause` (the default) or alert")
@@ -73,6 +76,13 @@ func (f *sessionFlags) request(cmd *cobra.Command, command []string) (project co
 	request.Env, err = parseVariables(f.env)
 	if err != nil {
 		return project, request, err
+	}
+	for _, folder := range f.folders {
+		folder, err := folders.Resolve(project, currentFolder(), folder)
+		if err != nil {
+			return project, request, fmt.Errorf("--folder: %w", err)
+		}
+		request.Folders = append(request.Folders, folder)
 	}
 	return project, request, f.machine.checkVMM(cmd.Context(), project)
 }
