@@ -34,6 +34,7 @@ func (s *supervisor) handleCalls(mux rpc.Mux) {
 		}
 		return home.Fill(folders.Home, request, accept)
 	})
+	handle(mux, wire.SetFolders, s.setFolders)
 	handle(mux, wire.SetClock, setClock)
 	handle(mux, wire.Shutdown, s.shutdown)
 	handle(mux, wire.Resize, func(r wire.ResizeRequest) error {

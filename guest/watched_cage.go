@@ -25,6 +25,8 @@ type watchedCage struct {
 	home string
 	// redirects are variables for each command in the cage, unless it sets them itself.
 	redirects []string
+	// workspace is the supervisor's path for the cage's.
+	workspace string
 
 	publicRoots atomic.Bool
 }
@@ -45,6 +47,11 @@ func (s *supervisor) openCage(request wire.OpenRequest) (*watchedCage, error) {
 	c.home = folders.Home
 	cage.CreateInHome(folders.Home, request.Cage.Files)
 	c.redirects = cage.RedirectFromDecoys(folders.Home)
+	c.workspace = folders.Workspace
+	if err := s.showFolders(c, request.Folders, nil); err != nil {
+		c.close()
+		return nil, fmt.Errorf("the cage could not be set up: folders: %w", err)
+	}
 	if err := c.tunnel.Apply(request.Network); err != nil {
 		c.close()
 		return nil, fmt.Errorf("the cage could not be set up: network: %w", err)

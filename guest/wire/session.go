@@ -42,6 +42,8 @@ type OpenRequest struct {
 	Workspace string    `json:"workspace"`
 	Cage      spec.Cage `json:"cage"`
 	Network   Network   `json:"network"`
+	// Folders are those that the cage has from its start.
+	Folders spec.Folders `json:"folders,omitzero"`
 	// Join names a session whose cage to enter. Workspace, Cage and Network are then unused.
 	Join string `json:"join,omitempty"`
 	// Console runs the command as root, outside any cage.

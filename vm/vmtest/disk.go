@@ -9,11 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/erofs/go-erofs"
 
 	"atelier/guest/cage"
 	"atelier/guest/files"
+	"atelier/guest/wire"
 )
 
 // folders stands in for the data disk. Each workspace is a plain folder, into which the project's
@@ -36,6 +38,9 @@ func (d folders) Mount(name string, create bool) (files.Mounted, error) {
 	mounted := files.Mounted{Folders: cage.Folders{Workspace: d.workspace(name), Home: filepath.Join(d.of(name), "home")}, Upper: d.workspace(name)}
 	if _, err := os.Stat(mounted.Workspace); err == nil || !create {
 		return mounted, err
+	}
+	if strings.HasPrefix(name, wire.FolderPrefix) {
+		return mounted, unpack(d.layer(name), mounted.Workspace)
 	}
 	if err := unpack(d.base, mounted.Workspace); err != nil {
 		return mounted, err

@@ -70,6 +70,7 @@ func newGuest(m *machine) *Guest {
 	toProcess(g, wire.PutDenials, func(r wire.DenialsRequest) string { return r.Session }, func(p *Process, r wire.DenialsRequest) { p.denials.Store(&r.Text) })
 	toProcess(g, wire.SetNetwork, func(r wire.NetworkRequest) string { return r.Session }, func(*Process, wire.NetworkRequest) {})
 	toProcess(g, wire.Extend, func(r wire.ExtendRequest) string { return r.Session }, func(*Process, wire.ExtendRequest) {})
+	toProcess(g, wire.SetFolders, func(r wire.FoldersRequest) string { return r.Session }, func(*Process, wire.FoldersRequest) {})
 	wire.SetClock.Handle(g.mux, func(context.Context, time.Time) (none rpc.Nothing, _ error) { return none, nil })
 	wire.Shutdown.Handle(g.mux, func(context.Context, rpc.Nothing) (none rpc.Nothing, _ error) { return none, nil })
 	for method, serve := range g.mux {
