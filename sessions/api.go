@@ -61,6 +61,11 @@ func (w *workstation) api(who control.Person) rpc.Mux {
 	call(r, control.PendingAddresses, owner, noVM, w.project.PendingAddresses)
 	call(r, control.ConfirmAddress, owner, noVM, w.project.ConfirmAddress)
 
+	// Other folders of the host's.
+	call(r, control.Folders, owner, noVM, w.folders.List)
+	call(r, control.AddFolder, owner, noVM, w.folders.Add)
+	call(r, control.RemoveFolder, owner, noVM, w.folders.Remove)
+
 	// Workspaces.
 	call(r, control.Workspaces, owner, noVM, onFiles(w, (*workspace.Project).Survey))
 	call(r, control.Review, owner, noVM, onFiles(w, (*workspace.Project).Review))

@@ -181,6 +181,7 @@ func (w *workstation) shutDownGuest() {
 	defer time.AfterFunc(w.Deadlines.Shutdown, func() { w.machine.Stop(server.ErrStopped) }).Stop()
 	w.life.Drain()
 	w.files.Disconnect(w.machine.Linked)
+	w.folders.Disconnect(w.machine.Linked)
 	if _, err := wire.Shutdown.Call(w.machine.Linked, w.dial, rpc.Nothing{}); err != nil {
 		slog.Warn("the guest did not confirm that its disk is clean", "error", err) // the disk's own journal covers that
 	}

@@ -96,7 +96,15 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 	s.showCommand()
 	w.status.Changed()
 
-	// 4. Mount the workspace. This is the first step that needs the guest.
+	// 4. Mount the host's other folders and the workspace. This is the first step that needs the guest.
+	if !w.SelfTest {
+		s.step = "folders"
+		release, err := w.folders.Enter(s.ctx, p, s.opened)
+		if err != nil {
+			return err
+		}
+		s.atEnd(release)
+	}
 	s.step = "workspace"
 	if err := w.machine.AwaitReady(s.ctx); err != nil {
 		return err
@@ -165,7 +173,7 @@ func logFailedStart(s *session, err error) {
 	switch {
 	case s.ctx.Err() != nil:
 		slog.Info("a start was cancelled", "session", s.id, "step", s.step)
-	case s.step == "settings" || s.step == "secrets" || s.step == "tools":
+	case s.step == "settings" || s.step == "secrets" || s.step == "folders" || s.step == "tools":
 		slog.Warn("a session did not start", "session", s.id, "step", s.step)
 	default:
 		slog.Warn("a session did not start", "session", s.id, "step", s.step, "error", err)

@@ -18,6 +18,7 @@ import (
 	"atelier/sessions/denials"
 	"atelier/sessions/equip"
 	"atelier/sessions/event"
+	"atelier/sessions/folders"
 	"atelier/sessions/machine"
 	"atelier/sessions/network"
 	"atelier/sessions/oversight"
@@ -50,6 +51,7 @@ type workstation struct {
 	oversight *oversight.Oversight
 	network   *network.Network
 	equipment *equip.Equipment
+	folders   *folders.Folders
 	room      *pairing.Room
 	// attending keeps the gateway's idea of who is attached in step with the room.
 	attending sync.Mutex
@@ -102,6 +104,9 @@ func openWorkstation(options Options, settings config.Settings, hypervisor *boot
 	w.equipment = equip.New(equip.Workstation{
 		Config: w.Project, Guest: dial.WithTimeout(w.Deadlines.Transfer), Network: w.network, Record: w.project.Emit, Scratch: scratch,
 	})
+	w.folders = folders.New(folders.Workstation{
+		Config: w.Project, Files: w.fileOptions(), AwaitBoot: w.machine.AwaitReady, Deadlines: w.Deadlines, Record: w.project.Emit,
+	})
 	return w, nil
 }
 
@@ -128,6 +133,7 @@ func (w *workstation) close() error {
 	w.life.Drain()
 	w.machine.AwaitSnapshotDrop()
 	w.network.Close()
+	w.folders.Close()
 	if err := w.project.Close(); err != nil {
 		slog.Error("the journal was not closed cleanly", "error", err)
 		return fmt.Errorf("the last events may be missing from the journal: %w", err)

@@ -21,6 +21,8 @@ type Shared struct {
 	Limits       Limits   `toml:"limits"`
 	// Writable lists further paths that a cage may write.
 	Writable []string `toml:"writable"`
+	// Folders lists folders of the host's that cages may read. A project's are only requests, so use those of Config.User.
+	Folders []string `toml:"folders"`
 	// Include lists patterns of left-out files that go into a workspace all the same.
 	Include []string `toml:"include"`
 	Sync    string   `toml:"sync" oneof:"review live"`

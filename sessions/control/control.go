@@ -145,6 +145,8 @@ type StartRequest struct {
 	// Folder is where in the workspace the command starts.
 	Folder string        `json:"folder,omitempty"`
 	Egress EgressOptions `json:"egress,omitzero"`
+	// Folders are the full paths of further folders of the host's, which this session may read.
+	Folders []string `json:"folders,omitempty"`
 	// Tripwire is "pause" or "alert"; empty takes the user's setting.
 	Tripwire string `json:"tripwire,omitempty"`
 

@@ -141,6 +141,9 @@ func (e *Equipment) AddAgentSetup(ctx context.Context, p *plan.Plan, a *Agent) e
 	}
 	var inHome []agents.Copy
 	for _, file := range setUp.Files {
+		if notice := p.Open.Folders.Notice(); notice != "" && file.Path == a.preset.Instructions {
+			file.Content = append(file.Content, "\n"+notice...)
+		}
 		if path.IsAbs(file.Path) {
 			p.AddFile(file.Path, file.Content)
 		} else {

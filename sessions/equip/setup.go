@@ -50,7 +50,7 @@ func runSetup(p *plan.Plan, run RunHidden) error {
 	const maxLine = 160
 	script := p.Config.Setup
 	request := control.StartRequest{
-		Command: []string{"sh", "-ec", script}, Env: p.Request.Env, Egress: p.Request.Egress,
+		Command: []string{"sh", "-ec", script}, Env: p.Request.Env, Egress: p.Request.Egress, Folders: p.Request.Folders,
 		Tripwire: p.Request.Tripwire, Workspace: control.WorkspaceChoice{Name: p.Open.Workspace},
 	}
 	request.Egress.Publish = nil
