@@ -47,7 +47,8 @@ func TestCage(t *testing.T) {
 		},
 		"it sees neither a neighbour nor the supervisor": func(p *project) {
 			p.equal(p.sh(`exec ps -eo args=`), "launcher\nps -eo args=")
-			p.equal(p.sh(`ls -A /tmp; for path in /init /data /base /toolbox /sys/kernel /dev/vsock /dev/vda /dev/kmsg; do test ! -e $path || echo $path; done`), "")
+			// All that /tmp has is the way to the project's own path.
+			p.equal(p.sh(`find /tmp ! -type d ! -lname /workspace; for path in /init /data /base /toolbox /sys/kernel /dev/vsock /dev/vda /dev/kmsg; do test ! -e $path || echo $path; done`), "")
 			p.equal(p.trySh("head -c1 /proc/1/exe").code, 1)
 			p.equal(p.sh("exec ls /proc/self/fd | xargs"), "0 1 2 3")
 		},

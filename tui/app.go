@@ -42,6 +42,8 @@ type Options struct {
 	Sizes <-chan tea.WindowSizeMsg
 	// Sign signs commits with the keys of the user at this terminal, if there is one.
 	Sign func(context.Context, []review.Unsigned) (map[string]string, error)
+	// Grantable, if set, says whether a dropped folder is one that a cage can be given.
+	Grantable func(path string) (bool, error)
 	// Demo is set where a demo plays.
 	Demo *Demo
 }

@@ -83,6 +83,7 @@ func (a *app) assemble() {
 		a.workspaces.chooseForStart,
 		a.reserveSlot,
 		a.trust.askBeforeStart,
+		a.askAboutFolders,
 		a.confirmAddresses,
 		a.offerSetup,
 	}

@@ -49,6 +49,7 @@ func newCommandLine() *cobra.Command {
 		applyCommand(),
 		diffCommand(),
 		discardCommand(),
+		folderCommand(),
 		undoCommand(),
 		workspaceCommand())
 	const setUp = "Set-up and containment:"

@@ -14,6 +14,7 @@ import (
 	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/folders"
 	"atelier/sessions/workspace"
 	"atelier/tui"
 )
@@ -129,6 +130,7 @@ func showTUI(ctx context.Context, project config.Project, options tui.Options) e
 	options.Prefix = settings.Prefix
 	options.Notify = settings.Notify
 	options.Sign = workspace.Sign
+	options.Grantable = func(path string) (bool, error) { return folders.Grantable(project, path) }
 	// Uncaught, these signals would leave the terminal in raw mode.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()

@@ -62,6 +62,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		if err := askPendingOffer(ctx, project); err != nil {
 			return err
 		}
+		if err := askAboutFolders(ctx, project); err != nil {
+			return err
+		}
 	}
 	err = f.streams.start(ctx, f.session.machine.client(project), request)
 	if code, ended := errors.AsType[exitCode](err); ended && code != 0 && code != endedBy(os.Interrupt) && !interactive {
