@@ -132,7 +132,7 @@ func TestLongFoldersInRunningSessions(t *testing.T) {
 		p.must("folder", "remove", inTmp.dir)
 		p.equal(inFirst("cat d.txt ../c.txt /tmp/moved/in-tmp/c.txt"+quiet+"; cd /workspace"), "")
 	})
-	t.Run("a withdrawal empties it under a program that is inside", func(t *testing.T) {
+	t.Run("a withdrawal closes it to a program that is inside", func(t *testing.T) {
 		p := p.in(t)
 		p.must("folder", "add", "../api")
 		p.equal(inSecond("cd ../api/sub; cat a.txt"), "two")

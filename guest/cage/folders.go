@@ -73,7 +73,7 @@ func (c *Cage) show(tree Tree, access spec.Access, folders []Tree) error {
 }
 
 // HideFolder unmounts a tree, and whatever is mounted within it. folders are those that the cage keeps.
-// The agent can hold a mount open, or move the folder above it, so the caller has to empty the tree too.
+// It misses a mount whose folder above the agent has moved; dropping the copy deals with that.
 func (c *Cage) HideFolder(tree Tree, folders []Tree) error {
 	seen, shown := c.openShown(tree)
 	if !shown {

@@ -17,7 +17,6 @@ import (
 
 	"atelier/guest/cage"
 	"atelier/guest/rpc"
-	"atelier/guest/wire"
 )
 
 const (
@@ -119,21 +118,11 @@ func (o *Overlays) mountLayer(image *os.File, target string) error {
 // Drop implements Disk.
 func (o *Overlays) Drop(name string) error {
 	if isFolder(name) {
-		seal(mounts + name)
+		seal(name)
 	}
 	o.unmount(name)
 	return os.RemoveAll(stored + name)
 }
-
-// seal leaves nothing of a folder's copy for a program that is inside it, and so outlasts the unmounting.
-// Deleting is not enough for the top, whose files come back when the upper layer goes.
-func seal(mounted string) {
-	if os.Chown(mounted, 0, 0) == nil && os.Chmod(mounted, 0) == nil { // it need not be mounted
-		_ = os.RemoveAll(mounted) // fails on the mount point, after all else has gone
-	}
-}
-
-func isFolder(name string) bool { return strings.HasPrefix(name, wire.FolderPrefix) }
 
 // Used implements Disk.
 func (o *Overlays) Used() (int64, error) {

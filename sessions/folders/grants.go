@@ -209,7 +209,7 @@ func (f *Folders) Remove(ctx context.Context, request control.FolderRequest) (no
 	}
 	f.w.Record(event.Event{Kind: event.Operator, Action: action, Target: path, By: request.By})
 	for _, cage := range cages {
-		_ = cage.update(ctx) // the copy is emptied next, whatever still leads to it
+		_ = cage.update(ctx) // the copy is sealed next, whatever still leads to it
 	}
 	if err := f.dropWithdrawn(ctx); err != nil {
 		return none, fmt.Errorf("%s is withdrawn, but the VM still has its copy (%w); `atelier stop` ends all use of it", path, err)
