@@ -138,7 +138,16 @@ func forget(record config.Record[grant]) error {
 
 // token returns a valid access token other than the rejected one.
 func (a Account) token(ctx context.Context, transport http.RoundTripper, rejected string) (string, error) {
-	g, err := a.freshGrant(ctx, transport, rejected)
+	record, g, err := a.read()
+	if err != nil {
+		return "", err
+	}
+	return a.tokenOf(ctx, record, g, transport, rejected)
+}
+
+// tokenOf is token for a sign-in that has been read.
+func (a Account) tokenOf(ctx context.Context, record config.Record[grant], g grant, transport http.RoundTripper, rejected string) (string, error) {
+	g, err := a.freshGrant(ctx, record, g, transport, rejected)
 	if err == nil && g.Access == "" {
 		err = signedOut("nobody is signed in")
 	}
@@ -150,13 +159,12 @@ func (a Account) token(ctx context.Context, transport http.RoundTripper, rejecte
 
 // freshGrant refreshes the sign-in if it needs that. A server may honour a refresh token only once,
 // so one workstation refreshes under the record's lock, and the others use its result.
-func (a Account) freshGrant(ctx context.Context, transport http.RoundTripper, rejected string) (grant, error) {
+func (a Account) freshGrant(ctx context.Context, record config.Record[grant], g grant, transport http.RoundTripper, rejected string) (grant, error) {
 	stale := func(g grant) bool { return g.Access != "" && (g.due() || g.Access == rejected) }
-	record, g, err := a.read()
-	if err != nil || !stale(g) {
-		return g, err
+	if !stale(g) {
+		return g, nil
 	}
-	err = record.Update(func(stored *grant) error {
+	err := record.Update(func(stored *grant) error {
 		stored.hide()
 		if stale(*stored) {
 			if err := stored.refresh(ctx, transport, a.preset.Login.TokenURL); err != nil {

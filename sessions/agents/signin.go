@@ -58,11 +58,14 @@ func (s *SignIn) Join(policy *egress.Policy) {
 }
 
 func (s *SignIn) current(ctx context.Context) (string, error) {
-	_, before, _ := s.read() // token reports a damaged record
+	record, before, err := s.read()
+	if err != nil {
+		return "", err
+	}
 	if ended := s.ended.Load(); ended != nil && ended.access == before.Access {
 		return "", ended.err
 	}
-	token, err := s.token(ctx, s.Transport, s.rejected.Load().(string))
+	token, err := s.tokenOf(ctx, record, before, s.Transport, s.rejected.Load().(string))
 	if _, isOut := errors.AsType[signedOut](err); isOut {
 		err = egress.SignedOut(err.Error())
 		s.ended.Store(&endedSignIn{before.Access, err})
