@@ -20,6 +20,7 @@ func (p *Plan) UseNewCage() error {
 	}
 	p.AddEnv("ATELIER_DENIALS=" + spec.DenialsFile)
 	p.announceLimits()
+	p.AddFile(spec.Home+"/.local/lib/.keep", nil) // npx fails if npm's prefix has no lib
 	return p.Open.Cage.AddWritable(p.Config.Writable)
 }
 
