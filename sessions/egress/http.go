@@ -66,7 +66,10 @@ func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
 	implicitRule := ""
 	denied := c.session.forbids(f.request) != nil
 	if !denied {
-		implicitRule = f.inspect(r)
+		var err error
+		if implicitRule, err = f.inspect(r); err != nil {
+			return err
+		}
 	}
 	f.noteRemedy(r, implicitRule)
 	err := f.decide(implicitRule)

@@ -24,6 +24,9 @@ type Inspection struct {
 	ImplicitRule string
 	// Ask says what the request would do. It is then a question each time, unless a rule names its whole path.
 	Ask string
+	// Refusal, if set, refuses the request whatever the rules say. Routine folds that out of view.
+	Refusal error
+	Routine bool
 }
 
 // PeekBody returns a request's body and leaves it to be read again. A body that is long,
@@ -38,18 +41,21 @@ func PeekBody(r *http.Request) []byte {
 }
 
 // inspect asks the session's Inspectors about a request, before the rules see it.
-func (f *flow) inspect(r *http.Request) (implicitRule string) {
+func (f *flow) inspect(r *http.Request) (implicitRule string, _ error) {
 	for _, inspector := range f.session.policy.Inspectors {
 		switch found := inspector(f.request, r); {
+		case found.Refusal != nil:
+			f.edit(func(e *event.Event) { e.Routine = found.Routine })
+			return "", found.Refusal
 		case found.Ask != "":
 			f.eachTime = true
 			f.edit(func(e *event.Event) { e.Args = strings.TrimSpace(e.Args + " " + escape.Clip(found.Ask, maxField)) })
-			return ""
+			return "", nil
 		case found.ImplicitRule != "":
 			implicitRule = found.ImplicitRule
 		}
 	}
-	return implicitRule
+	return implicitRule, nil
 }
 
 // decideLocked returns the rule that decides the flow, or nil. It skips the allow rules that do not settle it.
