@@ -46,6 +46,9 @@ func (secret Secret) goesWith(q rule.Request) bool {
 	if secret.cloud != nil {
 		return q.Overrides == nil && secret.cloud.IsCall(q)
 	}
+	if secret.bearer != nil {
+		return secret.bearer.IsFor(q)
+	}
 	return secret.Only == nil || anyAllows(secret.Only, q)
 }
 
@@ -67,6 +70,9 @@ func (s *Session) checkCloudCall(q rule.Request, header http.Header) *refusal {
 		gets := slices.ContainsFunc(secrets, func(same Secret) bool { return same.Placeholder == secret.Placeholder && same.goesWith(q) })
 		if !gets && (hasPlaceholder(header, secret) || secret.cloud != nil && anyAllows(secret.cloud.Allow, q)) {
 			refused := refuse(event.SecretMisuse, "your user's cloud credential goes only with calls to a model, in the region and project that they have set")
+			if secret.bearer != nil {
+				refused.reason = "your user's token goes only to the address at which they signed in"
+			}
 			refused.remedy = "No rule changes that. " + doNotRetry
 			return refused
 		}

@@ -26,6 +26,7 @@ func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err e
 	secrets := s.secretsFor(q)
 	if len(secrets) > 0 {
 		usable := slices.DeleteFunc(slices.Clone(secrets), func(secret Secret) bool { return !secret.goesWith(q) })
+		q.Query = moveGoogleKey(q.Query, r.Header, usable)
 		if err := s.swapSecrets(f.ctx, r.Header, q.Scheme, usable); err != nil {
 			return err
 		}
@@ -74,6 +75,7 @@ func (c *client) forward(f *flow, w http.ResponseWriter, r *http.Request) (err e
 			return err
 		}
 	}
+	proxy.Transport = s.addingBearer(q, proxy.Transport)
 	if s.policy.Wrap != nil {
 		proxy.Transport = s.policy.Wrap(q, proxy.Transport)
 	}

@@ -28,6 +28,8 @@ type Secret struct {
 	dummy  bool
 	// cloud is set in place of source, for a credential that goes with calls to a model alone.
 	cloud *Cloud
+	// bearer is set for a token that the gateway adds by itself.
+	bearer *Bearer
 }
 
 // NewSecret binds a value. Space around it, as a file or a command leaves, is dropped.
@@ -88,6 +90,19 @@ func (s *Session) secretsFor(q rule.Request) (bound []Secret) {
 		}
 	}
 	return bound
+}
+
+// moveGoogleKey returns a query without the placeholder of a key to Google's APIs, and puts that in its
+// header. Google takes either, and LiteLLM uses the query, where no secret is put in.
+func moveGoogleKey(query string, header http.Header, secrets []Secret) string {
+	pairs := strings.Split(query, "&")
+	for _, secret := range secrets {
+		if at := slices.Index(pairs, "key="+secret.Placeholder); at >= 0 && secret.Header == "X-Goog-Api-Key" {
+			header.Set(secret.Header, secret.Placeholder)
+			return strings.Join(slices.Delete(pairs, at, at+1), "&")
+		}
+	}
+	return query
 }
 
 // swapSecrets puts each value in the one header that its binding names.
