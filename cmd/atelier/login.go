@@ -18,20 +18,23 @@ import (
 
 type loginFlags struct {
 	remove  bool
+	client  agents.MCPClient
 	session sessionFlags
 }
 
 func loginCommand() *cobra.Command {
 	var flags loginFlags
 	command := &cobra.Command{
-		Use:   "login AGENT [-- ARGUMENT...] | github [OWNER/NAME]",
-		Short: "Sign an agent in with your subscription, or lend this project your GitHub token",
-		Long: "Sign an agent in with your subscription, once for all projects, or lend this project your GitHub token.\n" +
+		Use:   "login AGENT [-- ARGUMENT...] | mcp NAME|URL | github [OWNER/NAME]",
+		Short: "Sign in to your subscription or an MCP server, or lend this project your GitHub token",
+		Long: "Sign an agent in with your subscription, once for all projects, sign in to an MCP server, or lend this project your GitHub token.\n" +
 			"The real token stays on the host, and your own sign-in on this computer is left alone.",
-		Example: "  atelier login claude\n  atelier login codex -- --device-auth\n  atelier login github",
+		Example: "  atelier login claude\n  atelier login codex -- --device-auth\n  atelier login mcp https://mcp.example.com/mcp\n  atelier login github",
 		RunE:    flags.run,
 	}
 	command.Flags().BoolVar(&flags.remove, "remove", false, "forget the sign-in")
+	command.Flags().StringVar(&flags.client.ID, "client-id", "", "the OAuth client `ID` for an MCP server that registers none itself; its secret is $MCP_CLIENT_SECRET")
+	command.Flags().Uint16Var(&flags.client.Port, "callback-port", 0, "the `PORT` of that client's http://localhost:PORT/callback")
 	flags.session.network.addUpstreamTo(command.Flags())
 	return command
 }
@@ -42,13 +45,16 @@ func (f *loginFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if len(args) == 0 {
-		return errors.New("name github or an agent, as in `atelier login claude`; `atelier agents` lists them")
+		return errors.New("name github, mcp or an agent, as in `atelier login claude`; `atelier agents` lists them")
 	}
 	if strings.EqualFold(args[0], "github") {
 		if f.remove {
 			return logoutGitHub(project)
 		}
 		return loginGitHub(project, args[1:])
+	}
+	if strings.EqualFold(args[0], "mcp") {
+		return f.loginMCP(cmd.Context(), project, request.Egress, args[1:])
 	}
 	preset, err := agents.Load(project.Dirs, args[0])
 	if err != nil {

@@ -56,6 +56,11 @@ type grant struct {
 	// Profile is what the vendor said of the account's plan, at the time Profiled.
 	Profile  map[string]any `json:"profile,omitempty"`
 	Profiled time.Time      `json:"profiled,omitzero"`
+	// Server is the MCP server that the sign-in is for, and TokenURL where it is renewed. Basic is the
+	// header that names the client there, if Client does not.
+	Server   string `json:"server,omitempty"`
+	TokenURL string `json:"token_url,omitempty"`
+	Basic    string `json:"basic,omitempty"`
 }
 
 func (g *grant) take(answer []byte) error {
@@ -83,7 +88,7 @@ func (g *grant) take(answer []byte) error {
 
 // hide keeps the tokens out of the log.
 func (g grant) hide() {
-	for _, secret := range []string{g.Access, g.Refresh, g.ID, g.Client["client_secret"]} {
+	for _, secret := range []string{g.Access, g.Refresh, g.ID, g.Client["client_secret"], g.Basic} {
 		diagnostics.Hide(secret)
 	}
 }
@@ -93,7 +98,10 @@ func (g grant) due() bool { return !g.Expires.IsZero() && time.Until(g.Expires) 
 // Account is where an agent's sign-in is stored. `atelier login` fills the user's. One that began in a
 // cage is kept for that project alone, since whatever runs there may have influenced it.
 type Account struct {
-	preset        *Preset
+	// preset is nil for an MCP server's account.
+	preset *Preset
+	// name is what follows `atelier login`.
+	name          string
 	user, project config.Record[grant]
 }
 
@@ -102,7 +110,7 @@ func (p *Preset) Account(project config.Project) Account {
 	in := func(state string) config.Record[grant] {
 		return config.Record[grant](filepath.Join(state, "logins", p.Name+".json"))
 	}
-	return Account{p, in(project.Dirs.State), in(project.State)}
+	return Account{p, p.Name, in(project.Dirs.State), in(project.State)}
 }
 
 // read returns the project's own sign-in if it has one, or else the user's.
@@ -152,7 +160,7 @@ func (a Account) tokenOf(ctx context.Context, record config.Record[grant], g gra
 		err = signedOut("nobody is signed in")
 	}
 	if _, isOut := errors.AsType[signedOut](err); isOut {
-		return "", fmt.Errorf("%w; run `atelier login %s`", err, a.preset.Name)
+		return "", fmt.Errorf("%w; run `atelier login %s`", err, a.name)
 	}
 	return g.Access, err
 }
@@ -167,7 +175,7 @@ func (a Account) freshGrant(ctx context.Context, record config.Record[grant], g 
 	err := record.Update(func(stored *grant) error {
 		stored.hide()
 		if stale(*stored) {
-			if err := stored.refresh(ctx, transport, a.preset.Login.TokenURL); err != nil {
+			if err := stored.refresh(ctx, transport, a.tokenURL(*stored)); err != nil {
 				return err
 			}
 		}
@@ -175,9 +183,16 @@ func (a Account) freshGrant(ctx context.Context, record config.Record[grant], g 
 		return nil
 	})
 	if err != nil {
-		slog.Warn("a sign-in could not be renewed", "agent", a.preset.Name, "error", err)
+		slog.Warn("a sign-in could not be renewed", "record", filepath.Base(string(record)), "error", err)
 	}
 	return g, err
+}
+
+func (a Account) tokenURL(g grant) string {
+	if a.preset == nil {
+		return g.TokenURL
+	}
+	return a.preset.Login.TokenURL
 }
 
 func (g *grant) refresh(ctx context.Context, transport http.RoundTripper, address string) error {
@@ -207,6 +222,9 @@ func (g *grant) refresh(ctx context.Context, transport http.RoundTripper, addres
 	request.Header = http.Header{"Content-Type": {kind}, "Accept": {"application/json"}}
 	if g.UserAgent != "" {
 		request.Header.Set("User-Agent", g.UserAgent)
+	}
+	if g.Basic != "" {
+		request.Header.Set("Authorization", g.Basic)
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package agents turns a preset into what an agent needs in its cage: the way to its models
 // (access.go), at the user's own address if they have one (address.go, confirm.go) or in their
 // cloud (cloud.go), a sign-in that stays on the host (login.go, signin.go), and the user's own set-up with its secrets taken out
-// (setup.go, scrub.go).
+// (setup.go, scrub.go), with its plugins (plugins.go) and MCP servers (servers.go, mcp.go).
 package agents
 
 import (
@@ -26,7 +26,7 @@ import (
 	"atelier/sessions/toolbox"
 )
 
-// Preset is one agent. docs/agents.md describes each key.
+// Preset is one agent. docs/presets.md describes each key.
 type Preset struct {
 	Name     string   `toml:"-"`
 	Summary  string   `toml:"summary"`
@@ -63,6 +63,12 @@ type Preset struct {
 	State        []string          `toml:"state"`
 	MovedBy      map[string]string `toml:"moved_by"`
 	Files        []File            `toml:"files"`
+	// Plugins names the agent whose way of keeping plugins this one has.
+	Plugins string `toml:"plugins"`
+	// ServerVariables go into each MCP server's env_vars, for an agent that gives a server no others.
+	ServerVariables []string `toml:"server_variables"`
+	// Launcher is a script that the cage finds in place of the program.
+	Launcher string `toml:"launcher"`
 }
 
 // Key is an API key that the agent can use. Allow applies only if the key is found.
@@ -218,6 +224,8 @@ func (p *Preset) check() (err error) {
 		return errors.New("[install] needs a version")
 	case slices.ContainsFunc(p.Keys, func(key Key) bool { return key.Secret.Name == "" }):
 		return errors.New(`each of [[keys]] needs secret = "NAME@HOST"`)
+	case !slices.Contains([]string{"", "claude", "codex", "gemini", "opencode"}, p.Plugins):
+		return errors.New("plugins is one of claude, codex, gemini and opencode")
 	case len(p.Clouds) > 0 && len(p.Models) == 0:
 		return errors.New("[[clouds]] needs one of [[models]], whose vendor it replaces")
 	}

@@ -42,6 +42,7 @@ type SetUp struct {
 	Files []Copy
 	// LeftOut says what was left out or changed, a file to a line.
 	LeftOut []string
+	Servers Servers
 }
 
 // Notes is as much of LeftOut as a start shows.
@@ -63,6 +64,9 @@ type gatherer struct {
 	files         map[string]Copy
 	leftOut       map[string]string
 	visits, bytes int
+	servers       Servers
+	// plugin is the one that is being copied, if any.
+	plugin *plugin
 }
 
 var (
@@ -101,11 +105,13 @@ func (a *Access) Gather(host config.Host, placeholders map[string]string) (SetUp
 			g.files[file.Path] = Copy{Path: file.Path, Content: content, Merge: file.Merge}
 		}
 	}
+	// Plugins come last, so that a large one cannot push the user's own files past the limits.
+	g.addPlugins()
 	if name := g.Instructions; name != "" {
 		g.files[name] = Copy{Path: name, Content: bytes.TrimLeft(slices.Concat(g.files[name].Content, []byte("\n\n"+presets.Notice)), "\n")}
 	}
 	byPath := func(a, b Copy) int { return strings.Compare(a.Path, b.Path) }
-	return SetUp{slices.SortedFunc(maps.Values(g.files), byPath), slices.Concat(a.leftOut, g.notices())}, nil
+	return SetUp{slices.SortedFunc(maps.Values(g.files), byPath), slices.Concat(a.leftOut, g.notices()), g.servers}, nil
 }
 
 // onHost returns where the user keeps what the cage has at name, or "" if the cage's is never taken from the host.
@@ -125,6 +131,14 @@ func (p *Preset) onHost(host config.Host, name string) string {
 		}
 	}
 	return filepath.Join(home, name)
+}
+
+// source is onHost, also for the files of a plugin, which may lie elsewhere on the host.
+func (g *gatherer) source(name string) string {
+	if inside, found := g.plugin.holds(name); found {
+		return filepath.Join(g.plugin.source, inside)
+	}
+	return g.onHost(g.host, name)
 }
 
 func (g *gatherer) note(name string, err error) {
@@ -154,10 +168,17 @@ func (g *gatherer) settings(file File, content []byte) ([]byte, error) {
 	scrub := g.fresh
 	scrub.leftOut = file.pick(own, g.host.ProjectRoot())
 	g.access.redirect(file.Path, own)
+	declares := g.declaresServers(file.Path)
+	if declares {
+		own = g.prepareServers(file.Path, own)
+	}
 	servers := serversOfProject(own)
 	// Before the preset's part is added, whose placeholders are made to look like tokens.
 	own = scrub.value(own, "", false)
 	scrub.leftOut = append(scrub.leftOut, dropOutranked(own, servers)...)
+	if declares && g.mayWiden(file.Path) {
+		g.servers.add(own)
+	}
 	content, replaced, err := file.render(own, g.access.TemplateData())
 	var parts []string
 	report := func(what string, places []string) {
@@ -213,7 +234,7 @@ func (g *gatherer) scrubbedText(name string) ([]byte, error) {
 
 // scrubbed returns a file as the cage may have it.
 func (g *gatherer) scrubbed(name string) ([]byte, error) {
-	if _, parsed := formats[path.Ext(name)]; !parsed {
+	if _, parsed := formats[path.Ext(name)]; !parsed || g.plugin != nil && ofPackage().MatchString(name) {
 		return g.scrubbedText(name)
 	}
 	content, err := g.readSettings(name)
@@ -225,11 +246,12 @@ func (g *gatherer) scrubbed(name string) ([]byte, error) {
 
 // add adds a file or a folder. It follows links, since many keep their set-up in a repository of its own.
 func (g *gatherer) add(name string, depth int) {
-	info, err := os.Stat(g.onHost(g.host, name))
-	if err != nil || rebuilt().MatchString(name) {
+	info, err := os.Stat(g.source(name))
+	if err != nil || g.skips(name) {
 		return
 	}
-	if keyFolder().MatchString(name) || namedAsCredential().MatchString(name) && !restrains().MatchString(name) {
+	isCode := g.plugin != nil && info.IsDir() // a program often has a folder called auth
+	if keyFolder().MatchString(name) || namedAsCredential().MatchString(name) && !restrains().MatchString(name) && !isCode {
 		g.note(name, errCredential)
 		return
 	}
@@ -239,7 +261,7 @@ func (g *gatherer) add(name string, depth int) {
 		return
 	}
 	if info.IsDir() {
-		entries, err := os.ReadDir(g.onHost(g.host, name))
+		entries, err := os.ReadDir(g.source(name))
 		g.note(name, err)
 		for _, entry := range entries {
 			if child := path.Join(name, entry.Name()); depth == 0 || g.staysWithin(entry, child) {
@@ -255,13 +277,22 @@ func (g *gatherer) add(name string, depth int) {
 	}
 }
 
+// skips reports whether a file or a folder is passed over with no notice. Nothing would install a
+// plugin's node_modules in the cage, so those are copied.
+func (g *gatherer) skips(name string) bool {
+	if g.plugin != nil {
+		return besidePlugin().MatchString(name) || rebuilt().MatchString(name) && path.Base(name) != "node_modules"
+	}
+	return rebuilt().MatchString(name)
+}
+
 // staysWithin reports whether an entry is no link, or a link within its own folder. Somebody else
 // may have written a skill, and a link in it must not copy another file of the user's.
 func (g *gatherer) staysWithin(entry fs.DirEntry, name string) bool {
 	if entry.Type()&fs.ModeSymlink == 0 {
 		return true
 	}
-	if !leadsWithin(g.onHost(g.host, name), g.onHost(g.host, path.Dir(name))) {
+	if !leadsWithin(g.source(name), g.source(path.Dir(name))) {
 		g.note(name, errors.New("it is a link out of its folder"))
 		return false
 	}
@@ -283,7 +314,7 @@ func leadsWithin(link, folder string) bool {
 
 // read returns a file's content, and its path on the host with links resolved.
 func (g *gatherer) read(name string) (source string, content []byte, err error) {
-	source = g.onHost(g.host, name)
+	source = g.source(name)
 	if source == "" {
 		return "", nil, fs.ErrNotExist
 	}

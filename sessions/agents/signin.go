@@ -39,7 +39,6 @@ type endedSignIn struct {
 // Join adds the sign-in to a session's policy.
 func (s *SignIn) Join(policy *egress.Policy) {
 	login := s.preset.Login
-	s.rejected.Store("")
 	// The token endpoint's host is bound too, so that nothing can reach it unread.
 	for _, host := range append([]rule.Pattern{login.endpoint.Host}, login.Hosts...) {
 		secret := egress.NewChangingSecret(rule.Binding{Name: s.secretName(), Host: host, Header: "Authorization"}, s.current)
@@ -65,7 +64,8 @@ func (s *SignIn) current(ctx context.Context) (string, error) {
 	if ended := s.ended.Load(); ended != nil && ended.access == before.Access {
 		return "", ended.err
 	}
-	token, err := s.tokenOf(ctx, record, before, s.Transport, s.rejected.Load().(string))
+	rejected, _ := s.rejected.Load().(string)
+	token, err := s.tokenOf(ctx, record, before, s.Transport, rejected)
 	if _, isOut := errors.AsType[signedOut](err); isOut {
 		err = egress.SignedOut(err.Error())
 		s.ended.Store(&endedSignIn{before.Access, err})
@@ -173,14 +173,21 @@ func (s *SignIn) exchange(q rule.Request, r *http.Request, next http.RoundTrippe
 	return &passed, nil
 }
 
-func (s *SignIn) keep(r *http.Request, answer []byte, fields map[string]string, form bool) (*http.Response, error) {
+// newGrant reads a token endpoint's answer, and keeps what a renewal has to repeat of the request.
+func newGrant(r *http.Request, answer []byte, fields map[string]string, form bool) (grant, error) {
 	g := grant{Began: time.Now(), Client: map[string]string{}, Form: form, UserAgent: r.UserAgent()}
-	for _, name := range []string{"client_id", "client_secret"} {
+	for _, name := range []string{"client_id", "client_secret", "resource"} {
 		if fields[name] != "" {
 			g.Client[name] = fields[name]
 		}
 	}
-	if err := g.take(answer); err != nil {
+	err := g.take(answer)
+	return g, err
+}
+
+func (s *SignIn) keep(r *http.Request, answer []byte, fields map[string]string, form bool) (*http.Response, error) {
+	g, err := newGrant(r, answer, fields, form)
+	if err != nil {
 		return nil, err
 	}
 	record := s.project

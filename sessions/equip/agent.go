@@ -6,7 +6,9 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
+	"atelier/guest/spec"
 	"atelier/sessions/agents"
 	"atelier/sessions/egress"
 	"atelier/sessions/egress/rule"
@@ -20,6 +22,10 @@ type Agent struct {
 	access *agents.Access
 	// signingIn is set for `atelier login`, which needs nothing of the user's set-up.
 	signingIn bool
+	// works is false for a sign-in, and for a command that only asks for a version or help.
+	works bool
+	// musl says which C library the cage has, once its layers are known.
+	musl bool
 }
 
 // ChooseAgent finds the preset that a session's command or its --agent names, and adds its rules
@@ -30,7 +36,7 @@ func (e *Equipment) ChooseAgent(ctx context.Context, p *plan.Plan) (*Agent, erro
 		return nil, err
 	}
 	preset := choice.Preset
-	a := &Agent{preset: preset, access: preset.NoAccess(), signingIn: choice.SigningIn}
+	a := &Agent{preset: preset, access: preset.NoAccess(), signingIn: choice.SigningIn, works: choice.NeedsModel()}
 	if preset.Untested {
 		p.AddNotes("the preset of " + preset.Name + " has not been tested with the real program")
 	}
@@ -111,6 +117,19 @@ func secretFor(p *plan.Plan, a *Agent, key agents.FoundKey, binding rule.Binding
 	return p.NewSecret(binding, key.Value)
 }
 
+// launchers is in the home, and has a folder for each preset.
+const launchers = ".local/state/atelier/launchers"
+
+// searchPath is the cage's PATH so far.
+func searchPath(p *plan.Plan) string {
+	for _, pair := range slices.Backward(p.Open.Env) {
+		if value, found := strings.CutPrefix(pair, "PATH="); found {
+			return value
+		}
+	}
+	return spec.SearchPath
+}
+
 // AddAgentSetup copies the user's settings for an agent into the cage, without their secrets.
 func (e *Equipment) AddAgentSetup(ctx context.Context, p *plan.Plan, a *Agent) error {
 	if a == nil {
@@ -139,7 +158,16 @@ func (e *Equipment) AddAgentSetup(ctx context.Context, p *plan.Plan, a *Agent) e
 	for _, reason := range setUp.LeftOut {
 		e.w.Record(event.Event{Kind: event.Session, Session: p.ID, Action: "left-out", Reason: reason})
 	}
+	if a.works {
+		if err := e.addServers(ctx, p, a, setUp.Servers); err != nil {
+			return err
+		}
+	}
 	var inHome []agents.Copy
+	if script := a.preset.Launcher; script != "" {
+		inHome = append(inHome, agents.Copy{Path: path.Join(launchers, a.preset.Name, path.Base(a.preset.Command[0])), Content: []byte(script), Executable: true})
+		p.AddEnv("PATH=" + path.Join(spec.Home, launchers, a.preset.Name) + ":" + searchPath(p))
+	}
 	for _, file := range setUp.Files {
 		if notice := p.Open.Folders.Notice(); notice != "" && file.Path == a.preset.Instructions {
 			file.Content = append(file.Content, "\n"+notice...)

@@ -39,6 +39,9 @@ func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) e
 	} else if err != nil {
 		return err
 	}
+	if agent != nil {
+		agent.musl = stack.Musl()
+	}
 	if agent != nil && agent.preset.Install.Installs() {
 		layer, err := agent.preset.Layer(ctx, builder, e.w.Config.Dirs, p.Config.Pin, stack.Musl())
 		if err != nil {
