@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -100,6 +101,14 @@ func prepareLayers(ctx context.Context, project config.Project, settings config.
 		if _, err := preset.Layer(ctx, builder, project.Dirs, settings.Pin, stack.Musl()); err != nil {
 			return err
 		}
+		setUp, err := preset.NoAccess().Gather(builder.Host, nil)
+		if err != nil {
+			return err
+		}
+		if _, err := setUp.Servers.UV(ctx, builder, settings, stack.Musl()); err != nil {
+			return err
+		}
+		settings.Registries = slices.AppendSeq(slices.Clone(settings.Registries), maps.Keys(setUp.Servers.Registries))
 	}
 	return network.LearnRegistries(ctx, project, settings.Registries, builder)
 }
