@@ -131,6 +131,8 @@ type File struct {
 	Drop  []string `toml:"drop"`
 	Set   string   `toml:"set"`
 	Merge bool     `toml:"merge"`
+	// Reset writes the file at each start, whatever the agent has made of it.
+	Reset bool `toml:"reset"`
 	// OfProject picks what is copied from the project's own entry in the table "projects".
 	OfProject []string `toml:"of_project"`
 	// Outranked are the dotted paths of the settings that the preset's command or variables outrank.

@@ -32,9 +32,9 @@ const (
 
 // Copy is one file for the cage: in its home, or with an absolute Path in its /etc.
 type Copy struct {
-	Path              string
-	Content           []byte
-	Executable, Merge bool
+	Path                     string
+	Content                  []byte
+	Executable, Merge, Reset bool
 }
 
 // SetUp is the user's own set-up as a cage may have it.
@@ -102,7 +102,7 @@ func (a *Access) Gather(host config.Host, placeholders map[string]string) (SetUp
 		}
 		delete(g.files, file.Path)
 		if content != nil {
-			g.files[file.Path] = Copy{Path: file.Path, Content: content, Merge: file.Merge}
+			g.files[file.Path] = Copy{Path: file.Path, Content: content, Merge: file.Merge, Reset: file.Reset}
 		}
 	}
 	// Plugins come last, so that a large one cannot push the user's own files past the limits.

@@ -3,6 +3,7 @@ package equip
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -17,6 +18,9 @@ func homeRequest(workspace, owner string, files []agents.Copy) wire.HomeRequest 
 	request := wire.HomeRequest{Workspace: workspace, Owner: owner}
 	for _, file := range files {
 		digest := sha256.Sum256(file.Content)
+		if file.Reset {
+			_, _ = rand.Read(digest[:]) // so the home's copy is never current
+		}
 		request.Files = append(request.Files, wire.HomeFile{
 			Path: file.Path, Size: int64(len(file.Content)), Digest: fmt.Sprintf("%x-%t", digest[:12], file.Executable),
 			Executable: file.Executable, Merge: file.Merge,
