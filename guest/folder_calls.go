@@ -18,6 +18,7 @@ func (s *supervisor) setFolders(request wire.FoldersRequest) error {
 
 // showFolders gives a cage the host's folders, and takes others away.
 func (s *supervisor) showFolders(c *watchedCage, folders spec.Folders, withdrawn []spec.Folder) (failures error) {
+	c.folders.Store(&folders)
 	var trees []cage.Tree
 	for _, folder := range folders.Granted {
 		mounted, err := s.workspaces.Open(folder.Copy)

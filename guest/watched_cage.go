@@ -28,6 +28,8 @@ type watchedCage struct {
 	// workspace is the supervisor's path for the cage's.
 	workspace string
 
+	// folders are those of the host's that it has now.
+	folders     atomic.Pointer[spec.Folders]
 	publicRoots atomic.Bool
 }
 
@@ -42,6 +44,9 @@ func (s *supervisor) openCage(request wire.OpenRequest) (*watchedCage, error) {
 	}
 	c.report = func(o wire.Observation) {
 		o.Session = request.Session
+		if o.Layer == "mount" && c.hasFolder(func(folder string) bool { return spec.Within(o.Target, folder) }) {
+			o.Reason = spec.InFolder
+		}
 		s.reports.observe(o)
 	}
 	c.home = folders.Home
@@ -89,8 +94,19 @@ func (c *watchedCage) environment(env []string) []string {
 }
 
 func (c *watchedCage) extend(more spec.Extension) error {
+	for _, writable := range more.Writable {
+		overlaps := c.hasFolder(func(folder string) bool { return spec.Within(folder, writable) || spec.Within(writable, folder) })
+		if overlaps && c.Spec().MountOf(writable).Access != spec.Write {
+			return fmt.Errorf("%s would hide a folder of yours", writable)
+		}
+	}
 	cage.CreateInHome(c.home, more.Files)
 	return c.Extend(more)
+}
+
+func (c *watchedCage) hasFolder(wanted func(path string) bool) bool {
+	folders := c.folders.Load()
+	return folders != nil && slices.ContainsFunc(folders.Granted, func(folder spec.Folder) bool { return wanted(folder.Path) })
 }
 
 // finish reports the last events of a cage whose processes have gone.

@@ -44,7 +44,7 @@ func (c *Cage) ShowFolders(folders []Tree, workspace Tree) error {
 
 // showWorkspace makes only a link in a place such as /tmp, which a program may clear with rm -r.
 func (c *Cage) showWorkspace(tree Tree, folders []Tree) error {
-	if c.Spec.MountOf(tree.Path).Access != spec.Write {
+	if c.Spec().MountOf(tree.Path).Access != spec.Write {
 		return c.show(tree, spec.Write, folders)
 	}
 	return c.inParent(tree.Path, folders, func(parent int, name string) error { return unix.Symlinkat(spec.Workspace, parent, name) })
@@ -113,7 +113,7 @@ func (c *Cage) openShown(tree Tree) (fd int, shown bool) {
 // Where the cage's own view of them is read-only, it goes through the supervisor's.
 func (c *Cage) inParent(name string, folders []Tree, do func(parent int, name string) error) error {
 	holder := Tree{Source: c.root()}
-	if mount := c.Spec.MountOf(name); mount.Access == spec.Write {
+	if mount := c.Spec().MountOf(name); mount.Access == spec.Write {
 		holder = Tree{fmt.Sprintf("/proc/self/fd/%d%s", c.Root.Fd(), mount.Path), mount.Path}
 	}
 	for _, folder := range folders {

@@ -10,6 +10,9 @@ import (
 // FoldersFile is where a cage can read which of the host's folders it has now.
 const FoldersFile = "/run/atelier/folders"
 
+// InFolder is the reason of a denial whose path lies in one of them.
+const InFolder = "in a folder of the host's"
+
 // Folders are the paths of the host that lead somewhere in a cage. Unlike its mounts, they can change while it runs.
 type Folders struct {
 	// Project is the project's path, which leads to the workspace. It is empty where the cage needs that path itself.

@@ -20,7 +20,7 @@ const home = spec.Home
 type rule struct {
 	ID                                    string
 	Layer, Call, Args, Target, Errno, Exe patterns
-	Command                               patterns
+	Command, Reason                       patterns
 	Unnamed                               bool
 	Refused, Because, Looks, Next         string
 	Technique, Grant                      string
@@ -53,7 +53,7 @@ func firstMatch(rules []rule, e event.Event) *rule {
 	for i := range rules {
 		r := &rules[i]
 		if r.Layer.match(string(e.Layer)) && r.Call.match(e.Call) && r.Errno.match(e.Errno) &&
-			r.Args.match(e.Args) && r.Target.match(e.Target) && r.Exe.match(e.Exe) && r.fitsCommand(e) {
+			r.Args.match(e.Args) && r.Target.match(e.Target) && r.Exe.match(e.Exe) && r.Reason.match(e.Reason) && r.fitsCommand(e) {
 			return r
 		}
 	}
