@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -117,12 +118,17 @@ func (w *workstation) restart(ctx context.Context, asked control.StartRequest) (
 	request = s.plan.Request
 	request.Terminal, request.Theme, request.Tag = asked.Terminal, asked.Theme, asked.Tag
 	request.Workspace = control.WorkspaceChoice{Name: s.workspace()}
+	request.Egress.HostPorts = slices.Concat(request.Egress.HostPorts, s.hostPorts())
 	choice, err := agents.Choose(w.Project.Dirs, request, false)
 	if err != nil {
 		return request, err
 	}
 	if choice.Starts {
-		request.Command = append(request.Command[:1:1], choice.Preset.ResumeArguments(request.Command[1:])...)
+		own := s.describe()
+		hasTwin := slices.ContainsFunc(w.state().Sessions, func(other control.Session) bool {
+			return other.ID != own.ID && other.Name == own.Name && other.Workspace == own.Workspace
+		})
+		request.Command = append(request.Command[:1:1], choice.Preset.ResumeArguments(request.Command[1:], hasTwin)...)
 	}
 	_, err = w.kill(ctx, s.id)
 	return request, err
@@ -148,6 +154,7 @@ func (w *workstation) kill(_ context.Context, id string) (none control.Nothing, 
 	if !s.over() {
 		w.project.Record(event.Event{Kind: event.Operator, Session: s.id, Action: "kill", By: config.UserName()})
 	}
+	s.closedByUser.Store(true)
 	s.kill(errKilled)
 	<-s.done
 	w.oversight.LiftFor(s.id)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,11 +45,11 @@ func (w *workstation) runService(ctx context.Context, name string, request contr
 	_, tripped := errors.AsType[*oversight.Verdict](context.Cause(s.ctx))
 	return services.Outcome{
 		Problem: fmt.Sprintf("ended with exit code %d: %s; `atelier replay %s` shows its output", s.result.Code, escape.Clip(strings.TrimSpace(lines[len(lines)-1]), 200), s.id),
-		Final:   tripped || errors.Is(context.Cause(s.ctx), errKilled),
+		Final:   tripped || s.closedByUser.Load(),
 		Dismiss: func() bool {
-			defer w.status.Changed()
-			defer w.sessions.remove(s)
-			return slices.Contains(w.sessions.all(), s)
+			w.sessions.remove(s)
+			w.status.Changed()
+			return !s.closedByUser.Load()
 		},
 	}
 }

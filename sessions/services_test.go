@@ -14,6 +14,7 @@ import (
 
 	"atelier/guest/spec"
 	"atelier/sessions/control"
+	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 	"atelier/vm/vmtest"
 )
@@ -70,6 +71,32 @@ func TestAServiceGetsNoSecretAndNoFlag(t *testing.T) {
 	r.equal(response.StatusCode, 403)
 }
 
+func TestAServiceMayDoNoMoreThanAnySessionOfItsWorkspace(t *testing.T) {
+	r := withService(t, `allow = ["a.test"]`, listening)
+	status := func() int {
+		response := must(r.process(r.services()[0].ID).HTTP().Get("https://a.test/"))
+		defer response.Body.Close()
+		return response.StatusCode
+	}
+	r.Launch(r.Script("sleep"))
+	r.equal(status(), 200)
+	strict := r.Script("sleep")
+	strict.Egress.Deny = []rule.Rule{must(rule.Parse("a.test"))}
+	r.Launch(strict)
+	r.equal(status(), 403)
+}
+
+func TestAnEditThatIsNotAcceptedEndsNoService(t *testing.T) {
+	r := start(t, options{Files: map[string]string{"atelier.toml": "services.db = 'listen 5432; sleep'"},
+		Hypervisor: &vmtest.Hypervisor{Programs: map[string]vmtest.Program{"sh": listening}}})
+	ask(r, control.Trust.Call, control.TrustRequest{Digest: ask(r, control.Untrusted.Call, control.Nothing{}).Digest})
+	r.Launch(r.Request("sleep"))
+	before := r.services()[0].ID
+	r.check(os.WriteFile(r.Project.File(), []byte("services.db = 'other'"), 0o644))
+	r.Launch(r.Request("sleep"))
+	r.equal(r.services()[0].ID+fmt.Sprint(r.calls("signal")), before+"[]")
+}
+
 func TestAServiceThatFailsIsNotedAndStartedAgain(t *testing.T) {
 	var runs atomic.Int32
 	r := withService(t, "", func(p *vmtest.Process) int {
@@ -117,7 +144,7 @@ func TestSudoInstallsNothingWithoutAYes(t *testing.T) {
 	r := start(t, options{})
 	id := r.Launch(r.Script("sleep"))
 	r.contains(standIn(r, id, "sudo", "apt", "install", "sl")(), "nobody is attached", "exit 1")
-	r.equal(standIn(r, id, "sudo", "apt", "install", "git")(), "say atelier: the project has this already: git\nexit 0\n")
+	r.equal(standIn(r, id, "sudo", "apt", "install", "git")(), "say atelier: installed: git\nexit 0\n")
 
 	r.attend()
 	r.Until("the owner", func() bool { return len(r.State().Company.Present) > 0 })
@@ -147,13 +174,15 @@ func TestARestartKeepsTheFlagsAndResumesTheAgent(t *testing.T) {
 	r.check(os.MkdirAll(filepath.Dir(preset), 0o700))
 	r.check(os.WriteFile(preset, []byte("command = ['sleep']\nresume = ['--continue']\nresumed_by = ['--continue']"), 0o600))
 	r.Serve()
-	request := onTerminal(r.Request("coder", "fix it", "--model", "small"))
+	request := onTerminal(r.Request("coder", "fix", "--model", "small", "--verbose", "fix it"))
 	request.Workspace.Fresh, request.Env = true, []string{"MINE=1"}
 	id := r.Launch(request)
 	workspace := r.Session(id).Workspace
+	ask(r, control.OpenHostPort.Call, control.HostPortRequest{Port: 8080})
 	for range 2 {
 		id = r.Launch(onTerminal(control.StartRequest{Restart: id}))
 		again := r.process(id)
+		r.equal(again.Request.Network.LocalPorts, "[8080]")
 		r.equal(fmt.Sprint(again.Request.Command, again.Getenv("MINE"), again.Request.Workspace), "[sleep --continue --model small]1"+workspace)
 		r.equal(len(r.State().Sessions), 1)
 	}

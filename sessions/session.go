@@ -60,13 +60,17 @@ type session struct {
 	child atomic.Pointer[session]
 	// inGuest is set once the guest has been told of the session. Until then it can report nothing of it.
 	inGuest atomic.Bool
+	// closedByUser is set by a kill, even of a session that has ended.
+	closedByUser atomic.Bool
 
 	// opened is closed when the start is over, either way. These are set before.
 	opened   chan struct{}
 	step     string // the last that was begun, for the log
 	plan     *plan.Plan
 	recorder *replay.Recorder
-	guest    *rpc.Conn // the command's input and output; nil if the start failed
+	// hostPorts lists those that were opened while it ran.
+	hostPorts func() []uint16
+	guest     *rpc.Conn // the command's input and output; nil if the start failed
 
 	// exited is closed once exit is set. That is the guest's claim.
 	exited   chan struct{}

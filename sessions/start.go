@@ -404,6 +404,7 @@ func (w *workstation) openNetwork(s *session) (disconnect func(), _ error) {
 		return nil, err
 	}
 	s.network.Store(network)
+	s.hostPorts = network.OpenedHostPorts
 	return func() {
 		network.Close(s.result.Connections)
 		s.network.Store(nil)

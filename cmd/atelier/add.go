@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -33,6 +34,8 @@ With no name, it lists those that were added.`,
 func (f *addFlags) run(ctx context.Context, project config.Project, builder toolbox.Builder, names []string) error {
 	request := control.PackagesRequest{Names: names, By: config.UserName()}
 	switch {
+	case f.remove && len(names) == 0:
+		return errors.New("name the packages to remove; `atelier add` lists them")
 	case f.remove:
 		_, err := callProject(ctx, project, control.RemovePackages, request)
 		if err == nil {

@@ -3,6 +3,7 @@
 package tunnel
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/cilium/ebpf"
@@ -14,7 +15,7 @@ import (
 // listeners counts, in the kernel, the sockets that listen on each port of each cage and each group.
 // So a port can be reached from the moment that listen returns, and refuses from the moment that it is closed.
 type listeners struct {
-	// counts has a uint64 for each place. One that has come back to zero stays until its owner goes.
+	// counts has a block for each place. It stays until its owner goes, and an owner can have only 1,024.
 	counts *ebpf.Map
 	// groups gives the group of each cage that has one.
 	groups *ebpf.Map
@@ -22,15 +23,21 @@ type listeners struct {
 	counting link.Link
 }
 
-// place is a port of a cage, named by the cookie of its network namespace, or of a group.
-type place struct{ Owner, Port uint64 }
+// place is 64 ports in a row. Its owner is a cage, named by the cookie of its network namespace, or a group.
+type place struct{ Owner, Block uint64 }
 
-// firstGroup is beyond every cookie.
-const firstGroup = 1 << 62
+// block has a count for each port of a place.
+type block [1 << blockBits]int32
+
+const (
+	blockBits, blockSize = 6, 4 << 6
+	// firstGroup is beyond every cookie. With ofSupervisor, a cookie owns the supervisor's ports in that cage.
+	firstGroup, ofSupervisor = 1 << 62, 1 << 61
+)
 
 // countListeners counts those of the programs in a cgroup. The supervisor's own are not among them.
 func countListeners(cgroup string) (l listeners, err error) {
-	l.counts, err = ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Hash, KeySize: 16, ValueSize: 8, MaxEntries: 1 << 17, Flags: unix.BPF_F_NO_PREALLOC})
+	l.counts, err = ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Hash, KeySize: 16, ValueSize: blockSize, MaxEntries: 1 << 17, Flags: unix.BPF_F_NO_PREALLOC})
 	if err != nil {
 		return l, err
 	}
@@ -47,8 +54,20 @@ func countListeners(cgroup string) (l listeners, err error) {
 	return l, err
 }
 
-// The programs keep a place, and a zero to start a count with, on their stack.
-const stackOwner, stackPort, stackZero = -16, -8, -24
+// The programs keep a place and an empty block on their stack, and a port's offset in its block in R9.
+const stackOwner, stackBlock, stackEmpty = -16, -8, -16 - blockSize
+
+// takePort reads the port at an offset of the context in R6.
+func takePort(offset int16) asm.Instructions {
+	return asm.Instructions{
+		asm.LoadMem(asm.R9, asm.R6, offset, asm.Word),
+		asm.Mov.Reg(asm.R2, asm.R9),
+		asm.RSh.Imm(asm.R2, blockBits),
+		asm.StoreMem(asm.RFP, stackBlock, asm.R2, asm.DWord),
+		asm.LSh.Imm(asm.R9, 2),
+		asm.And.Imm(asm.R9, blockSize-4),
+	}
+}
 
 // lookUpPlace leaves in R0 the address of what a map has for the place on the stack, or for its owner.
 func lookUpPlace(in *ebpf.Map) asm.Instructions {
@@ -69,13 +88,18 @@ func (l listeners) count() asm.Instructions {
 		asm.Mov.Reg(asm.R2, asm.RFP),
 		asm.Add.Imm(asm.R2, stackOwner),
 		asm.Mov.Reg(asm.R3, asm.RFP),
-		asm.Add.Imm(asm.R3, stackZero),
+		asm.Add.Imm(asm.R3, stackEmpty),
 		asm.Mov.Imm(asm.R4, unix.BPF_NOEXIST),
 		asm.FnMapUpdateElem.Call(),
 	}, lookUpPlace(l.counts), asm.Instructions{
 		asm.JEq.Imm(asm.R0, 0, "end"),
-		asm.StoreXAdd(asm.R0, asm.R7, asm.DWord),
+		asm.Add.Reg(asm.R0, asm.R9),
+		asm.StoreXAdd(asm.R0, asm.R7, asm.Word),
 	})
+	empty := asm.Instructions{asm.Mov.Imm(asm.R2, 0)}
+	for at := int16(0); at < blockSize; at += 8 {
+		empty = append(empty, asm.StoreMem(asm.RFP, stackEmpty+at, asm.R2, asm.DWord))
+	}
 	return slices.Concat(asm.Instructions{
 		asm.Mov.Reg(asm.R6, asm.R1),
 		asm.LoadMem(asm.R2, asm.R6, operation, asm.Word),
@@ -93,11 +117,7 @@ func (l listeners) count() asm.Instructions {
 		asm.Mov.Reg(asm.R1, asm.R6).WithSymbol("count"),
 		asm.FnGetNetnsCookie.Call(),
 		asm.StoreMem(asm.RFP, stackOwner, asm.R0, asm.DWord),
-		asm.LoadMem(asm.R2, asm.R6, localPort, asm.Word),
-		asm.StoreMem(asm.RFP, stackPort, asm.R2, asm.DWord),
-		asm.Mov.Imm(asm.R2, 0),
-		asm.StoreMem(asm.RFP, stackZero, asm.R2, asm.DWord),
-	}, lookUpPlace(l.groups), asm.Instructions{
+	}, takePort(localPort), empty, lookUpPlace(l.groups), asm.Instructions{
 		asm.JEq.Imm(asm.R0, 0, "end"),
 		asm.LoadMem(asm.R8, asm.R0, 0, asm.DWord),
 	}, addTo, asm.Instructions{
@@ -110,36 +130,53 @@ func (l listeners) count() asm.Instructions {
 
 // onlyInGroup is the test, for steerIf, of a port on which a cage's group listens and the cage does not.
 func (l listeners) onlyInGroup(cage, group uint64) asm.Instructions {
+	// ifListens jumps to a label if an owner has the port.
+	ifListens := func(owner uint64, label string) asm.Instructions {
+		next := fmt.Sprint("after ", owner)
+		return slices.Concat(asm.Instructions{
+			asm.LoadImm(asm.R2, int64(owner), asm.DWord),
+			asm.StoreMem(asm.RFP, stackOwner, asm.R2, asm.DWord),
+		}, lookUpPlace(l.counts), asm.Instructions{
+			asm.JEq.Imm(asm.R0, 0, next),
+			asm.Add.Reg(asm.R0, asm.R9),
+			asm.LoadMem(asm.R2, asm.R0, 0, asm.Word),
+			asm.JSGT.Imm32(asm.R2, 0, label),
+			asm.Mov.Imm(asm.R0, 0).WithSymbol(next),
+		})
+	}
 	return slices.Concat(asm.Instructions{
 		asm.LoadMem(asm.R2, asm.R6, lookupPort, asm.Word),
 		asm.JEq.Imm(asm.R2, dnsPort, "pass"), // each cage has its own stub
-		asm.StoreMem(asm.RFP, stackPort, asm.R2, asm.DWord),
-		asm.LoadImm(asm.R2, int64(cage), asm.DWord),
-		asm.StoreMem(asm.RFP, stackOwner, asm.R2, asm.DWord),
-	}, lookUpPlace(l.counts), asm.Instructions{
-		asm.JEq.Imm(asm.R0, 0, "group"),
-		asm.LoadMem(asm.R2, asm.R0, 0, asm.DWord),
-		asm.JSGT.Imm(asm.R2, 0, "pass"),
-
-		asm.LoadImm(asm.R2, int64(group), asm.DWord).WithSymbol("group"),
-		asm.StoreMem(asm.RFP, stackOwner, asm.R2, asm.DWord),
-	}, lookUpPlace(l.counts), asm.Instructions{
-		asm.JEq.Imm(asm.R0, 0, "pass"),
-		asm.LoadMem(asm.R2, asm.R0, 0, asm.DWord),
-		asm.JSLE.Imm(asm.R2, 0, "pass"),
+	}, takePort(lookupPort), ifListens(cage, "pass"), ifListens(cage|ofSupervisor, "pass"), ifListens(group, "capture"), asm.Instructions{
+		asm.Ja.Label("pass"),
 	})
 }
 
+// at returns the block that has a port, and the port's count in it.
+func (l listeners) at(owner uint64, port uint16) (place, *block, *int32) {
+	found, counts := place{owner, uint64(port >> blockBits)}, new(block)
+	_ = l.counts.Lookup(found, counts) // one that is missing is empty
+	return found, counts, &counts[int(port)%len(counts)]
+}
+
 func (l listeners) has(owner uint64, port uint16) bool {
-	var count int64
-	return l.counts.Lookup(place{owner, uint64(port)}, &count) == nil && count > 0
+	_, _, count := l.at(owner, port)
+	return *count > 0
+}
+
+// keep makes a port on which the supervisor listens the cage's own, whoever else has one of that number.
+// It does not count for the group, so it leads no other cage there.
+func (l listeners) keep(cage uint64, port uint16) error {
+	found, counts, count := l.at(cage|ofSupervisor, port)
+	*count = 1
+	return l.counts.Put(found, counts)
 }
 
 // forget drops the counts of owners that have gone.
 func (l listeners) forget(owners ...uint64) {
 	var gone []place
 	var at place
-	for entries := l.counts.Iterate(); entries.Next(&at, new(int64)); {
+	for entries := l.counts.Iterate(); entries.Next(&at, new(block)); {
 		if slices.Contains(owners, at.Owner) {
 			gone = append(gone, at)
 		}

@@ -100,14 +100,11 @@ func (l *Localhosts) add(name string, m *member) (err error) {
 	return err
 }
 
-// keep makes a port on which the supervisor listens the cage's own, whoever else has one of that number.
-// It does not count for the group, so it leads no other cage here.
 func (m *member) keep(port uint16) error {
 	if m == nil {
 		return nil
 	}
-	const beyondAnyCount = 1 << 32
-	return m.all.listeners.counts.Put(place{m.cookie, uint64(port)}, int64(beyondAnyCount))
+	return m.all.listeners.keep(m.cookie, port)
 }
 
 // leave is called once the cage's processes, and so its listeners, have gone.
@@ -116,7 +113,7 @@ func (m *member) leave() {
 		return
 	}
 	l, g := m.all, m.group
-	gone := []uint64{m.cookie}
+	gone := []uint64{m.cookie, m.cookie | ofSupervisor}
 	l.mu.Lock()
 	g.members = slices.DeleteFunc(slices.Clone(g.members), func(other *member) bool { return other == m })
 	if len(g.members) == 0 {

@@ -17,6 +17,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -40,7 +42,7 @@ func (t *Tunnel) takePorts(local []uint16) (err error) {
 
 func (t *Tunnel) takePort(port uint16) error {
 	var taken []*net.TCPListener
-	err := t.inside(func() error {
+	err := t.inside(func(func()) error {
 		for _, address := range loopbacks {
 			listener, err := listenConfig.Listen(context.Background(), "tcp", netip.AddrPortFrom(address, port).String())
 			if err != nil {
@@ -103,38 +105,45 @@ func (t *Tunnel) Listeners() (ports []uint16) {
 	return ports[:min(len(ports), wire.MaxListeners)]
 }
 
+// dialTime is how long a server whose backlog is full is waited for.
+const dialTime = 30 * time.Second
+
 // Dial connects to a port of the cage's loopback. It tries the given addresses first.
-func (t *Tunnel) Dial(port uint16, preferred ...netip.Addr) (conn *net.TCPConn, err error) {
-	dialer := net.Dialer{KeepAlive: -1}
-	err = t.inside(func() (first error) {
-		for _, address := range slices.Compact(slices.Concat(preferred, loopbacks)) {
+func (t *Tunnel) Dial(port uint16, preferred ...netip.Addr) (conn *net.TCPConn, first error) {
+	for _, address := range slices.Compact(slices.Concat(preferred, loopbacks)) {
+		err := t.inside(func(leave func()) (err error) {
+			// Only the socket has to be made inside. Waiting there would hold a thread for each connection.
+			dialer := net.Dialer{KeepAlive: -1, Timeout: dialTime, Control: func(string, string, syscall.RawConn) error { leave(); return nil }}
 			conn, err = dialer.DialTCP(context.Background(), "tcp", netip.AddrPort{}, netip.AddrPortFrom(address, port))
-			if err == nil {
-				return nil
-			}
-			first = cmp.Or(first, err)
+			return err
+		})
+		if err == nil {
+			return conn, nil
 		}
-		return first
-	})
-	return conn, err
+		first = cmp.Or(first, err)
+	}
+	return nil, first
 }
 
 // outside is the supervisor's own network namespace, which its first thread never leaves.
 var outside = sync.OnceValues(func() (*os.File, error) { return os.Open("/proc/1/ns/net") })
 
-// inside runs f on a thread in the cage's network namespace. Sockets that it makes stay there.
-func (t *Tunnel) inside(f func() error) error {
+// inside runs f on a thread in the cage's network namespace, until it calls leave. Sockets that it makes stay there.
+func (t *Tunnel) inside(f func(leave func()) error) error {
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread()
+		leave := sync.OnceFunc(func() {
+			// A new thread for each connection would be slow. One that cannot go back ends with the goroutine.
+			if own, err := outside(); err == nil && enter(own) == nil {
+				runtime.UnlockOSThread()
+			}
+		})
 		err := enter(t.namespace)
 		if err == nil {
-			err = f()
+			err = f(leave)
 		}
-		// A new thread for each connection would be slow. One that cannot go back ends with the goroutine.
-		if own, err := outside(); err == nil && enter(own) == nil {
-			runtime.UnlockOSThread()
-		}
+		leave()
 		result <- err
 	}()
 	return <-result

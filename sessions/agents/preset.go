@@ -32,12 +32,14 @@ type Preset struct {
 	Summary  string   `toml:"summary"`
 	Untested bool     `toml:"untested"`
 	Command  []string `toml:"command"`
-	// Resume holds the arguments that go on with the last conversation, and ResumedBy the user's own for that.
-	Resume    []string          `toml:"resume"`
-	ResumedBy []string          `toml:"resumed_by"`
-	Env       map[string]string `toml:"env"`
-	Shell     Shell             `toml:"shell"`
-	Install   toolbox.Install   `toml:"install"`
+	// Resume holds the arguments that go on with the last conversation, and ResumeByChoice those that let
+	// the user pick one. They replace the user's own flags for that, which ResumedBy names.
+	Resume         []string          `toml:"resume"`
+	ResumeByChoice []string          `toml:"resume_by_choice"`
+	ResumedBy      []string          `toml:"resumed_by"`
+	Env            map[string]string `toml:"env"`
+	Shell          Shell             `toml:"shell"`
+	Install        toolbox.Install   `toml:"install"`
 
 	Allow    []rule.Rule `toml:"allow"`
 	Deny     []rule.Rule `toml:"deny"`

@@ -3,23 +3,29 @@ package agents
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
-// ResumeArguments returns the arguments with which an agent goes on with its last conversation.
-// They keep the flags that it was first given, and leave out its first prompt.
-func (p *Preset) ResumeArguments(given []string) []string {
-	resumes := func(word string) bool {
-		name, _, _ := strings.Cut(word, "=")
-		return slices.Contains(p.ResumedBy, name)
-	}
-	if len(p.Resume) == 0 || slices.ContainsFunc(given, resumes) {
-		return given
-	}
+// ResumeArguments returns the arguments with which an agent goes on with its conversation. They keep
+// the flags that it was first given, and leave out its first prompt. With a twin, which is another
+// session of the agent in the workspace, the latest conversation may be the twin's.
+func (p *Preset) ResumeArguments(given []string, hasTwin bool) []string {
 	arguments := slices.Clone(p.Resume)
-	for i, word := range given {
-		// Only the agent knows which flags take a value, so whatever follows a flag stays.
-		if strings.HasPrefix(word, "-") || i > 0 && strings.HasPrefix(given[i-1], "-") && !strings.Contains(given[i-1], "=") {
-			arguments = append(arguments, word)
+	if hasTwin {
+		arguments = slices.Clone(p.ResumeByChoice)
+	}
+	isFlag := func(word string) bool { return strings.HasPrefix(word, "-") }
+	for i := 0; i < len(given); i++ {
+		// Only the agent knows which flags take a value, so a flag and the word after it stay or go together.
+		group := given[i : i+1]
+		if isFlag(given[i]) && !strings.Contains(given[i], "=") && i+1 < len(given) && !isFlag(given[i+1]) {
+			group = given[i : i+2]
+			i++
+		}
+		name, _, _ := strings.Cut(group[0], "=")
+		isPrompt := strings.ContainsFunc(strings.Join(group, ""), unicode.IsSpace)
+		if isFlag(name) && name != "--" && !isPrompt && !slices.Contains(p.ResumedBy, name) {
+			arguments = append(arguments, group...)
 		}
 	}
 	return arguments

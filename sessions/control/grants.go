@@ -4,7 +4,8 @@ import "atelier/guest/rpc"
 
 // The methods that give running cages more.
 const (
-	// AddPackages adds Debian packages to the project, and returns those that are new once its cages have them.
+	// AddPackages adds Debian packages to the project, and returns those that are new once its cages
+	// have them. With none named, the cages get what the project has.
 	AddPackages rpc.Method[PackagesRequest, []string] = "add-packages"
 	// RemovePackages drops added packages from the sessions that start from now on.
 	RemovePackages rpc.Method[PackagesRequest, Nothing] = "remove-packages"

@@ -46,5 +46,15 @@ func (s *Session) openHostPort(ctx context.Context, request control.HostPortRequ
 		s.gateway.SetHostPort(request.Port, false)
 		return fmt.Errorf("session %s did not get port %d: %w", s.id, request.Port, cmp.Or(errors.Unwrap(err), err))
 	}
+	s.ports.mu.Lock()
+	defer s.ports.mu.Unlock()
+	s.ports.ofHost = append(s.ports.ofHost, request.Port)
 	return nil
+}
+
+// OpenedHostPorts lists those that the session has been given since its start.
+func (s *Session) OpenedHostPorts() []uint16 {
+	s.ports.mu.Lock()
+	defer s.ports.mu.Unlock()
+	return slices.Clone(s.ports.ofHost)
 }

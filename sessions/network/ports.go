@@ -22,6 +22,7 @@ type ports struct {
 	mu        sync.Mutex
 	listening []uint16
 	published map[uint16]*publish.Port // by the cage's number
+	ofHost    []uint16                 // opened since the start
 	closed    bool
 }
 

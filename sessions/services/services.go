@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"atelier/sessions/control"
+	"atelier/sessions/egress"
+	"atelier/sessions/egress/rule"
 	"atelier/sessions/plan"
 )
 
@@ -21,6 +23,8 @@ const (
 	// The pause before a restart doubles from firstPause to lastPause. A run of steadyTime resets it.
 	firstPause, lastPause = time.Second, 30 * time.Second
 	steadyTime            = time.Minute
+
+	frozenMode = string(egress.Frozen)
 )
 
 // Run runs a service in a session, and returns when that has ended. The end of ctx asks for that.
@@ -49,6 +53,10 @@ type Services struct {
 
 type workspace struct {
 	sessions int
+	// deny and frozen are what those sessions' flags forbid. An agent can change what a service runs,
+	// so a service may do no more than any of them.
+	deny   []rule.Rule
+	frozen bool
 	// services has the latest of each name, which may have ended.
 	services map[string]*service
 }
@@ -75,7 +83,7 @@ func (s *Services) Enter(ctx context.Context, p *plan.Plan) (leave func()) {
 	}
 	if p.Request.Egress.Offline {
 		if len(p.Config.Services) > 0 {
-			p.AddNotes("an offline session starts no service, and reaches none on localhost")
+			p.AddNotes("an offline session starts no service, and shares no port")
 		}
 		return func() {}
 	}
@@ -109,16 +117,27 @@ func (s *Services) enter(p *plan.Plan) map[string]*service {
 		w = &workspace{services: map[string]*service{}}
 		s.workspaces[p.Open.Workspace] = w
 	}
-	w.sessions++
+	if w.sessions++; w.sessions == 1 {
+		w.deny, w.frozen = nil, false
+	}
+	stricter := w.forbid(p.Request.Egress)
+	commands := map[string]string{}
 	for name, old := range w.services {
-		if p.Config.Services[name] != old.command {
+		// A file that waits to be accepted again says nothing of what it had started.
+		if p.Config.Untrusted != nil && old.ctx.Err() == nil {
+			commands[name] = old.command
+		}
+	}
+	maps.Copy(commands, p.Config.Services)
+	for name, old := range w.services {
+		if stricter || commands[name] != old.command {
 			old.stop()
 		}
 	}
 	running := map[string]*service{}
-	for name, command := range p.Config.Services {
+	for name, command := range commands {
 		if old := w.services[name]; old == nil || old.ctx.Err() != nil {
-			w.services[name] = s.start(name, command, p, old)
+			w.services[name] = s.start(name, command, w.request(command, p), old)
 		}
 		running[name] = w.services[name]
 	}
@@ -141,16 +160,36 @@ func (s *Services) leave(name string) {
 	}
 }
 
-// start waits for the service's predecessor, if any: two of them would share their data.
-func (s *Services) start(name, command string, first *plan.Plan, predecessor *service) *service {
-	// Of the session's flags it gets only those that say how to reach a network.
-	flags := first.Request.Egress
+// forbid adds what a session's flags forbid, and reports whether any of it is new.
+func (w *workspace) forbid(flags control.EgressOptions) (stricter bool) {
+	for _, denied := range flags.Deny {
+		if !slices.ContainsFunc(w.deny, func(known rule.Rule) bool { return known.String() == denied.String() }) {
+			w.deny, stricter = append(w.deny, denied), true
+		}
+	}
+	if flags.RegistryMode == frozenMode && !w.frozen {
+		w.frozen, stricter = true, true
+	}
+	return stricter
+}
+
+// request gives a service those of a session's flags that say how to reach a network, and none that allows anything.
+func (w *workspace) request(command string, p *plan.Plan) control.StartRequest {
+	flags := p.Request.Egress
 	request := control.StartRequest{
 		// A shell with no trap would end at SIGTERM, and its cage with it, before its child had finished.
 		Command: []string{"sh", "-c", "trap exit TERM\n" + command}, Terminal: &control.Size{Cols: 120, Rows: 30},
-		Workspace: control.WorkspaceChoice{Name: first.Open.Workspace}, NoSetup: true, Tripwire: first.Request.Tripwire,
-		Egress: control.EgressOptions{Resolve: flags.Resolve, UpstreamCA: flags.UpstreamCA, Environ: flags.Environ},
+		Workspace: control.WorkspaceChoice{Name: p.Open.Workspace}, NoSetup: true, Tripwire: p.Request.Tripwire,
+		Egress: control.EgressOptions{Resolve: flags.Resolve, UpstreamCA: flags.UpstreamCA, Environ: flags.Environ, Deny: slices.Clone(w.deny)},
 	}
+	if w.frozen {
+		request.Egress.RegistryMode = frozenMode
+	}
+	return request
+}
+
+// start waits for the service's predecessor, if any: two of them would share their data.
+func (s *Services) start(name, command string, request control.StartRequest, predecessor *service) *service {
 	started := &service{command: command, done: make(chan struct{})}
 	started.ctx, started.stop = context.WithCancel(s.life)
 	var settle context.CancelCauseFunc

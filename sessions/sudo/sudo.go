@@ -27,6 +27,7 @@ const (
 	// programTime is how long a stand-in may take to send its command, or to read a line.
 	programTime         = 20 * time.Second
 	maxSessionQuestions = 4
+	maxSessionCalls     = 16
 )
 
 // Workstation is what the stand-ins need of their workstation.
@@ -48,6 +49,8 @@ type Server struct {
 
 	mu        sync.Mutex
 	questions []*question
+	// calls counts the open ones by session.
+	calls map[string]int
 }
 
 type question struct {
@@ -56,11 +59,24 @@ type question struct {
 }
 
 // New returns a server with no question waiting.
-func New(w Workstation) *Server { return &Server{w: w} }
+func New(w Workstation) *Server { return &Server{w: w, calls: map[string]int{}} }
+
+func (s *Server) countCalls(session string, change int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.calls[session] += change; s.calls[session] == 0 {
+		delete(s.calls, session)
+	}
+	return s.calls[session]
+}
 
 // Serve answers one stand-in. It gives up a question when ctx ends. flags are those of the session.
 func (s *Server) Serve(ctx context.Context, conn *rpc.Conn, from wire.ConnectRequest, flags control.EgressOptions) {
 	defer conn.Close()
+	defer s.countCalls(from.Session, -1)
+	if s.countCalls(from.Session, 1) > maxSessionCalls {
+		return
+	}
 	_ = conn.SetReadDeadline(time.Now().Add(programTime))
 	command, err := readCommand(conn)
 	if len(command) == 0 {
@@ -128,15 +144,15 @@ func (s *Server) install(ctx context.Context, attempt event.Event, names []strin
 	if err != nil {
 		return err
 	}
-	if len(lacking) == 0 {
-		say("the project has this already: " + strings.Join(wanted, " "))
-		return nil
+	// Even what the project has may be missing from this cage, if that began before the settings changed.
+	request := control.PackagesRequest{Session: attempt.Session, Egress: flags}
+	if len(lacking) > 0 {
+		request.Names = lacking
+		if request.By, err = s.ask(ctx, attempt, lacking, say); err != nil {
+			return fmt.Errorf("%w; on the host, `atelier add %s` installs it", err, strings.Join(lacking, " "))
+		}
 	}
-	by, err := s.ask(ctx, attempt, lacking, say)
-	if err != nil {
-		return fmt.Errorf("%w; on the host, `atelier add %s` installs it", err, strings.Join(lacking, " "))
-	}
-	if err := s.w.Add(control.PackagesRequest{Names: lacking, Session: attempt.Session, Egress: flags, By: by}, say); err != nil {
+	if err := s.w.Add(request, say); err != nil {
 		return err
 	}
 	say("installed: " + strings.Join(wanted, " "))

@@ -36,7 +36,7 @@ func PackageNames(words []string) ([]string, error) {
 			return nil, fmt.Errorf("%.60q is not the name of a Debian package; only names can be added, such as ffmpeg", name)
 		}
 	}
-	if len(names) == 0 || len(names) > MaxAdded {
+	if len(names) == 0 && len(words) > 0 || len(names) > MaxAdded {
 		return nil, fmt.Errorf("name from 1 to %d Debian packages", MaxAdded)
 	}
 	return names, nil
