@@ -41,6 +41,9 @@ func (b builtIns) learn(ctx context.Context, ecosystem registry.Kind, scratch to
 		if debianPackage != "" {
 			job.Packages = []string{debianPackage}
 		}
+		if ecosystem == registry.ClassicYarn {
+			job.Registries = []string{string(registry.NPM)}
+		}
 		return outputOf(ctx, scratch, job)
 	})
 	if err != nil {

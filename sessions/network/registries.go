@@ -77,6 +77,26 @@ func (n *Network) discoverOrLearn(ctx context.Context, p *plan.Plan, ecosystem r
 	return n.discoveries.ask(n.finder(p.Host), ecosystem, true)
 }
 
+func needsYarnsAliases(ecosystem string, toolchains []string) bool {
+	return registry.Kind(ecosystem) == registry.NPM && registry.HasClassicYarn(toolchains)
+}
+
+// yarnsAliases returns the registries that a lock file of Yarn 1 names, which it learns the first time.
+func (n *Network) yarnsAliases(ctx context.Context, p *plan.Plan) string {
+	builtIns := builtInsOf(n.w.Config.Dirs)
+	addresses, err := builtIns.known(registry.ClassicYarn)
+	if errors.Is(err, errNotLearnt) && n.w.Scratch != nil && !p.Policy.Offline && p.Policy.RegistryMode != egress.Frozen {
+		p.Progress("asking Yarn for its registry in a scratch VM")
+		if err = builtIns.learn(ctx, registry.ClassicYarn, n.w.Scratch(p.Request.Egress)); err == nil {
+			addresses, err = builtIns.known(registry.ClassicYarn)
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		p.AddNotes("what yarn.lock has at Yarn's own registry needs a rule: " + err.Error())
+	}
+	return addresses
+}
+
 // addRegistries opens the registries that the flags and settings ask for, and points the cage's
 // tools at them. One that cannot be found stays closed, and the user is told why.
 func (n *Network) addRegistries(ctx context.Context, p *plan.Plan) {
@@ -104,6 +124,9 @@ func (n *Network) addRegistries(ctx context.Context, p *plan.Plan) {
 		if err != nil && ctx.Err() == nil {
 			n.w.Project.Record(event.Event{Kind: event.Egress, Session: p.ID, Verdict: event.Deny, Target: ecosystem + " registry", Rule: event.WrongRegistry, Reason: err.Error()})
 			p.AddNotes("the " + ecosystem + " registry stays closed: " + err.Error())
+		}
+		if err == nil && needsYarnsAliases(ecosystem, p.Config.Toolchains) {
+			setup = setup.WithAliases(n.yarnsAliases(ctx, p))
 		}
 		setups[registry.Kind(ecosystem)] = func() registry.Setup { return setup }
 		p.Policy.Registries = append(p.Policy.Registries, setup.Registries...)

@@ -106,7 +106,7 @@ func (d *discovery) addSparse(index, token string) (forCage cargoRegistry, _ err
 	if token != "" {
 		r.setLogin(tokenLogin("", token))
 		// cargo gives up on an index that asks for a login unless it has one.
-		forCage.Token = "added-on-the-host"
+		forCage.Token = addedOnTheHost
 		forCage.Provider = tokenProvider
 	}
 	d.Registries = append(d.Registries, r)

@@ -11,6 +11,7 @@ var clients = map[string]Kind{
 	"npm": NPM, "pnpm": NPM, "yarn": NPM, "bun": NPM,
 	"pip": Pip, "uv": Pip, "poetry": Pip, "pipenv": Pip, "pdm": Pip,
 	"cargo": Cargo, "go-http-client": Go,
+	"apache-maven": Maven, "gradle": Maven, "bundler": Gem, "ruby,": Gem,
 }
 
 // Client returns the ecosystem of the package manager that seems to have sent q, or "", and
@@ -31,6 +32,8 @@ func Client(userAgent string, q rule.Request) (ecosystem Kind, fetches bool) {
 		if IsArchive(q.Path) && !strings.Contains(q.Path, "/-/") {
 			return NPM, false
 		}
+	case Maven:
+		guess.Prefix = "/maven2"
 	case Pip:
 		guess.Prefix = "/simple"
 		// With a lock file, uv goes straight for the index's files.

@@ -10,7 +10,7 @@ import (
 )
 
 // Ecosystems lists what --registry can name.
-var Ecosystems = []Kind{NPM, Go, Pip, Cargo}
+var Ecosystems = []Kind{NPM, Go, Pip, Cargo, Maven, Gem}
 
 // Setup is what the user's settings say about an ecosystem, and what points a cage's tools the same way.
 type Setup struct {
@@ -54,8 +54,12 @@ func (f Finder) Discover(ecosystem Kind) (Setup, error) {
 		err = d.python()
 	case Cargo:
 		err = d.cargo()
+	case Maven:
+		err = d.maven()
+	case Gem:
+		err = d.gem()
 	default:
-		err = fmt.Errorf("%.20q is not one of npm, go, pip and cargo", ecosystem)
+		err = fmt.Errorf("%.20q is not one of npm, go, pip, cargo, maven and gem", ecosystem)
 	}
 	if err != nil {
 		return Setup{Mappings: d.Mappings, consulted: d.consulted}, err

@@ -13,7 +13,12 @@ import (
 type Login struct {
 	// Header is the value of Authorization, and Secret the part of it that must not be shown.
 	Header, Secret string
+	// Field names another header to send it in.
+	Field string
 }
+
+// addedOnTheHost stands for a login where a tool in the cage insists on having one.
+const addedOnTheHost = "added-on-the-host"
 
 // MinPassword is the length below which a password is not masked, since it turns up in other text by chance.
 const MinPassword = 8
@@ -25,7 +30,7 @@ func BasicLogin(user *url.Userinfo) Login {
 	}
 	password, _ := user.Password()
 	pair := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
-	return Login{"Basic " + pair, cmp.Or(password, user.Username())}
+	return Login{Header: "Basic " + pair, Secret: cmp.Or(password, user.Username())}
 }
 
 // pairLogin returns the login for NAME:PASSWORD.
@@ -43,7 +48,7 @@ func tokenLogin(scheme, token string) Login {
 	if token == "" {
 		return Login{}
 	}
-	return Login{scheme + token, token}
+	return Login{Header: scheme + token, Secret: token}
 }
 
 // Hide keeps the secret out of the log.
@@ -69,4 +74,13 @@ func (d *discovery) addLogins(find func(Registry) Login) {
 			d.Registries[i].setLogin(find(r))
 		}
 	}
+}
+
+func (d *discovery) addLoginWhere(login Login, wanted func(Registry) bool) {
+	d.addLogins(func(r Registry) Login {
+		if wanted(r) {
+			return login
+		}
+		return Login{}
+	})
 }

@@ -196,8 +196,7 @@ func (s Setup) EnvWith(toolchains []string) []string {
 	// Yarn 1 and Bun read no global file. Only for them does ours take the place of ~/.npmrc,
 	// which a set-up may want to write.
 	readsNoGlobalFile := func(toolchain string) bool {
-		name, version, _ := strings.Cut(strings.ToLower(strings.TrimSpace(toolchain)), "@")
-		major, _, _ := strings.Cut(strings.TrimPrefix(version, "v"), ".")
+		name, major := nameAndMajor(toolchain)
 		return name == "bun" || name == "yarn" && major == "1"
 	}
 	if len(s.Mappings) > 0 && slices.ContainsFunc(toolchains, readsNoGlobalFile) {

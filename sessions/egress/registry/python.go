@@ -65,7 +65,8 @@ func (d *discovery) python() error {
 	if uv.mixes {
 		d.Env = append(d.Env, "UV_INDEX_STRATEGY="+uv.strategy)
 	}
-	return d.addNetrcLogins()
+	d.addUvLogins(uv.named)
+	return d.addPoetrysLogins()
 }
 
 var pipSetting = lazy.Regexp(`(?m)^((?:global|install)\.(?:extra-)?index-url)='(.*)'`)

@@ -24,6 +24,8 @@ const (
 	GoChecksums Kind = "go checksums"
 	Pip         Kind = "pip"
 	Cargo       Kind = "cargo"
+	Maven       Kind = "maven"
+	Gem         Kind = "gem"
 )
 
 // Ecosystem is the name that --registry has for the kind.
@@ -46,6 +48,8 @@ type Registry struct {
 	Preferred, MissingAt403 bool
 	// login is a function so that no formatting of a Registry can show a password.
 	login func() Login
+	// aliasOf is the registry that answers for this one, if any.
+	aliasOf *Registry
 }
 
 // Parse reads a registry's URL. Its errors leave out the text, which may hold a password.
@@ -105,6 +109,7 @@ const (
 	goModule   = goWord + `(/` + goWord + `)*`
 	goSums     = `(latest|lookup/` + goModule + `@` + version + `|tile/[0-9]{1,2}/([0-9]{1,2}|data)(/x[0-9]{3})*/[0-9]{3}(\.p/[0-9]{1,3})?)`
 	crate      = `[A-Za-z0-9_-]{1,64}`
+	mavenWord  = `[A-Za-z0-9_]([A-Za-z0-9._~+-]|%2[Bb])*`
 )
 
 var grammars = map[Kind]func() *regexp.Regexp{
@@ -113,6 +118,8 @@ var grammars = map[Kind]func() *regexp.Regexp{
 	GoChecksums: lazy.Regexp(`^/` + goSums + `$`),
 	Pip:         lazy.Regexp(`^/` + word + `/?$`),
 	Cargo:       lazy.Regexp(`^/(config\.json|([12]|3/[a-z0-9_-]|[a-z0-9_-]{2}/[a-z0-9_-]{2})/` + crate + `)$`),
+	Maven:       lazy.Regexp(`^((/` + mavenWord + `)+|/\.meta/prefixes\.txt)$`),
+	Gem:         lazy.Regexp(`^/(versions|names|info/` + word + `|gems/` + word + `\.gem|quick/Marshal\.4\.8/` + word + `\.gemspec\.rz|(latest_|prerelease_)?specs\.4\.8\.gz)$`),
 }
 
 func onlyReads(q rule.Request) bool {
@@ -125,11 +132,16 @@ func (r Registry) Fits(q rule.Request) bool {
 		return true
 	}
 	path, within := strings.CutPrefix(q.Path, r.Prefix)
-	// Below /-/ npm keeps its accounts, tokens and search.
-	return within && r.Serves(q) && onlyReads(q) && grammars[r.Kind]().MatchString(path) && !strings.HasPrefix(path+"/", "/-/")
+	if !within || !r.Serves(q) || !onlyReads(q) || !grammars[r.Kind]().MatchString(path) {
+		return false
+	}
+	if r.Kind == Maven {
+		return inMavenLayout(path)
+	}
+	return !strings.HasPrefix(path+"/", "/-/") // where npm keeps its accounts, tokens and search
 }
 
-var archive = lazy.Regexp(`\.(tgz|zip|whl|crate|tar\.(gz|bz2|xz))$|/download$|/` + gitHubFile + `$`)
+var archive = lazy.Regexp(`\.(tgz|zip|whl|crate|[jwea]ar|gem|gemspec\.rz|4\.8\.gz|tar\.(gz|bz2|xz))$|/download$|/` + gitHubFile + `$`)
 
 // IsArchive reports whether a path names a package's file, which has one form whatever is asked for.
 func IsArchive(path string) bool { return archive().MatchString(path) }

@@ -42,6 +42,12 @@ func TestGrammars(t *testing.T) {
 		GoChecksums: {`/latest /lookup/a.test/b@v1.0.0 /tile/8/data/001`, `/ /lookup/../x@v1`},
 		Pip:         {`/requests/ /Zope.Interface`, `/ /a/b/ /../ /a%2f../`},
 		Cargo:       {`/config.json /1/a /3/s/syn /se/rd/serde`, `/ /api/v1/crates/new /../../x`},
+		Maven: {
+			`/org/a/b/1.0/b-1.0.jar /a/b/1.0/b-1.0-sources.jar.sha1 /a/b/1-SNAPSHOT/b-1-20250101.1-2.pom /a/b/1%2B2/b-1+2.module /a/b/maven-metadata.xml
+			/org/maven-metadata.xml.md5 /.meta/prefixes.txt`,
+			`/ /a/b/ /b/1/b-1.jar /api/security/users/me /a/b/1/c-1.jar /a/../b/1/b-1.jar /a/b/1/b-1.jar;x /a%2f/b/1/b-1.jar /.index/maven-metadata.xml`,
+		},
+		Gem: {`/versions /info/net-http /gems/nokogiri-1.18.0-x86_64-linux-gnu.gem /quick/Marshal.4.8/a-1.gemspec.rz /latest_specs.4.8.gz`, `/ /api/v1/api_key /info/.. /gems/a`},
 	} {
 		for i, list := range paths {
 			for path := range strings.FieldsSeq(list) {

@@ -32,18 +32,20 @@ type uvSettings struct {
 	fallback string
 	// explicit holds those that serve only the packages which a project pins to them.
 	explicit []string
+	// named holds those of any sort that have a name.
+	named []uvIndex
 	// mixes says that the strategy takes a package from any index, not only the first that has it.
 	strategy string
 	mixes    bool
 }
 
 func (d *discovery) uvIndexes() (settings uvSettings, err error) {
-	ofVariables := uvFile{
-		IndexURL: withoutName(cmp.Or(d.Host.Getenv("UV_DEFAULT_INDEX"), d.Host.Getenv("UV_INDEX_URL"))),
-		Strategy: d.Host.Getenv("UV_INDEX_STRATEGY"),
-	}
+	ofVariables := uvFile{Strategy: d.Host.Getenv("UV_INDEX_STRATEGY")}
+	fallback := indexInVariable(cmp.Or(d.Host.Getenv("UV_DEFAULT_INDEX"), d.Host.Getenv("UV_INDEX_URL")))
+	fallback.Default = true
+	ofVariables.Index = []uvIndex{fallback}
 	for _, address := range strings.Fields(d.Host.Getenv("UV_INDEX") + " " + d.Host.Getenv("UV_EXTRA_INDEX_URL")) {
-		ofVariables.Extra = append(ofVariables.Extra, withoutName(address))
+		ofVariables.Index = append(ofVariables.Index, indexInVariable(address))
 	}
 	settings.add(ofVariables)
 	for _, path := range d.uvFiles() {
@@ -90,6 +92,9 @@ func (d *discovery) uvFiles() []string {
 // add takes in settings that count for less than those before.
 func (s *uvSettings) add(file uvFile) {
 	for _, index := range file.Index {
+		if index.Name != "" && !slices.ContainsFunc(s.named, func(earlier uvIndex) bool { return earlier.Name == index.Name }) {
+			s.named = append(s.named, index)
+		}
 		switch {
 		case index.Format == "flat": // a list of files, which has no page for each package
 		case index.Default:
@@ -110,10 +115,10 @@ func (s *uvSettings) add(file uvFile) {
 	}
 }
 
-// withoutName takes the URL from NAME=URL.
-func withoutName(index string) string {
+// indexInVariable reads [NAME=]URL.
+func indexInVariable(index string) uvIndex {
 	if name, address, named := strings.Cut(index, "="); named && !strings.Contains(name, "/") {
-		return address
+		return uvIndex{Name: name, URL: address}
 	}
-	return index
+	return uvIndex{URL: index}
 }
