@@ -22,12 +22,12 @@ import (
 func newVerifiedProject(t testing.TB) *project {
 	p := newProject(t)
 	tools := p.TempDir()
-	for _, tool := range []string{"npm", "go", "pip", "pip3", "python3", "cargo"} {
+	for _, tool := range []string{"npm", "go", "pip", "pip3", "python3", "cargo", "mvn", "ruby"} {
 		p.check(os.WriteFile(filepath.Join(tools, tool), []byte("#!/bin/sh\nexit 1\n"), 0o755))
 	}
 	p.check(os.Mkdir(p.stages(), 0o700))
 	p.env = append(p.env, "TMPDIR="+p.stages(), "PATH="+tools+":"+os.Getenv("PATH"), "CARGO_HOME="+tools,
-		"npm_config_registry=https://packages.test", "GOPROXY=off", "PIP_INDEX_URL=")
+		"npm_config_registry=https://packages.test", "GOPROXY=off", "PIP_INDEX_URL=", "MAVEN_HOME=", "M2_HOME=")
 	return p
 }
 

@@ -34,7 +34,7 @@ func (f *networkFlags) addTo(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.secrets, "secret", nil, "bind a variable or stored secret to a host, as `NAME@HOST[=HEADER]`; the cage sees a placeholder")
 	set.StringArrayVar(&f.publish, "publish", nil, "bring a cage's `[HOST-PORT:]PORT` to the host's loopback")
 	set.StringArrayVar(&f.hostPorts, "host-port", nil, "put the host's loopback `PORT` at the cage's own localhost")
-	set.StringSliceVar(&f.registries, "registry", nil, "allow reading an `ECOSYSTEM`'s registry: npm, go, pip or cargo")
+	set.StringSliceVar(&f.registries, "registry", nil, "allow reading an `ECOSYSTEM`'s registry: npm, go, pip, cargo, maven or gem")
 	set.StringVar(&f.registryMode, "registry-mode", "", "`MODE` for registries: live, record, or frozen to answer from recordings alone")
 	set.BoolVar(&f.offline, "offline", false, "open no connection at all; registries are frozen")
 	f.addUpstreamTo(set)
@@ -50,7 +50,7 @@ func (f *networkFlags) addUpstreamTo(set *pflag.FlagSet) {
 func (f *networkFlags) options() (control.EgressOptions, error) {
 	options := control.EgressOptions{Offline: f.offline, Environ: os.Environ()}
 	var registriesErr, modeErr error
-	options.Registries, registriesErr = parseChoices("--registry", f.registries, "npm", "go", "pip", "cargo")
+	options.Registries, registriesErr = parseChoices("--registry", f.registries, "npm", "go", "pip", "cargo", "maven", "gem")
 	options.RegistryMode, modeErr = parseOptionalChoice("--registry-mode", f.registryMode, "live", "record", "frozen")
 	err := errors.Join(
 		parseEach("--allow", f.allow, &options.Allow, rule.Parse),

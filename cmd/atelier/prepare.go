@@ -110,5 +110,5 @@ func prepareLayers(ctx context.Context, project config.Project, settings config.
 		}
 		settings.Registries = slices.AppendSeq(slices.Clone(settings.Registries), maps.Keys(setUp.Servers.Registries))
 	}
-	return network.LearnRegistries(ctx, project, settings.Registries, builder)
+	return network.LearnRegistries(ctx, project, settings, builder)
 }

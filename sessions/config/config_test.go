@@ -76,7 +76,7 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		"[limits]\nmemory = 'lots'":              `:2: "lots" is not a size`,
 		"\nlimits.processes = -1":                ":2: limits.processes must be a positive",
 		"[limits]\ncpus = nan":                   ":2: limits.cpus must be a positive",
-		"\nregistries = ['gem']":                 `:2: registries takes npm, go, pip, cargo, not "gem"`,
+		"\nregistries = ['cpan']":                `:2: registries takes npm, go, pip, cargo, maven, gem, not "cpan"`,
 		"allow = [\n":                            ":",
 		"allow = " + strings.Repeat("[", 9999):   " has more than 1000 lists",
 		strings.Repeat("#", maxFileSize+1):       " must be an ordinary file of at most 256 KiB",

@@ -16,7 +16,7 @@ type Shared struct {
 	Allow []rule.Rule `toml:"allow"`
 	Deny  []rule.Rule `toml:"deny"`
 	// Registries names the ecosystems whose package registries may be read.
-	Registries   []string `toml:"registries" oneof:"npm go pip cargo"`
+	Registries   []string `toml:"registries" oneof:"npm go pip cargo maven gem"`
 	RegistryMode string   `toml:"registry_mode" oneof:"live record frozen"`
 	Limits       Limits   `toml:"limits"`
 	// Writable lists further paths that a cage may write.

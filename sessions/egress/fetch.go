@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -22,6 +23,10 @@ var byteRange = lazy.Regexp(`^bytes=[0-9]{0,12}-[0-9]{0,12}$`)
 
 // fetch answers a plain read of a registry. Of what the program sent, only the path goes out as it is.
 func (f *flow) fetch(w http.ResponseWriter, r *http.Request, from registry.Registry) error {
+	if location := from.Redirect(f.request); location != "" {
+		f.begin(w, registry.Head{Status: http.StatusTemporaryRedirect, Location: location}, 0)
+		return nil
+	}
 	s := f.session
 	header := registryHeader(f.request, r.Header, f.session.policy.RegistryMode)
 	key := f.request.URL().String() + " " + header.Get("Accept")
@@ -65,7 +70,9 @@ func (f *flow) fetch(w http.ResponseWriter, r *http.Request, from registry.Regis
 	// A client asks a registry for what it may not have, so "not found" is worth recording too.
 	lasting := head.Status == http.StatusOK || isMissing(head.Status) || head.Location != ""
 	content = fromServer{source: content, flow: f, sized: response.ContentLength >= 0}
-	if s.policy.RegistryMode == Record && lasting && r.Method == http.MethodGet {
+	// Gradle asks with HEAD whether a file is there, and only if it is does a GET follow.
+	whole := r.Method == http.MethodGet || from.Kind == registry.Maven && isMissing(head.Status)
+	if s.policy.RegistryMode == Record && lasting && whole {
 		return f.keep(w, key, head, content)
 	}
 	_, err = io.Copy(w, content)
@@ -106,7 +113,7 @@ func (f *flow) follow(header, sent http.Header, from registry.Registry) (*http.R
 		out := (&http.Request{Method: f.request.Method, URL: q.URL(), Header: header.Clone()}).WithContext(f.outbound())
 		if login := from.Login(); login.Header != "" && from.Serves(q) {
 			s.concealLogin(login) // again, since newer secrets may have pushed it out
-			out.Header.Set("Authorization", login.Header)
+			out.Header.Set(cmp.Or(login.Field, "Authorization"), login.Header)
 		}
 		if hop == 0 {
 			secrets := s.secretsFor(q)
