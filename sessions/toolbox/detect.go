@@ -87,6 +87,7 @@ func (d *detector) readFolder(folder string) []string {
 	d.python()
 	d.rust()
 	d.java()
+	d.ruby()
 	if folder != "." && len(d.steps) == 0 && len(d.projects) == projects {
 		d.Files = d.Files[:files] // nothing came of them
 	}

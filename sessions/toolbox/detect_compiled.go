@@ -1,6 +1,10 @@
 package toolbox
 
-import "golang.org/x/mod/modfile"
+import (
+	"slices"
+
+	"golang.org/x/mod/modfile"
+)
 
 // oldestGo is the last release of the first series that comes as a module. It builds older code.
 const oldestGo = "1.21.13"
@@ -45,6 +49,8 @@ func (d *detector) rust() {
 	d.needs("cargo", "cargo fetch --locked")
 }
 
+var gradleFiles = []string{"build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"}
+
 // java leaves Gradle to a project's wrapper, since Debian's is too old for most builds.
 func (d *detector) java() {
 	if d.isInside("java") {
@@ -53,8 +59,14 @@ func (d *detector) java() {
 	switch {
 	case d.read("pom.xml") != nil:
 		d.Packages = addNew(d.Packages, "default-jdk-headless", "maven")
-	case d.read("build.gradle") != nil, d.read("build.gradle.kts") != nil:
+		// That goal asks for more than a build needs, and a build fetches what it lacks, so a failure need not stop the start.
+		d.needs("maven", "mvn --batch-mode --quiet --fail-never dependency:go-offline")
+	case slices.ContainsFunc(gradleFiles, func(name string) bool { return d.read(name) != nil }):
 		d.Packages = addNew(d.Packages, "default-jdk-headless")
+		d.needs("maven")
+		if version := match(gradleDistribution.version, d.read("gradle/wrapper/gradle-wrapper.properties")); version != "" {
+			d.addDownload(gradleDistribution, version)
+		}
 	default:
 		return
 	}

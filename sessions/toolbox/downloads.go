@@ -48,6 +48,17 @@ var knownDownloads = []knownDownload{
 	},
 }
 
+// gradleDistribution is what a project's gradlew fetches. Its version is read from the wrapper's settings.
+var gradleDistribution = knownDownload{
+	name:    "Gradle",
+	version: `(?m)^\s*distributionUrl\s*[=:]\s*https\\?://services\.gradle\.org/distributions/gradle-(\d[\w.-]{0,30}-(bin|all))\.zip\s*$`,
+	rules: []string{
+		"GET services.gradle.org/distributions/gradle-VERSION.zip",
+		"GET github.com/gradle/gradle-distributions/releases/download",
+		"GET release-assets.githubusercontent.com/github-production-release-asset/696192900", // the id of that repository
+	},
+}
+
 // lockEntry matches a package's name and version in the lock file of npm, of Yarn, or of pnpm or Bun.
 // It starts with the name, since a search for a fixed start is many times quicker.
 func lockEntry(name string) func() *regexp.Regexp {

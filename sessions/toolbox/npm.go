@@ -119,6 +119,10 @@ func unpackPackage(ctx context.Context, packed io.Reader, folder string, layer *
 			return err
 		}
 	}
+	// Bun acts as bunx under that name, and its package leaves the link to an installer.
+	if err := addCommand(out, home+"/bin/bunx", home+"/bin/bun"); err != nil {
+		return err
+	}
 	if !out.has(home + "/bin") {
 		return fmt.Errorf("the package has no bin folder, no bin in its package.json and no file named %s", layer.Name)
 	}

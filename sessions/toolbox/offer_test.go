@@ -43,9 +43,16 @@ func TestDetectInSubfolders(t *testing.T) {
 		"[] [cargo] [cargo] cargo fetch --locked && (cd fuzz && cargo fetch --locked)": {
 			"Cargo.toml", "[workspace]", "Cargo.lock", "", "crates/a/Cargo.toml", "", "fuzz/Cargo.toml", "", "fuzz/Cargo.lock", "",
 		},
-		"[] [cargo] [cargo] ":                 {"Cargo.toml", ""},
-		"[] [default-jdk-headless maven] [] ": {"server/pom.xml", ""},
-		"[] [default-jdk-headless] [] ":       {"build.gradle.kts", ""},
+		"[] [cargo] [cargo] ":                                {"Cargo.toml", ""},
+		"[] [default-jdk-headless] [maven] ":                 {"settings.gradle.kts", "", "app/build.gradle.kts", ""},
+		"[] [libyaml-dev ruby ruby-bundler ruby-dev] [gem] ": {"Gemfile", "ruby '>= 2.6.10'", ".ruby-version", "3.1.2"},
+		"[ruby@3.2.2] [libyaml-dev] [gem] bundle install":    {"Gemfile", "source 'x'\r\nruby \"3.2.2\"\r\n", "Gemfile.lock", "", "engine/Gemfile", ""},
+		"[ruby@3.4.1] [libyaml-dev] [gem] (cd api && bundle install)": {
+			"api/Gemfile", `ruby file: ".ruby-version"`, "api/.ruby-version", "ruby-3.4.1\r\n", "api/Gemfile.lock", "",
+		},
+		"[] [default-jdk-headless maven] [maven] (cd server && mvn --batch-mode --quiet --fail-never dependency:go-offline)": {
+			"server/pom.xml", "", "server/module/pom.xml", "",
+		},
 		"[] [] [] ": {
 			"node_modules/a/package.json", needsOne, "examples/a/go.mod", module, ".hidden/go.mod", module, "-P/go.mod", module,
 			"a b/go.mod", module, "a;b/go.mod", module, "$(a)/go.mod", module, ".gitignore", "old/", "old/a/go.mod", module,
@@ -171,6 +178,23 @@ func TestTheUsersImageTakesNoOfferedPackages(t *testing.T) {
 		must(AddAccepted(project, &settings))
 		if len(settings.Packages) != wanted {
 			t.Errorf("with the image %q, the packages are %q", image, settings.Packages)
+		}
+	}
+}
+
+func TestGradlesDownloadIsOfferedOnlyAtItsOwnServer(t *testing.T) {
+	for address, want := range map[string]string{
+		`https\://services.gradle.org/distributions/gradle-8.10.2-bin.zip`:      "GET services.gradle.org/distributions/gradle-8.10.2-bin.zip",
+		`https://services.gradle.org/distributions/gradle-9.0.0-rc-1-all.zip`:   "GET services.gradle.org/distributions/gradle-9.0.0-rc-1-all.zip",
+		`https\://evil.test/services.gradle.org/distributions/gradle-8-bin.zip`: "",
+		`https\://services.gradle.org/distributions/gradle-8/../../x-bin.zip`:   "",
+	} {
+		got := ""
+		for _, download := range Detect(projectOf(t, "build.gradle", "", "gradle/wrapper/gradle-wrapper.properties", "a=b\r\ndistributionUrl="+address+"\r\n").Root).Downloads {
+			got = download.Rules[0]
+		}
+		if got != want {
+			t.Errorf("%s: got %q", address, got)
 		}
 	}
 }

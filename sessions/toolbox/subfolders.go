@@ -23,7 +23,7 @@ var (
 	notProjects = strings.Fields(`node_modules vendor third_party third-party venv site-packages target build dist out
 		test tests testdata __tests__ fixtures __fixtures__ example examples sample samples template templates doc docs`)
 	manifests = strings.Fields(`go.mod go.work package.json pyproject.toml setup.py requirements.txt Pipfile.lock
-		Cargo.toml pom.xml build.gradle build.gradle.kts`)
+		Cargo.toml pom.xml build.gradle build.gradle.kts settings.gradle settings.gradle.kts Gemfile`)
 	everyFolder = []string{"**"}
 )
 
