@@ -43,10 +43,12 @@ test:
 	go test -count 1 -timeout 30m ./...
 	go test -count 1 -timeout 30m ./e2e -run '^TestTheMainJob$$' -race-build
 
-# The other agents, real sign-ins, toolchains and packages. It downloads about 1 GB.
+# The other agents, real sign-ins, toolchains and packages. It downloads about 3 GB.
 test-agents:
-	@scripts/setup test musl
-	ATELIER_TEST_AGENTS=1 go test -count 1 -timeout 2h -v -run '^TestLong' ./e2e
+	@scripts/setup agents
+	@scripts/fetch-test-tools
+	ATELIER_TEST_AGENTS=1 ATELIER_TEST_GH=$${ATELIER_TEST_GH:-$$(PATH=$(CURDIR)/bin/test-tools/gh/bin command -v gh)} \
+		go test -count 1 -timeout 4h -v -run '^TestLong' ./e2e
 
 # Sessions, traffic, edits and random kills. SOAK=5m makes it shorter.
 SOAK ?= 30m

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 // npmPackage returns the files with which a registry serves one package.
@@ -115,37 +117,75 @@ var mappingTests = []networkTest{
 	}},
 }
 
-func TestLongEveryManagerInstallsFromPrivateRegistries(t *testing.T) {
+// nodeImage has conda-forge's Node where the official image has its own.
+func (p *project) nodeImage() v1.Image {
+	node := filepath.Join(p.testTool("node"), "bin", "node")
+	files := map[string]string{"usr/local/bin/node": "< " + node}
+	for library := range strings.FieldsSeq(p.onHost("ldd " + node + ` | grep -o '/\S*/test-tools/\S*'`)) {
+		files["usr/local/lib/"+filepath.Base(library)] = "< " + library
+	}
+	return p.makeImage(files)
+}
+
+func TestLongNodeManagers(t *testing.T) {
 	inLongRun(t)
 	p := newUser(t).ownLayers()
+	// Only a real npm knows the name, which then leads to the mock.
+	public := p.hostOf(p.sh("npm config get registry"))
+	const program = "#!/bin/sh\necho padded"
 	server, flags := (&network{project: p}).registry("npm", together(
 		map[string]string{"corp.test": "Bearer sk-real-corp", "mirror.test": "Bearer sk-real-mirror"},
-		p.npmPackage("corp.test", "@corp/x", "// ours"), p.npmPackage("mirror.test", "pad", "// padded")))
-	p.writeInHome(".npmrc", "@corp:registry=https://corp.test/\n//corp.test/:_authToken=sk-real-corp\n//mirror.test/:_authToken=sk-real-mirror\n")
-	for toolchain, add := range map[string]string{
-		"pnpm@10.12.1": "pnpm add", "pnpm@12.31.0": "pnpm add", "bun@1.5.0": "bun add", "yarn@1.22.22": "yarn add",
-		"yarn@4.9.1": "YARN_NODE_LINKER=node-modules yarn add",
+		p.npmPackage("corp.test", "@corp/x", "// ours"), p.npmPackage("mirror.test", "pad", program), p.npmPackage(public, "pad", program)))
+	flags = append(flags, server.as(public)...)
+	noFile := filepath.Join(t.TempDir(), "none")
+	private := p.hostFile("npmrc", "registry=https://mirror.test/\n@corp:registry=https://corp.test/\n//corp.test/:_authToken=sk-real-corp\n//mirror.test/:_authToken=sk-real-mirror\n")
+	const fresh = "export HOME=$(mktemp -d); export {npm,pnpm}_config_store_dir=~/store BUN_INSTALL=~/bun; echo {} > package.json\n"
+	for _, c := range []struct{ toolchain, add, run string }{
+		{"npm", "npm install", "npx"},
+		{"pnpm@10.12.1", "pnpm add", "pnpm exec"},
+		{"pnpm@11.29.2", "pnpm add", "pnpm exec"},
+		{"pnpm@12.31.0", "pnpm add", "pnpm exec"},
+		{"bun@1.5.0", "bun add", "bunx"},
+		{"yarn@1.22.22", "yarn add", "yarn --silent"},
+		{"yarn@4.9.1", "YARN_NODE_LINKER=node-modules yarn add", "env PATH=node_modules/.bin"},
 	} {
-		t.Run(toolchain, func(t *testing.T) {
+		t.Run(c.toolchain, func(t *testing.T) {
 			p := p.in(t)
-			p.settings(fmt.Sprintf("toolchains = [%q]", toolchain))
-			p.sh("true") // installs it, from the real registry
-			p.env = append(slices.Clone(p.env), "npm_config_registry=https://mirror.test/")
-			install := "export HOME=$(mktemp -d); export {npm,pnpm}_config_store_dir=~/store; mkdir ~/app; cd ~/app; echo {} > package.json\n" +
-				"sh -c '" + add + " @corp/x pad' >&2; cat node_modules/{@corp/x,pad}/index.js"
-			p.equal(p.sh(install, append(flags, "--registry-mode", "record")...), "// ours// padded")
-			server.seen()
-			p.equal(p.sh(install, append(flags, "--offline")...), "// ours// padded")
-			p.equal(server.lines(), "")
+			switch {
+			case c.toolchain == "npm":
+				p.settings("")
+			case strings.HasPrefix(c.toolchain, "pnpm@11"):
+				p.settings(fmt.Sprintf("toolchains = ['node@22', %q]\nimage_mirror = %q", c.toolchain, p.serveImages(map[string]v1.Image{"library/node:22-slim": p.nodeImage()})))
+			default:
+				p.settings(fmt.Sprintf("toolchains = [%q]", c.toolchain))
+			}
+			p.sh("true", "--registry", "npm") // installs it, from the real registry
+			p.env = append(slices.Clone(p.env), "npm_config_registry=", "NPM_CONFIG_REGISTRY=", "npm_config_globalconfig="+noFile)
+			p.installs(server, flags, fresh+"sh -c '"+c.add+" pad' >&2; "+c.run+" pad", "padded")
+			p.env = append(p.env, "npm_config_userconfig="+private)
+			p.installs(server, flags, fresh+"sh -c '"+c.add+" @corp/x pad' >&2; cat node_modules/@corp/x/index.js; "+c.run+" pad", "// ourspadded")
+			if c.toolchain != "yarn@1.22.22" {
+				return
+			}
+			// A lock file names Yarn's own registry or npm's, and the mirror answers for both.
+			yarns := p.hostOf(p.sh("yarn --no-default-rc config get registry"))
+			p.equal(yarns != public, true)
+			for _, host := range []string{yarns, public} {
+				p.installs(server, append(server.as(yarns), flags...), fresh+`echo '{"dependencies": {"pad": "1.0.0"}}' > package.json
+					printf 'pad@1.0.0:\n  version "1.0.0"\n  resolved "https://`+host+`/pad/-/pad-1.0.0.tgz"\n' > yarn.lock
+					yarn install --frozen-lockfile >&2; yarn --silent pad`, "padded")
+			}
 		})
 	}
 	p.guestHoldsNoSecret()
 }
 
-// withoutPackageTools takes npm, pip, go and cargo from the user, and every variable of theirs.
+// withoutPackageTools takes the package managers from the user, and every variable of theirs.
 func (p *project) withoutPackageTools() {
 	bin := p.TempDir()
-	isTool := func(name string) bool { return slices.Contains([]string{"npm", "pip", "pip3", "go", "cargo"}, name) }
+	isTool := func(name string) bool {
+		return slices.Contains([]string{"npm", "pip", "pip3", "go", "cargo", "mvn", "ruby"}, name)
+	}
 	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
 		programs, _ := os.ReadDir(folder) // a folder in PATH need not exist
 		for _, program := range programs {
@@ -156,7 +196,7 @@ func (p *project) withoutPackageTools() {
 	}
 	for _, variable := range p.environ() {
 		name, _, _ := strings.Cut(variable, "=")
-		if tool, _, _ := strings.Cut(strings.ToUpper(name), "_"); slices.Contains([]string{"NPM", "PIP", "UV", "CARGO", "GOPROXY", "GOSUMDB"}, tool) {
+		if tool, _, _ := strings.Cut(strings.ToUpper(name), "_"); slices.Contains([]string{"NPM", "PIP", "UV", "CARGO", "GOPROXY", "GOSUMDB", "MAVEN", "M2", "BUNDLE", "GEMRC"}, tool) {
 			p.env = append(p.env, name+"=")
 		}
 	}
@@ -185,7 +225,7 @@ func TestLongAgentInstallsOnAHostWithoutNpm(t *testing.T) {
 
 func TestLongBuiltInRegistriesOfMissingTools(t *testing.T) {
 	inLongRun(t)
-	p := newUser(t).ownLayers()
+	p := newUser(t)
 	p.withoutPackageTools()
 	found := strings.Fields(p.sh("echo $PIP_INDEX_URL $UV_DEFAULT_INDEX $GOPROXY $GOSUMDB", "--registry", "pip,go"))
 	if len(found) != 4 {

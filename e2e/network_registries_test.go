@@ -22,9 +22,12 @@ import (
 	"atelier/vm"
 )
 
+// whichCargo finds the real program behind rustup's stand-in.
+const whichCargo = "rustup which cargo 2>/dev/null || command -v cargo"
+
 // furnishRegistryClients lends the cages this machine's go and cargo, which the default toolbox lacks.
 func (p *project) furnishRegistryClients() {
-	for name, locate := range map[string]string{"go": `echo "$(go env GOROOT)/bin/go"`, "cargo": "rustup which cargo"} {
+	for name, locate := range map[string]string{"go": `echo "$(go env GOROOT)/bin/go"`, "cargo": whichCargo} {
 		if path, err := exec.Command("sh", "-c", locate).Output(); err == nil && runtime.GOARCH == vm.GuestArch {
 			p.check(exec.Command("install", "-D", strings.TrimSpace(string(path)), filepath.Join(p.dir, "tools", name)).Run())
 		}
@@ -43,7 +46,9 @@ func (p *project) packed(zipped bool, files ...string) string {
 	compressor := gzip.NewWriter(&asTar)
 	zipper, tarrer := zip.NewWriter(&asZip), tar.NewWriter(compressor)
 	for file := range slices.Chunk(files, 2) {
-		entry, err := zipper.Create(file[0])
+		header := &zip.FileHeader{Name: file[0], Method: zip.Deflate}
+		header.SetMode(0o755) // a wheel may hold a program
+		entry, err := zipper.CreateHeader(header)
 		p.check(errors.Join(err, tarrer.WriteHeader(&tar.Header{Name: file[0], Mode: 0o644, Size: int64(len(file[1]))})))
 		_, err = io.WriteString(io.MultiWriter(entry, tarrer), file[1])
 		p.check(err)

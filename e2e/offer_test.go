@@ -89,20 +89,36 @@ func TestLongOfferAfterALockFileChanges(t *testing.T) {
 	p.equal(p.sh("ls web/node_modules"), "is-number\nms")
 }
 
-func TestLongPrepareARustAndJavaProject(t *testing.T) {
+func TestLongOfferForRustJavaAndRuby(t *testing.T) {
 	inLongRun(t)
 	p := newUser(t)
+	artifacts := p.serve(p.serveArtifacts)
+	gems, _ := (&network{project: p}).registry("gem", p.gemFiles("gems.test"))
+	flags := append(artifacts.as("corp.test"), "--resolve", "gems.test="+gems.address)
+	p.writeInHome(".m2/settings.xml", mavenMirror)
+	p.writeInHome(".gemrc", ":sources:\n- http://gems.test/\n")
 	// A mirror in the user's settings keeps the test from depending on the host's cargo.
 	p.writeInHome(".cargo/config.toml", "[source.crates-io]\nreplace-with = 'mirror'\n[source.mirror]\nregistry = 'sparse+http://"+p.serve(http.NotFound).address+"/'\n")
 	p.write("core/Cargo.toml", "[package]\nname = \"core1\"\nversion = \"0.1.0\"\nedition = \"2021\"\n")
 	p.write("core/Cargo.lock", "version = 3\n\n[[package]]\nname = \"core1\"\nversion = \"0.1.0\"\n")
 	p.write("core/src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2) }\n")
-	p.write("server/pom.xml", "<project/>")
-	p.write("server/Main.java", `class Main { public static void main(String[] a) { System.out.println("from Java"); } }`)
-	p.contains(p.try("toolchains", "--yes").stderr, "cargo, default-jdk-headless, maven", "(cd core && cargo fetch --locked)")
+	plugin := func(name string) string {
+		version := p.onHost("ls " + debiansArtifacts + "/org/apache/maven/plugins/" + name + " | sort -V | tail -1")
+		return "<plugin><artifactId>" + name + "</artifactId><version>" + version + "</version></plugin>"
+	}
+	p.write("server/pom.xml", pom("test", "app", "1", "<dependencies><dependency>"+commonsIO+"</dependency></dependencies><build><plugins>"+
+		plugin("maven-dependency-plugin")+plugin("maven-resources-plugin")+"</plugins></build>"))
+	p.write("server/Main.java", `class Main { public static void main(String[] a) { System.out.println(org.apache.commons.io.FileUtils.ONE_MB); } }`)
+	p.write("web/Gemfile", "source 'http://gems.test'\ngem 'pad'\n")
+	p.write("web/Gemfile.lock", "GEM\n  remote: http://gems.test/\n  specs:\n    pad (1.0.0)\n\nPLATFORMS\n  ruby\n\nDEPENDENCIES\n  pad\n")
+	p.contains(p.try("toolchains", "--yes").stderr, "cargo, default-jdk-headless, maven", "(cd core && cargo fetch --locked)", "dependency:go-offline", "(cd web && bundle install)")
 
 	// An offline session can build nothing, so all that it has comes from prepare.
 	p.must("prepare")
-	p.contains(p.sh("(cd core; cargo test --lib); java server/Main.java; mvn --version", "--offline"), "1 passed", "from Java", "Apache Maven")
+	p.contains(p.sh("cd core; cargo test --lib", "--offline", "--no-setup"), "1 passed")
+
+	p.sh("true", flags...)
+	p.contains(p.sh(`cd server; mvn --offline --batch-mode process-resources; java -cp ~/.m2/repository/commons-io/commons-io/debian/*.jar Main.java
+		cd ../web; bundle exec ruby -r pad -e 'p PAD'`, "--offline"), "BUILD SUCCESS", "1048576\n42")
 	p.equal(needingAttention(p.events()), "")
 }

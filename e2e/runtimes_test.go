@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ var lenders = map[string]string{
 	"javac": `echo '` + fetchInJava + `' > Fetch.java; javac --release 11 Fetch.java`,
 	// Like the Java of most images, this one has a trust store of its own.
 	"jlink":  `jlink --add-modules java.base,jdk.crypto.ec --output java; find $PWD/java -name '*.so' >> elf`,
-	"cargo":  `cp "$(rustup which cargo)" .; echo $PWD/cargo >> elf`,
+	"cargo":  `cp "$(` + whichCargo + `)" .; echo $PWD/cargo >> elf`,
 	"rustup": `cp "$(command -v rustup)" .; echo $PWD/rustup >> elf`,
 	"ruby": `mkdir -p ruby/lib ruby/so; cp $(ruby -e 'print RbConfig.ruby') ruby/ruby
 		set -- $(ruby -e 'puts RbConfig::CONFIG.values_at("rubylibdir", "rubyarchdir")'); cp -rL $1/* $2/* ruby/lib
@@ -44,9 +45,16 @@ var lenders = map[string]string{
 	"chromium": `cp -rL /usr/lib/chromium .; rm -f chromium/libVk*; echo $PWD/chromium/chromium /usr/lib/*/libsoftokn3.so /usr/lib/*/libfreeblpriv3.so >> elf`,
 }
 
+// Debian 12 has no rustup, so the tests go on without it.
+func isMissingRustup(program string) bool {
+	_, err := exec.LookPath(program)
+	return program == "rustup" && err != nil
+}
+
 // lend puts programs in a folder, and skips the test if this machine lacks one.
 func (p *project) lend(folder string, programs ...string) {
 	p.Helper()
+	programs = slices.DeleteFunc(programs, isMissingRustup)
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil || runtime.GOARCH != vm.GuestArch {
 			p.Skipf("this machine has no %s for the guest", program)
@@ -75,6 +83,9 @@ var runtimeFetches = map[string]string{
 func (n *network) fetchWith(t *testing.T, lent string, runtimes ...string) {
 	for _, program := range runtimes {
 		t.Run(program, func(t *testing.T) {
+			if isMissingRustup(program) {
+				t.Skip("this machine has no rustup")
+			}
 			// The site is no registry, so some fail after their request.
 			ended := n.in(t).try("run", "--allow", "ok.test", "--env", "LENT="+lent, "--", "sh", "-c", runtimeFetches[program])
 			if seen := n.site.lines(); !strings.Contains(seen, "GET ok.test/"+program) {
