@@ -106,9 +106,11 @@ func TestLongOfferForRustJavaAndRuby(t *testing.T) {
 		version := p.onHost("ls " + debiansArtifacts + "/org/apache/maven/plugins/" + name + " | sort -V | tail -1")
 		return "<plugin><artifactId>" + name + "</artifactId><version>" + version + "</version></plugin>"
 	}
-	p.write("server/pom.xml", pom("test", "app", "1", "<dependencies><dependency>"+commonsIO+"</dependency></dependencies><build><plugins>"+
+	// No plugin needs this one, so only the install can have fetched it.
+	const jansi = "<groupId>org.fusesource.jansi</groupId><artifactId>jansi</artifactId><version>debian</version>"
+	p.write("server/pom.xml", pom("test", "app", "1", "<dependencies><dependency>"+jansi+"</dependency></dependencies><build><plugins>"+
 		plugin("maven-dependency-plugin")+plugin("maven-resources-plugin")+"</plugins></build>"))
-	p.write("server/Main.java", `class Main { public static void main(String[] a) { System.out.println(org.apache.commons.io.FileUtils.ONE_MB); } }`)
+	p.write("server/Main.java", `class Main { public static void main(String[] a) { System.out.println(org.fusesource.jansi.Ansi.Color.MAGENTA); } }`)
 	p.write("web/Gemfile", "source 'http://gems.test'\ngem 'pad'\n")
 	p.write("web/Gemfile.lock", "GEM\n  remote: http://gems.test/\n  specs:\n    pad (1.0.0)\n\nPLATFORMS\n  ruby\n\nDEPENDENCIES\n  pad\n")
 	p.contains(p.try("toolchains", "--yes").stderr, "cargo, default-jdk-headless, maven", "(cd core && cargo fetch --locked)", "dependency:go-offline", "(cd web && bundle install)")
@@ -118,7 +120,7 @@ func TestLongOfferForRustJavaAndRuby(t *testing.T) {
 	p.contains(p.sh("cd core; cargo test --lib", "--offline", "--no-setup"), "1 passed")
 
 	p.sh("true", flags...)
-	p.contains(p.sh(`cd server; mvn --offline --batch-mode process-resources; java -cp ~/.m2/repository/commons-io/commons-io/debian/*.jar Main.java
-		cd ../web; bundle exec ruby -r pad -e 'p PAD'`, "--offline"), "BUILD SUCCESS", "1048576\n42")
+	p.contains(p.sh(`cd server; mvn --offline --batch-mode process-resources; java -cp ~/.m2/repository/org/fusesource/jansi/jansi/debian/*.jar Main.java
+		cd ../web; bundle exec ruby -r pad -e 'p PAD'`, "--offline"), "BUILD SUCCESS", "MAGENTA\n42")
 	p.equal(needingAttention(p.events()), "")
 }
