@@ -7,7 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -175,22 +175,16 @@ func TestLongServersOfAProject(t *testing.T) {
 	p.guestHoldsNoSecret()
 }
 
-// The index serves this computer's uv as a wheel.
+// The index serves conda-forge's uv as a wheel.
 func TestLongUvxServer(t *testing.T) {
 	inLongRun(t)
+	p, _ := withAgent(t, "ANTHROPIC_API_KEY")
 	var programs []string
 	for _, name := range []string{"uv", "uvx"} {
-		file, err := exec.LookPath(name)
-		if err != nil {
-			t.Skip("this needs uv and uvx on the PATH")
-		}
-		program, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
+		program, err := os.ReadFile(filepath.Join(p.testTool("uv"), "bin", name))
+		p.check(err)
 		programs = append(programs, "uv-"+agents.UVVersion+".data/scripts/"+name, string(program))
 	}
-	p, _ := withAgent(t, "ANTHROPIC_API_KEY")
 	p.ownLayers()
 	wheel := func(name, version string, files ...string) map[string]string {
 		served := p.pythonPackage("index.test", name, version)
