@@ -35,13 +35,13 @@ func (w *workstation) state() control.State {
 		Sessions: []control.Session{},
 	}
 	state.Phase, state.Detail = w.status.Get()
-	for _, s := range w.sessions.all() {
-		if !s.hidden() {
-			state.Sessions = append(state.Sessions, s.describe())
-		}
-	}
 	state.Egress = w.network.State()
 	state.Egress.Questions = append(state.Egress.Questions, w.sudo.Questions()...)
+	for _, s := range w.sessions.all() {
+		if !s.hidden() {
+			state.Sessions = append(state.Sessions, s.describeWith(state.Egress.Questions))
+		}
+	}
 	state.Oversight = w.oversight.State()
 	state.Workspaces = w.files.Status()
 	state.Company = w.room.Company()
@@ -54,10 +54,17 @@ func (w *workstation) state() control.State {
 // watch serves control.Watch for one person. Its last update tells of the workstation's end.
 func (w *workstation) watch(who control.Person) func(context.Context, control.WatchRequest, func(control.Nothing) *rpc.Conn) error {
 	return func(ctx context.Context, request control.WatchRequest, accept func(control.Nothing) *rpc.Conn) error {
+		var meanwhile string
 		switch {
 		case who.Role != control.Owner:
 			defer w.room.Enter(who)()
 		case request.Decides: // a person, and not a program such as `log -f`
+			meanwhile = w.absence.End()
+			defer func() {
+				if !w.room.Attended() {
+					w.absence.Begin()
+				}
+			}()
 			defer w.room.Enter(control.Person{Name: request.Name, Role: control.Owner})()
 		}
 		ctx, cancel := context.WithCancelCause(ctx)
@@ -67,9 +74,10 @@ func (w *workstation) watch(who control.Person) func(context.Context, control.Wa
 		events := w.project.Journal.Subscribe()
 		for {
 			last, changes := isClosed(w.down), w.status.Next()
-			if err := client.Send(control.Update{State: w.state(), Events: events.Take()}); err != nil || last {
+			if err := client.Send(control.Update{State: w.state(), Events: events.Take(), Meanwhile: meanwhile}); err != nil || last {
 				return err
 			}
+			meanwhile = ""
 			select {
 			case <-changes:
 			case <-events.Ready():

@@ -14,6 +14,7 @@ import (
 
 	"atelier/guest/rpc"
 	"atelier/guest/wire"
+	"atelier/sessions/attention"
 	"atelier/sessions/boot"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
@@ -165,6 +166,9 @@ func (w *workstation) boot() error {
 func (w *workstation) runUntilStopped() {
 	go w.oversight.WatchForSilence(w.Deadlines.Heartbeat)
 	w.life.Go(func() { w.network.Follow(w.room.Attended) })
+	if !w.Project.IsScratch() {
+		w.life.Go(func() { attention.Notify(w.life, w.Project, w.status.Next, w.state) })
+	}
 	w.life.Go(func() { w.machine.KeepSnapshot(w.life) })
 
 	// The end of the lifetime kills every session, and cancels every call.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -234,6 +235,16 @@ func (s *session) describe() control.Session {
 		listed.State = usage.Activity(samples, s.terminal.Activity())
 	default:
 		listed.State = usage.Activity(samples, "")
+	}
+	return listed
+}
+
+// describeWith also says whether one of the questions is the session's.
+func (s *session) describeWith(questions []control.Question) control.Session {
+	listed := s.describe()
+	asks := slices.ContainsFunc(questions, func(q control.Question) bool { return q.Attempt.Session == s.id })
+	if asks && slices.Contains([]control.Activity{control.Working, control.Idle, control.Waiting}, listed.State) {
+		listed.State = control.Asking
 	}
 	return listed
 }

@@ -79,6 +79,8 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 		return err
 	}
 
+	p.Policy.Patient = *cmp.Or(request.Egress.Ask, new(request.FromTUI && agent != nil))
+
 	// 2. Record the session, so that every later step can record events of it, and its end comes last.
 	s.atEnd(w.recordSession(s))
 	s.atEnd(w.recordTerminal(s))

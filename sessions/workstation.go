@@ -12,6 +12,7 @@ import (
 	"atelier/guest/rpc"
 	"atelier/guest/spec"
 	"atelier/guest/wire"
+	"atelier/sessions/attention"
 	"atelier/sessions/boot"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
@@ -55,6 +56,7 @@ type workstation struct {
 	room      *pairing.Room
 	// attending keeps the gateway's idea of who is attached in step with the room.
 	attending sync.Mutex
+	absence   attention.Absence
 
 	// These are set before the first client is served, where there is a VM.
 	files       *workspace.Project
@@ -170,6 +172,7 @@ func (w *workstation) broken(violation error) {
 // recorded is where every event goes once it is in the journal. Nothing here waits for the guest.
 func (w *workstation) recorded(e event.Event) {
 	w.oversight.Observe(e)
+	w.absence.Observe(e)
 	if denials.Worth(e) {
 		if s, err := w.sessions.find(e.Session); err == nil {
 			if notes := s.notes.Load(); notes != nil {
@@ -268,7 +271,7 @@ func (w *workstation) connect(request wire.ConnectRequest, conn *rpc.Conn) {
 	case network == nil:
 	case request.Host == spec.StandInHost:
 		network.Bypass()
-		w.sudo.Serve(s.ctx, conn, request, s.plan.Request.Egress)
+		w.sudo.Serve(s.ctx, conn, request, s.plan)
 	default:
 		network.Serve(conn, request)
 	}

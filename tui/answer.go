@@ -18,6 +18,8 @@ type answer struct {
 	// remedy names a registry, that is opened in place of its rule: no rule is as narrow.
 	session string
 	remedy  event.Remedy
+	// late is the session whose program had given up, if it had.
+	late string
 }
 
 // giveAnswer sends an answer. One that lasts beyond the session has to be confirmed first.
@@ -50,6 +52,9 @@ func (a *app) sendAnswer(given answer) tea.Cmd {
 		outcome = "Allowed " + remedy.Rule
 	}
 	return call(a, control.Answer.Call, request, func(control.Nothing) tea.Cmd {
+		if session, listed := a.session(given.late); listed && session.Terminal {
+			return a.offerRetry(session)
+		}
 		if outcome == "" {
 			return nil
 		}
@@ -73,4 +78,17 @@ func (a *app) allowDenied(attempt event.Event, decision control.Decision) tea.Cm
 		decision = control.Always // only a later session can use it
 	}
 	return a.giveAnswer(answer{decision: decision, session: attempt.Session, remedy: remedy})
+}
+
+// retryText has nothing in it that the guest chose.
+const retryText = "I have allowed the request that was waiting. Please try it again."
+
+func (a *app) offerRetry(session control.Session) tea.Cmd {
+	tell := func() tea.Cmd {
+		a.show(session)
+		a.slot.send(control.Input{Paste: []byte(retryText), Suggested: true})
+		return nil
+	}
+	text := "Allowed, but " + a.theme.bold.Render(escape.Line(session.Name)) + " had given up. This puts a line at its prompt, for you to send:"
+	return a.ask("Tell it to try again?", []string{text, "", retryText}, binding{keys: "Y", hint: "tell it", help: "Paste that line", run: tell})
 }

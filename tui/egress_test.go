@@ -3,9 +3,11 @@
 package tui
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"testing"
 
 	"atelier/sessions/config"
@@ -195,4 +197,37 @@ func TestNewListenerIsOffered(t *testing.T) {
 	greeting, err := io.ReadAll(conn)
 	r.check(err)
 	r.equal("what the port says", string(greeting), "port 3000 of session 1\n")
+}
+
+func TestALateAnswerOffersToTellTheAgent(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, sessionstest.Options{})
+	request := r.request()
+	request.Egress.Ask = new(true)
+	r.open(120, 36, Options{Start: request}).see("shell$")
+	answerLate := func(host string) {
+		ctx, giveUp := context.WithCancel(t.Context())
+		defer giveUp()
+		asked, err := http.NewRequestWithContext(ctx, "GET", "https://"+host+"/x", nil)
+		r.check(err)
+		go r.process("1").HTTP().Do(asked) //nolint:errcheck,bodyclose // it is cancelled
+		r.see("? "+host, "? asking")
+		r.press(prefix + "e")
+		r.see("Allow " + host + ":443?")
+		giveUp()
+		r.see("The program has given up")
+		r.press("O")
+		r.see("Tell it to try again?")
+		r.press("Y")
+	}
+	// A program that does not take pastes as such would read the line as keys.
+	answerLate("a.test")
+	r.press("x")
+	r.read("1", "x")
+	r.fetch("GET", "https://a.test/x").gets(200)
+
+	fmt.Fprint(r.process("1").Stdout, "\x1b[?2004hprompting")
+	r.see("prompting")
+	answerLate("b.test")
+	r.read("1", "\x1b[200~"+retryText+"\x1b[201~")
 }

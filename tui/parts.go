@@ -2,10 +2,12 @@ package tui
 
 import (
 	"slices"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"atelier/sessions/control"
+	"atelier/sessions/escape"
 )
 
 // parts are the pieces of the interface that have state of their own, and the order they appear in.
@@ -97,6 +99,9 @@ func (a *app) receive(update control.Update) tea.Cmd {
 
 	a.followSessions()
 	a.notes.sayLatest()
+	if update.Meanwhile != "" {
+		a.notice = notice{a.theme.info.Render(escape.Line(update.Meanwhile)), time.Now().Add(3 * noticeTime)}
+	}
 	a.egress.receive(update.Events)
 	a.denials.receive(update.Events)
 	return tea.Batch(

@@ -35,7 +35,16 @@ func (p *egressPane) answerOrFocus() tea.Cmd {
 	return nil
 }
 
-func secondsLeft(q control.Question) string {
+// standing says for how long a question can be answered, or has been waiting.
+func standing(q control.Question) string {
+	switch {
+	case q.GaveUp:
+		return "gave up"
+	case q.Expires.IsZero() && time.Since(q.Asked) < time.Minute:
+		return "waits"
+	case q.Expires.IsZero():
+		return fmt.Sprintf("waits %d min", int(time.Since(q.Asked).Minutes()))
+	}
 	return fmt.Sprintf("%.0f s left", max(time.Until(q.Expires).Seconds(), 0))
 }
 
@@ -48,7 +57,7 @@ func (p *egressPane) questionLines(width, height int) (lines []string) {
 	}
 	shown := clamp(height/2-1, 1, len(questions))
 	for _, q := range questions[:shown] {
-		right := t.dim.Render(p.cut(process(q.Attempt), 10)) + " " + t.warn.Render(secondsLeft(q)) + " "
+		right := t.dim.Render(p.cut(process(q.Attempt), 10)) + " " + t.warn.Render(standing(q)) + " "
 		wish := p.destination(q.Attempt)
 		if q.Packages != nil {
 			wish = "install " + escape.Line(strings.Join(q.Packages, " "))
@@ -120,6 +129,9 @@ func (v *questionView) keys() []binding {
 
 func (v *questionView) decide(decision control.Decision) tea.Cmd {
 	answer := answer{question: v.asked.ID, decision: decision}
+	if now, _ := v.current(); now.GaveUp && decision != control.No {
+		answer.late = now.Attempt.Session
+	}
 	if decision == control.ForSession || decision == control.Always {
 		answer.session = v.asked.Attempt.Session
 		answer.remedy = v.remedy
@@ -130,15 +142,22 @@ func (v *questionView) decide(decision control.Decision) tea.Cmd {
 	return v.giveAnswer(answer)
 }
 
+// current returns the question as it is now: its program may have given up since it was opened.
+func (v *questionView) current() (control.Question, bool) {
+	return find(v.state.Egress.Questions, func(q control.Question) bool { return q.ID == v.asked.ID })
+}
+
 func (v *questionView) isWaiting() bool {
-	return slices.ContainsFunc(v.state.Egress.Questions, func(q control.Question) bool { return q.ID == v.asked.ID })
+	_, listed := v.current()
+	return listed
 }
 
 func (v *questionView) note() string {
-	if !v.isWaiting() {
+	now, listed := v.current()
+	if !listed {
 		return v.theme.bad.Render("no longer waiting")
 	}
-	return v.theme.warn.Render(secondsLeft(v.asked))
+	return v.theme.warn.Render(standing(now))
 }
 
 func (v *questionView) view(width, _ int) []string {
@@ -146,6 +165,9 @@ func (v *questionView) view(width, _ int) []string {
 	add := func(label, value string) { lines = append(lines, v.field(label, value, width)...) }
 	if isAnyAddress(v.asked.Attempt) {
 		add("Risk", "The vendor can then be sent anywhere, also where your deny rules would stop the cage.")
+	}
+	if now, _ := v.current(); now.GaveUp {
+		add("Late", "The program has given up. Once covers the same request for five minutes.")
 	}
 	if v.asked.Behind > 0 {
 		add("Behind it", fmt.Sprint(v.asked.Behind, " more for the same place"))

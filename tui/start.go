@@ -137,6 +137,7 @@ func (a *app) reserveSlot(s *start, next func() tea.Cmd) tea.Cmd {
 func (a *app) sendStart(s *start) tea.Cmd {
 	a.arrange()
 	request := s.request
+	request.FromTUI = true
 	request.Terminal = new(cmp.Or(a.slotAwaiting(s), a.slot).size(a))
 	if a.theme.known {
 		request.Theme = new(a.theme.colors)

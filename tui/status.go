@@ -31,6 +31,8 @@ func (a *app) stateLabel(s control.Session) (sign, words string) {
 		return t.good.Render("●"), t.good.Render("working")
 	case control.Waiting:
 		return t.warn.Render("◆"), t.warn.Bold(true).Render("waiting for you")
+	case control.Asking:
+		return t.warn.Bold(true).Render("?"), t.warn.Bold(true).Render("asking")
 	case control.Paused:
 		return t.bad.Render("‖"), t.bad.Render("paused")
 	case control.Exited:
@@ -124,7 +126,9 @@ func (a *app) tabs(from, to int) (text string, tabs []tab) {
 	return text + more, tabs
 }
 
-func isWaiting(s control.Session) bool { return s.State == control.Waiting && !s.Service }
+func isWaiting(s control.Session) bool {
+	return s.State == control.Asking || s.State == control.Waiting && !s.Service
+}
 
 func (a *app) oldKernelSegment() string {
 	days := a.state.OldKernelDays

@@ -34,8 +34,10 @@ func newCommandLine() *cobra.Command {
 		stopCommand())
 	addGroup(root, "Network and credentials:",
 		allowCommand(),
+		answerCommand(),
 		denyCommand(),
 		loginCommand(),
+		questionsCommand(),
 		registryCommand(),
 		rulesCommand(),
 		secretCommand(),

@@ -26,6 +26,7 @@ type networkFlags struct {
 	registries   []string
 	registryMode string
 	offline      bool
+	ask          *pflag.Flag
 }
 
 func (f *networkFlags) addTo(set *pflag.FlagSet) {
@@ -37,6 +38,8 @@ func (f *networkFlags) addTo(set *pflag.FlagSet) {
 	set.StringSliceVar(&f.registries, "registry", nil, "allow reading an `ECOSYSTEM`'s registry: npm, go, pip, cargo, maven or gem")
 	set.StringVar(&f.registryMode, "registry-mode", "", "`MODE` for registries: live, record, or frozen to answer from recordings alone")
 	set.BoolVar(&f.offline, "offline", false, "open no connection at all; registries are frozen")
+	set.Bool("ask", false, "keep questions until they are answered, even with nobody attached; so it is for an agent in the TUI")
+	f.ask = set.Lookup("ask")
 	f.addUpstreamTo(set)
 }
 
@@ -49,6 +52,9 @@ func (f *networkFlags) addUpstreamTo(set *pflag.FlagSet) {
 // options parses the flags. Its error names every flag that is wrong.
 func (f *networkFlags) options() (control.EgressOptions, error) {
 	options := control.EgressOptions{Offline: f.offline, Environ: os.Environ()}
+	if f.ask != nil && f.ask.Changed {
+		options.Ask = new(f.ask.Value.String() == "true")
+	}
 	var registriesErr, modeErr error
 	options.Registries, registriesErr = parseChoices("--registry", f.registries, "npm", "go", "pip", "cargo", "maven", "gem")
 	options.RegistryMode, modeErr = parseOptionalChoice("--registry-mode", f.registryMode, "live", "record", "frozen")

@@ -68,6 +68,8 @@ type Settings struct {
 
 	Prefix string `toml:"prefix"`
 	Notify string `toml:"notify" oneof:"bell desktop off"`
+	// NotifyCommand is a program and its arguments, which runs when a session needs the user.
+	NotifyCommand []string `toml:"notify_command"`
 }
 
 // Settings reads the user's settings alone. No file means that nothing is set.

@@ -87,6 +87,7 @@ const (
 	Working  Activity = "working"
 	Idle     Activity = "idle"
 	Waiting  Activity = "waiting"
+	Asking   Activity = "asking" // it has a Question
 	Paused   Activity = "paused"
 	Exited   Activity = "exited"
 )
@@ -138,6 +139,8 @@ type StartRequest struct {
 	Env wire.Strings `json:"env,omitempty"`
 	// Theme gives a terminal the user's colours from its first byte: agents ask for them at once.
 	Theme *screen.Theme `json:"theme,omitempty"`
+	// FromTUI is set where a person opens the session in order to supervise it.
+	FromTUI bool `json:"from_tui,omitempty"`
 	// Tag is repeated in the Session. A client finds its own by it, on the list before Start returns.
 	Tag string `json:"tag,omitempty"`
 
@@ -181,6 +184,8 @@ type WatchRequest struct {
 type Update struct {
 	State  State         `json:"state"`
 	Events []event.Event `json:"events,omitempty"`
+	// Meanwhile, in the first, tells an owner who comes back what has happened since the last one left.
+	Meanwhile string `json:"meanwhile,omitempty"`
 }
 
 // Follow calls each for every Update until ctx ends or the workstation goes.

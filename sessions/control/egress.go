@@ -39,6 +39,8 @@ type EgressOptions struct {
 	Registries   []string       `json:"registries,omitempty"`
 	RegistryMode string         `json:"registry_mode,omitempty"`
 	Offline      bool           `json:"offline,omitempty"`
+	// Ask keeps questions until they are answered. Unset, that is so for an agent that the TUI starts.
+	Ask *bool `json:"ask,omitempty"`
 	// Environ is the client's environment, for secrets, the proxy and the user's own tools.
 	// It stays on the host, and is never recorded.
 	Environ wire.Strings `json:"environ,omitempty"`
@@ -121,7 +123,11 @@ type TrustRequest struct {
 type Question struct {
 	ID      uint64      `json:"id"`
 	Attempt event.Event `json:"attempt"`
-	Expires time.Time   `json:"expires"`
+	Asked   time.Time   `json:"asked"`
+	// Expires is zero for one that stays until it is answered.
+	Expires time.Time `json:"expires,omitzero"`
+	// GaveUp says that the program no longer waits. An answer is then for its next try.
+	GaveUp bool `json:"gave_up,omitempty"`
 	// Behind counts the other requests that wait for the same destination.
 	Behind int `json:"behind,omitempty"`
 	// EachTime marks what a rule for the host does not answer, such as a push with the user's token.

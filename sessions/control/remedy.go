@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -94,4 +95,25 @@ func requestOf(attempt event.Event) (q rule.Request, valid bool) {
 	q.Path, q.Query, _ = strings.Cut(attempt.Path, "?")
 	q.Body = attempt.Args == event.SendsBody || attempt.Args == event.OpensWebSocket
 	return q, err == nil
+}
+
+// Answer returns the request that gives a decision about q. For the session or for always, that is the narrowest rule.
+func (q Question) Answer(decision Decision) (AnswerRequest, error) {
+	request := AnswerRequest{ID: q.ID, Decision: decision}
+	if decision == Once || decision == No || q.Packages != nil {
+		return request, nil
+	}
+	request.Session = q.Attempt.Session
+	remedy, rules := RemedyFor(q.Attempt), RuleChoices(q.Attempt)
+	switch {
+	case remedy.Restart && decision == ForSession:
+		return request, errors.New("the session has to start again with --registry " + remedy.Registry + ", so the answer is always, once or no")
+	case remedy.Registry != "":
+		request.Registry = remedy.Registry
+	case q.EachTime || len(rules) == 0:
+		return request, errors.New("no rule is offered for this request, so the answer is once or no")
+	default:
+		request.Rule = rules[0].Rule
+	}
+	return request, nil
 }

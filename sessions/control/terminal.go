@@ -48,7 +48,9 @@ type Input struct {
 	Key   *screen.Key   `json:"key,omitempty"`
 	Mouse *screen.Mouse `json:"mouse,omitempty"`
 	Paste []byte        `json:"paste,omitempty"`
-	Focus *bool         `json:"focus,omitempty"`
+	// Suggested marks a Paste that the user has not typed. It is dropped unless the program takes pastes as such.
+	Suggested bool  `json:"suggested,omitempty"`
+	Focus     *bool `json:"focus,omitempty"`
 	// Size and Theme describe the client's pane. A session follows whoever last typed or resized.
 	Size  *Size         `json:"size,omitempty"`
 	Theme *screen.Theme `json:"theme,omitempty"`

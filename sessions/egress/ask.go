@@ -3,6 +3,7 @@ package egress
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -17,6 +18,50 @@ type question struct {
 	// id changes with the flow that is shown, so an answer cannot reach one that nobody saw.
 	id      uint64
 	waiting []*flow
+	// left is shown while none waits: the last flow of a patient session whose program gave up.
+	left *flow
+}
+
+func (q *question) shown() *flow {
+	if len(q.waiting) == 0 {
+		return q.left
+	}
+	return q.waiting[0]
+}
+
+// lateOnce is the user's yes to a request whose program had given up.
+type lateOnce struct {
+	asked   *flow
+	by      string
+	expires time.Time
+}
+
+// repeatsLocked reports whether f asks for just what an earlier flow did.
+func (f *flow) repeatsLocked(earlier *flow) bool {
+	return !f.eachTime && !earlier.eachTime && f.anyPath == earlier.anyPath && f.record.Action == earlier.record.Action &&
+		f.record.Args == earlier.record.Args && reflect.DeepEqual(f.request, earlier.request)
+}
+
+// takeLateOnceLocked allows a flow that a late answer covers, and uses that answer up.
+func (f *flow) takeLateOnceLocked() bool {
+	s := f.session
+	s.lateOnce = slices.DeleteFunc(s.lateOnce, func(once lateOnce) bool { return time.Now().After(once.expires) })
+	at := slices.IndexFunc(s.lateOnce, func(once lateOnce) bool { return f.repeatsLocked(once.asked) })
+	if at < 0 {
+		return false
+	}
+	f.allowOnceLocked(s.lateOnce[at].by)
+	s.lateOnce = slices.Delete(s.lateOnce, at, at+1)
+	return true
+}
+
+func (f *flow) allowOnceLocked(by string) {
+	f.record.Verdict, f.record.Rule, f.record.By, f.record.Remedy = event.Allow, event.AllowedOnce, by, nil
+}
+
+// dropLeftLocked removes the questions for which nothing waits, and whose last request is settled.
+func (g *Gateway) dropLeftLocked(settled func(*flow) bool) {
+	g.questions = slices.DeleteFunc(g.questions, func(q *question) bool { return len(q.waiting) == 0 && settled(q.left) })
 }
 
 // ErrAnswered reports a question that is no longer waiting.
@@ -26,7 +71,7 @@ func unanswered(reason string) *refusal {
 	return &refusal{rule: event.Unanswered, reason: "no rule allows it, and " + reason, allowable: true}
 }
 
-// SetAttended says whether anybody who can decide is attached. With nobody, no question waits.
+// SetAttended says whether anybody who can decide is attached. With nobody, only a patient session's questions wait.
 func (g *Gateway) SetAttended(attended bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -36,7 +81,9 @@ func (g *Gateway) SetAttended(attended bool) {
 	}
 	for _, q := range g.questions {
 		for _, f := range q.waiting {
-			f.cancel(unanswered("the user left without answering"))
+			if !f.session.policy.Patient {
+				f.cancel(unanswered("the user left without answering"))
+			}
 		}
 	}
 }
@@ -44,13 +91,18 @@ func (g *Gateway) SetAttended(attended bool) {
 // askLocked makes a flow wait behind the question for its destination, which it may have to add.
 func (g *Gateway) askLocked(f *flow) error {
 	var same *question
-	ofSession := 0
+	var ofSession, left, ofAll int
 	for _, q := range g.questions {
-		shown := q.waiting[0]
+		shown := q.shown()
+		ofAll += min(len(q.waiting), 1)
 		if shown.session != f.session {
 			continue
 		}
-		ofSession++
+		if len(q.waiting) == 0 {
+			left++
+		} else {
+			ofSession++
+		}
 		if shown.record.Target == f.record.Target && shown.record.Protocol == f.record.Protocol {
 			same = q
 		}
@@ -58,7 +110,11 @@ func (g *Gateway) askLocked(f *flow) error {
 	switch {
 	case same != nil && len(same.waiting) >= MaxWaitingPerQuestion:
 		return unanswered(fmt.Sprintf("the limit of %d requests is already waiting for this answer", MaxWaitingPerQuestion))
-	case same == nil && (ofSession >= MaxSessionQuestions || len(g.questions) >= MaxQuestions):
+	case same == nil && left >= MaxLeftQuestions:
+		refused := noRule()
+		refused.reason += fmt.Sprintf(", and this session has left %d questions unanswered, which is the limit", MaxLeftQuestions)
+		return refused
+	case (same == nil || len(same.waiting) == 0) && (ofSession >= MaxSessionQuestions || ofAll >= MaxQuestions):
 		// The tripwire for scans ignores Unanswered, and has to see a scan even while somebody is attached.
 		refused := noRule()
 		refused.reason += fmt.Sprintf(", and too many questions are waiting (the limit is %d a session, %d in all)", MaxSessionQuestions, MaxQuestions)
@@ -67,8 +123,11 @@ func (g *Gateway) askLocked(f *flow) error {
 		g.lastID++
 		same = &question{gateway: g, id: g.lastID}
 		g.questions = append(g.questions, same)
+	case len(same.waiting) == 0 && !f.repeatsLocked(same.left): // a program that tries again keeps its question
+		g.lastID++
+		same.id = g.lastID
 	}
-	same.waiting = append(same.waiting, f)
+	same.waiting, same.left = append(same.waiting, f), nil
 	f.question = same
 	f.released = make(chan struct{})
 	f.record.Verdict, f.record.Rule = event.Ask, event.NoRule
@@ -83,6 +142,10 @@ func (f *flow) await() error {
 	asked.By = "" // the answer may be here already
 	g.options.Emit(asked)
 	g.options.Changed()
+	timeout := time.After(g.askTimeout)
+	if f.session.policy.Patient {
+		timeout = nil
+	}
 	select {
 	case <-f.released:
 		g.options.Changed()
@@ -91,19 +154,30 @@ func (f *flow) await() error {
 		}
 		return f.cause(nil)
 	case <-f.ctx.Done():
+		if f.session.policy.Patient && f.interruption() == nil {
+			f.leaveQuestion()
+		}
 		return unanswered("the program gave up before the user answered")
-	case <-time.After(g.askTimeout):
+	case <-timeout:
 		return unanswered(fmt.Sprintf("the user did not answer within %.0f s", g.askTimeout.Seconds()))
+	}
+}
+
+// leaveQuestion keeps the question of a flow whose program has gone, unless others wait for it.
+// What is asked each time, such as a push, can only be answered while it is there.
+func (f *flow) leaveQuestion() {
+	g := f.session.gateway
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if q := f.question; q != nil && len(q.waiting) == 1 && !f.eachTime && g.sessions[f.session.id] == f.session {
+		q.waiting, q.left, f.question = nil, f, nil
 	}
 }
 
 // releaseLocked allows a waiting flow: by the rule decider or, if that is nil, this once.
 func (q *question) releaseLocked(f *flow, decider *entry, by string) {
 	q.dropLocked(f)
-	f.record.Verdict = event.Allow
-	f.record.Rule = event.AllowedOnce
-	f.record.By = by
-	f.record.Remedy = nil
+	f.allowOnceLocked(by)
 	if decider != nil {
 		f.allowLocked(decider)
 	}
@@ -139,16 +213,20 @@ func (g *Gateway) Questions() (questions []control.Question) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, q := range g.questions {
-		shown := q.waiting[0]
-		questions = append(questions, control.Question{
-			ID: q.id, Attempt: shown.record, Expires: shown.started.Add(g.askTimeout), Behind: len(q.waiting) - 1, EachTime: shown.eachTime,
-		})
+		shown := q.shown()
+		listed := control.Question{
+			ID: q.id, Attempt: shown.record, Asked: shown.started, Behind: max(len(q.waiting)-1, 0), EachTime: shown.eachTime, GaveUp: len(q.waiting) == 0,
+		}
+		if !shown.session.policy.Patient {
+			listed.Expires = shown.started.Add(g.askTimeout)
+		}
+		questions = append(questions, listed)
 	}
 	return questions
 }
 
 // Answer releases the one request that a question shows, or refuses all that wait behind it too.
-// It stores no rule: adding one answers a question by itself.
+// Where the program has given up, a release is for its next try. It stores no rule: adding one answers a question by itself.
 func (g *Gateway) Answer(id uint64, release bool, by string) (event.Event, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -157,7 +235,14 @@ func (g *Gateway) Answer(id uint64, release bool, by string) (event.Event, error
 		return event.Event{}, ErrAnswered
 	}
 	q := g.questions[index]
-	shown := q.waiting[0]
+	shown := q.shown()
+	if len(q.waiting) == 0 {
+		g.questions = slices.Delete(g.questions, index, index+1)
+		if release {
+			shown.session.lateOnce = append(shown.session.lateOnce, lateOnce{shown, by, time.Now().Add(g.lateOnceTime)})
+		}
+		return shown.record, nil
+	}
 	if release {
 		q.releaseLocked(shown, nil, by)
 		return shown.record, nil

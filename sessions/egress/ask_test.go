@@ -3,11 +3,14 @@ package egress
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"atelier/sessions/control"
+	"atelier/sessions/egress/rule"
 )
 
 // ask sends a request in the background, and returns once it waits.
@@ -124,4 +127,77 @@ func TestQuestionSaysHowLongACutPathIs(t *testing.T) {
 	r.equal(r.oldest().Attempt.Path, path[:maxField]+"… (5000 bytes)")
 	must(r.gateway.Answer(r.oldest().ID, false, "me"))
 	<-answered
+}
+
+// giveUp sends a request, and hangs up once it waits.
+func (r *rig) giveUp(host, path string) control.Question {
+	conn := r.connect(host + ":80")
+	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, host)
+	var asked control.Question
+	isListed := func(gaveUp bool) func() bool {
+		return func() bool {
+			questions := r.gateway.Questions()
+			at := slices.IndexFunc(questions, func(q control.Question) bool {
+				return q.Attempt.Target == host+":80" && q.Attempt.Path == path && q.GaveUp == gaveUp
+			})
+			if at >= 0 {
+				asked = questions[at]
+			}
+			return at >= 0
+		}
+	}
+	r.until("the question", isListed(false))
+	_ = conn.Close()
+	r.until("the program to be gone", isListed(true))
+	return asked
+}
+
+func TestAPatientQuestionWaitsForAnyone(t *testing.T) {
+	r := newRig(t, Policy{Patient: true}, echo)
+	r.gateway.askTimeout = time.Nanosecond
+	answered := r.ask("GET https://new.test/", "")
+	r.gateway.SetAttended(false)
+	r.equal(r.oldest().Expires.IsZero(), true)
+	must(r.gateway.Answer(r.oldest().ID, true, "me"))
+	r.equal((<-answered).status, 200)
+}
+
+func TestALateOnceCoversOneIdenticalRequest(t *testing.T) {
+	r := newRig(t, Policy{Patient: true}, echo)
+	first := r.giveUp("new.test", "/a")
+	r.equal(r.giveUp("new.test", "/a").ID, first.ID) // a loop of retries does not take it from under the user
+	must(r.gateway.Answer(first.ID, true, "me"))
+	r.equal(r.network(), "")
+
+	other := r.giveUp("new.test", "/a?b")
+	r.expect(200, "", "GET http://new.test/a", "")
+	again := r.giveUp("new.test", "/a")
+	_, err := r.gateway.Answer(other.ID, true, "me")
+	r.equal(errors.Is(err, ErrAnswered), true)
+
+	r.locked(func() { r.gateway.lateOnceTime = -time.Second })
+	must(r.gateway.Answer(again.ID, true, "me"))
+	r.giveUp("new.test", "/a")
+	r.session.Edit(func([]Entry) []Entry { return allowing("http://new.test").Rules })
+	r.equal(len(r.gateway.Questions()), 0)
+}
+
+func TestQuestionsThatWereLeftHaveALimitOfTheirOwn(t *testing.T) {
+	r := newRig(t, Policy{Patient: true}, echo)
+	for i := range MaxLeftQuestions {
+		r.giveUp(fmt.Sprint("n", i, ".test"), "/")
+	}
+	r.expect(403, "which is the limit", "GET http://more.test/", "")
+	r.session.Close(0)
+	r.equal(len(r.gateway.Questions()), 0)
+}
+
+func TestALateAnswerNeverCoversWhatIsAskedEachTime(t *testing.T) {
+	eachTime := func(rule.Request, *http.Request) Inspection { return Inspection{Ask: "push"} }
+	r := newRig(t, Policy{Patient: true, Inspectors: []Inspector{eachTime}}, echo)
+	conn := r.connect("new.test:80")
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: new.test\r\n\r\n")
+	r.until("the question", func() bool { return len(r.gateway.Questions()) == 1 })
+	_ = conn.Close()
+	r.until("the question to go", func() bool { return len(r.gateway.Questions()) == 0 })
 }

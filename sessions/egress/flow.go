@@ -144,7 +144,8 @@ func (f *flow) judge(implicitRule string) (waits bool, err error) {
 	case s.isRoutine(f.request):
 		f.record.Routine = true
 		return false, noRule()
-	case !g.attended || s.policy.Offline:
+	case f.takeLateOnceLocked():
+	case !g.attended && !s.policy.Patient || s.policy.Offline:
 		return false, noRule()
 	default:
 		err := g.askLocked(f)

@@ -30,6 +30,10 @@ const (
 	MaxQuestions          = 64
 	MaxWaitingPerQuestion = 64
 	AskTimeout            = time.Minute
+	// MaxLeftQuestions bounds a session's questions whose programs have given up. They count for no other limit.
+	MaxLeftQuestions = 100
+	// LateOnceTime is how long a yes to one of those covers the same request.
+	LateOnceTime = 5 * time.Minute
 )
 
 // Options connect the gateway to the network and to the workstation.
@@ -66,13 +70,14 @@ func (o Options) OnHostNetwork() Options {
 
 // Gateway judges and carries the connections of one workstation.
 type Gateway struct {
-	options     Options
-	authority   *authority
-	server      *http.Server
-	inspected   *handoff
-	serving     sync.WaitGroup
-	askTimeout  time.Duration
-	bodyTimeout time.Duration
+	options      Options
+	authority    *authority
+	server       *http.Server
+	inspected    *handoff
+	serving      sync.WaitGroup
+	askTimeout   time.Duration
+	bodyTimeout  time.Duration
+	lateOnceTime time.Duration
 	// modelRequests counts the bytes of the requests to models that are in memory.
 	modelRequests model.Budget
 
@@ -103,7 +108,7 @@ func New(options Options) (*Gateway, error) {
 		options.Changed = func() {}
 	}
 	g := &Gateway{
-		options: options, authority: authority, server: newServer(), inspected: newHandoff(), askTimeout: AskTimeout, bodyTimeout: programTimeout,
+		options: options, authority: authority, server: newServer(), inspected: newHandoff(), askTimeout: AskTimeout, bodyTimeout: programTimeout, lateOnceTime: LateOnceTime,
 		sessions: map[string]*Session{}, flows: map[*flow]struct{}{},
 	}
 	g.serving.Go(func() { _ = g.server.Serve(g.inspected) }) // it fails only when the listener is closed

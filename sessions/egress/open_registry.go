@@ -49,9 +49,13 @@ func (s *Session) OpenRegistries(ecosystem registry.Kind) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s.addRegistriesLocked(found)
-	for f := range g.flows {
+	isCovered := func(f *flow) bool {
 		fits := func(r registry.Registry) bool { return r.Fits(f.request) }
-		if f.session == s && f.question != nil && f.record.Action != event.ByVendor && !f.eachTime && slices.ContainsFunc(found, fits) {
+		return f.session == s && f.record.Action != event.ByVendor && !f.eachTime && slices.ContainsFunc(found, fits)
+	}
+	g.dropLeftLocked(isCovered)
+	for f := range g.flows {
+		if f.question != nil && isCovered(f) {
 			f.question.dropLocked(f)
 			f.record.Remedy = nil
 			close(f.released) // the verdict stays Ask, so await returns errRegistryOpened

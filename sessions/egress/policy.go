@@ -89,6 +89,7 @@ func (g *Gateway) change(apply func()) {
 			f.question.releaseLocked(f, decider, "")
 		}
 	}
+	g.dropLeftLocked(func(f *flow) bool { return f.decideLocked() != nil })
 	for _, s := range g.sessions {
 		s.recheckAddressesLocked()
 	}

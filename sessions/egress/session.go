@@ -36,6 +36,8 @@ type Policy struct {
 	HostPorts []uint16
 	// Offline refuses every lookup and dial, and freezes the registries.
 	Offline bool
+	// Patient keeps a question until it is answered, though nobody is attached or its program has given up.
+	Patient bool
 	// Registries may be read with no rule. Store is needed unless RegistryMode is Live, the default.
 	Registries   []registry.Registry
 	RegistryMode RegistryMode
@@ -91,6 +93,7 @@ type Session struct {
 	// Guarded by the gateway's mutex.
 	rules        []*entry
 	implicitHits map[string]int64 // by implicit rule, such as that for a registry or a host port
+	lateOnce     []lateOnce
 	connections  int
 	lookUps      int
 	upstreams    map[*upstream]struct{}
@@ -148,6 +151,7 @@ func (s *Session) Close(made int) {
 	g := s.gateway
 	g.mu.Lock()
 	delete(g.sessions, s.id)
+	g.dropLeftLocked(func(f *flow) bool { return f.session == s })
 	g.mu.Unlock()
 	defer time.AfterFunc(closeGrace, s.cancel).Stop()
 	s.serving.Wait()

@@ -18,11 +18,12 @@ import (
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
+	"atelier/sessions/plan"
 	"atelier/sessions/toolbox"
 )
 
 const (
-	// askTime is how long a question waits.
+	// askTime is how long a question waits, unless its session's stay until they are answered.
 	askTime = 10 * time.Minute
 	// programTime is how long a stand-in may take to send its command, or to read a line.
 	programTime         = 20 * time.Second
@@ -70,8 +71,8 @@ func (s *Server) countCalls(session string, change int) int {
 	return s.calls[session]
 }
 
-// Serve answers one stand-in. It gives up a question when ctx ends. flags are those of the session.
-func (s *Server) Serve(ctx context.Context, conn *rpc.Conn, from wire.ConnectRequest, flags control.EgressOptions) {
+// Serve answers one stand-in. It gives up a question when ctx ends.
+func (s *Server) Serve(ctx context.Context, conn *rpc.Conn, from wire.ConnectRequest, session *plan.Plan) {
 	defer conn.Close()
 	defer s.countCalls(from.Session, -1)
 	if s.countCalls(from.Session, 1) > maxSessionCalls {
@@ -112,7 +113,7 @@ func (s *Server) Serve(ctx context.Context, conn *rpc.Conn, from wire.ConnectReq
 		attempt.Call, err = "sudo", errors.New("a cage has no root. `sudo apt install NAME` is the one exception: it asks the user")
 	case len(names) > 0:
 		attempt.Call, attempt.Target = "install", escape.Clip(strings.Join(names, " "), 512)
-		err = s.install(ctx, attempt, names, flags, say)
+		err = s.install(ctx, attempt, names, session, say)
 	}
 	if err == nil {
 		send("exit", "0")
@@ -135,7 +136,7 @@ func attemptBy(from wire.ConnectRequest, command []string) event.Event {
 	return e
 }
 
-func (s *Server) install(ctx context.Context, attempt event.Event, names []string, flags control.EgressOptions, say func(string)) error {
+func (s *Server) install(ctx context.Context, attempt event.Event, names []string, session *plan.Plan, say func(string)) error {
 	wanted, err := toolbox.PackageNames(names)
 	if err != nil {
 		return err
@@ -145,10 +146,10 @@ func (s *Server) install(ctx context.Context, attempt event.Event, names []strin
 		return err
 	}
 	// Even what the project has may be missing from this cage, if that began before the settings changed.
-	request := control.PackagesRequest{Session: attempt.Session, Egress: flags}
+	request := control.PackagesRequest{Session: attempt.Session, Egress: session.Request.Egress}
 	if len(lacking) > 0 {
 		request.Names = lacking
-		if request.By, err = s.ask(ctx, attempt, lacking, say); err != nil {
+		if request.By, err = s.ask(ctx, attempt, lacking, session.Policy.Patient, say); err != nil {
 			return fmt.Errorf("%w; on the host, `atelier add %s` installs it", err, strings.Join(lacking, " "))
 		}
 	}
@@ -160,11 +161,14 @@ func (s *Server) install(ctx context.Context, attempt event.Event, names []strin
 }
 
 // ask returns who said yes.
-func (s *Server) ask(ctx context.Context, attempt event.Event, names []string, say func(string)) (by string, _ error) {
-	if !s.w.Attended() {
+func (s *Server) ask(ctx context.Context, attempt event.Event, names []string, patient bool, say func(string)) (by string, _ error) {
+	if !patient && !s.w.Attended() {
 		return "", errors.New("nobody is attached to be asked")
 	}
-	q := &question{control.Question{ID: s.w.NewID(), Attempt: attempt, Packages: names, Expires: time.Now().Add(askTime)}, make(chan control.AnswerRequest, 1)}
+	q := &question{control.Question{ID: s.w.NewID(), Attempt: attempt, Packages: names, Asked: time.Now()}, make(chan control.AnswerRequest, 1)}
+	if !patient {
+		q.Expires = q.Asked.Add(askTime)
+	}
 	if err := s.list(q); err != nil {
 		return "", err
 	}
@@ -173,7 +177,7 @@ func (s *Server) ask(ctx context.Context, attempt event.Event, names []string, s
 	say("asking the user to add " + strings.Join(names, " "))
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	for s.w.Attended() && time.Now().Before(q.Expires) {
+	for patient || s.w.Attended() && time.Now().Before(q.Expires) {
 		select {
 		case answer := <-q.answered:
 			if answer.Decision == control.No {

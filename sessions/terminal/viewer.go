@@ -152,6 +152,7 @@ func (t *Terminal) encode(v *viewer, input control.Input, mayType bool) (data st
 	switch {
 	case input.Key != nil:
 		data = t.screen.EncodeKey(*input.Key)
+	case input.Suggested && !t.screen.Prompting():
 	case input.Paste != nil:
 		data = t.screen.EncodePaste(string(input.Paste))
 	case input.Mouse != nil:
