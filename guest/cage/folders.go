@@ -121,11 +121,15 @@ func (c *Cage) inParent(name string, folders []Tree, do func(parent int, name st
 			holder = folder
 		}
 	}
+	below, isBelow := strings.CutPrefix(name, holder.Path+"/")
+	if !isBelow {
+		return unix.EEXIST // the path is that of a writable folder
+	}
 	parent, err := unix.Open(holder.Source, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	parts := strings.Split(name[len(holder.Path)+1:], "/")
+	parts := strings.Split(below, "/")
 	for _, part := range parts[:len(parts)-1] {
 		next, err := makeFolder(parent, part)
 		_ = unix.Close(parent)
