@@ -23,7 +23,9 @@ const (
 	// credentialFolders are below the home folder. Nothing in or above them is granted.
 	credentialFolders = ".ssh .gnupg .aws .azure .kube .docker .oci .pki .password-store .terraform.d .claude .codex .gemini .mozilla .thunderbird " +
 		".config/gcloud .config/gh .config/glab-cli .config/git .config/op .config/rclone .config/sops .config/containers .config/github-copilot " +
-		".config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware " +
+		".config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware .config/mozilla .config/vivaldi .config/opera " +
+		".config/google-chrome-beta .config/google-chrome-unstable .librewolf snap .var/app Library/Containers " +
+		"AppData/Local/Google AppData/Local/Microsoft AppData/Local/Chromium AppData/Local/BraveSoftware AppData/Local/Vivaldi " +
 		".local/share/keyrings .local/share/kwalletd .local/share/opencode Library/Keychains Library/Cookies AppData/Roaming"
 	// credentialVariables move such a folder.
 	credentialVariables = "GNUPGHOME PASSWORD_STORE_DIR AZURE_CONFIG_DIR CLOUDSDK_CONFIG DOCKER_CONFIG GH_CONFIG_DIR CLAUDE_CONFIG_DIR CODEX_HOME"
@@ -135,11 +137,11 @@ func credentialsAt(path string) string {
 	var folders, parents []string
 	for _, home := range homes() {
 		for name := range strings.FieldsSeq(credentialFolders) {
-			folders = append(folders, filepath.Join(home, name))
+			folders = append(folders, placesOf(home, name)...)
 		}
 		folders = append(folders, filepath.Join(home, "Library", "Application Support"))
 		for name := range strings.FieldsSeq(credentialParents) {
-			parents = append(parents, filepath.Join(home, name))
+			parents = append(parents, placesOf(home, name)...)
 		}
 	}
 	for name := range strings.FieldsSeq(credentialVariables) {
@@ -161,6 +163,20 @@ func credentialsAt(path string) string {
 		}
 	}
 	return ""
+}
+
+// placesOf returns a name's place in the home folder, and where a variable has moved it.
+func placesOf(home, name string) []string {
+	places := []string{filepath.Join(home, name)}
+	for variable, usual := range map[string]string{
+		"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local",
+		"CARGO_HOME": ".cargo", "GRADLE_USER_HOME": ".gradle",
+	} {
+		if moved := os.Getenv(variable); filepath.IsAbs(moved) && spec.Within(name, usual) {
+			places = append(places, filepath.Join(moved, name[len(usual):]))
+		}
+	}
+	return places
 }
 
 // holds reports whether inner is outer or lies in it, by any spelling and through any link. Neither need exist.

@@ -54,6 +54,15 @@ func TestResolve(t *testing.T) {
 		".": "part of the project", "docs": "part of the project", "../lib/.git/objects": "git's own",
 		"../missing": "there is no folder", at("file"): "not a folder", "": "not the path", strings.Repeat("a/", 1000): "not the path",
 	}
+	t.Setenv("XDG_CONFIG_HOME", at("xdg/config"))
+	t.Setenv("XDG_DATA_HOME", at("xdg/data"))
+	for name := range strings.FieldsSeq(`users/me/snap users/me/.var/app/org.mozilla.firefox users/me/.config/mozilla users/me/AppData/Local/Google/Chrome
+		users/me/AppData/Local/Microsoft/Edge xdg/config xdg/config/gh xdg/config/gcloud xdg/data/keyrings`) {
+		if err := os.MkdirAll(at(name), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		refused[at(name)] = "credentials"
+	}
 	if runtime.GOOS == "linux" {
 		refused["/"] = "whole home"
 		refused["/usr/share"] = "the cage needs"
