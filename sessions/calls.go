@@ -138,7 +138,11 @@ func (w *workstation) restart(ctx context.Context, asked control.StartRequest) (
 		})
 		request.Command = append(request.Command[:1:1], choice.Preset.ResumeArguments(request.Command[1:], hasTwin)...)
 	}
+	if err := w.folders.CheckOwn(ctx, s.id); err != nil {
+		return request, err
+	}
 	_, err = w.kill(ctx, s.id)
+	request.Folders = w.folders.TakeOwn(s.id)
 	return request, err
 }
 

@@ -24,6 +24,8 @@ type cage struct {
 	// Folders.mu guards these. granted has the copies by their host paths, and ready those that the guest has mounted.
 	granted map[string]*folderCopy
 	ready   map[*folderCopy]bool
+	// own has those of granted that were given to this cage alone, which a restart carries over.
+	own map[string]*folderCopy
 	// sent is what the guest may be showing.
 	sent []spec.Folder
 }
@@ -52,6 +54,7 @@ func (c *cage) drop(path string) bool {
 		had.users.Add(-1)
 		delete(c.granted, path)
 		delete(c.ready, had)
+		delete(c.own, path)
 	}
 	return had != nil
 }

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"atelier/guest/wire"
 	"atelier/sessions/control"
 	"atelier/sessions/workspace"
@@ -31,6 +33,8 @@ type savedCopy struct {
 	Used time.Time `json:"used"`
 	// Lasting is set if every session got it, so that it goes when the settings no longer have it.
 	Lasting bool `json:"lasting,omitempty"`
+	// Size is the room that it may take on the VM's disk.
+	Size int64 `json:"size,omitempty"`
 }
 
 // folderCopy is a copy that this workstation has given to a cage.
@@ -77,10 +81,36 @@ func (f *Folders) copyOf(path string) (*folderCopy, error) {
 		options := workspace.Options{Dial: f.w.Files.Dial, Halted: f.w.Files.Halted, Broken: f.w.Files.Broken, Cap: int64(settings.Disk)}
 		// Where the folder holds the project, the workspace takes that place.
 		options.Private = []string{f.w.Config.Root}
-		return workspace.OpenFolder(ctx, path, f.dirOf(c.name), c.name, func() bool { return c.users.Load() > 0 }, options)
+		claim := func(size, limit int64) error { return f.claim(c.name, size, limit) }
+		return workspace.OpenFolder(ctx, path, f.dirOf(c.name), c.name, func() bool { return c.users.Load() > 0 }, claim, options)
 	}
 	f.copies[c.name] = c
 	return c, nil
+}
+
+// claim sets a copy's size. All copies share the limit, since one that no session has still lies on the disk.
+func (f *Folders) claim(name string, size, limit int64) error {
+	size = (size + humanize.MiByte - 1) / humanize.MiByte * humanize.MiByte // so that few edits change the record
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	kept, err := record(f.w.Config).Read()
+	at := slices.IndexFunc(kept.Copies, func(c savedCopy) bool { return c.Name == name })
+	if err != nil || at < 0 || kept.Copies[at].Size == size {
+		return err
+	}
+	var others int64
+	for _, c := range kept.Copies {
+		if c.Name != name && c.Path != "" {
+			others += c.Size
+		}
+	}
+	if size > kept.Copies[at].Size && size+others > limit {
+		return fmt.Errorf("it needs %s and the other folders have %s, but together they may take half of the VM's disk, %s; "+
+			"name a smaller one, withdraw another with `atelier folder remove`, or raise the disk setting",
+			humanize.IBytes(uint64(size)), humanize.IBytes(uint64(others)), humanize.IBytes(uint64(limit)))
+	}
+	kept.Copies[at].Size = size
+	return record(f.w.Config).Write(kept)
 }
 
 // read does the host's part of the work.

@@ -44,11 +44,13 @@ type Folders struct {
 	// cages are by session, with the shells that have joined one. copies are by name.
 	cages  map[string]*cage
 	copies map[string]*folderCopy
+	// ended has the own folders of the sessions that have ended and may be restarted.
+	ended map[string]map[string]*folderCopy
 }
 
 // New reads nothing yet.
 func New(w Workstation) *Folders {
-	return &Folders{w: w, cages: map[string]*cage{}, copies: map[string]*folderCopy{}}
+	return &Folders{w: w, cages: map[string]*cage{}, copies: map[string]*folderCopy{}, ended: map[string]map[string]*folderCopy{}}
 }
 
 // Enter adds the project's path and a session's folders to its plan. It reads them while the VM boots, and
@@ -59,6 +61,7 @@ func (f *Folders) Enter(ctx context.Context, p *plan.Plan, running <-chan struct
 	}
 	ctx, end := context.WithCancel(ctx)
 	c := &cage{session: p.ID, spec: p.Open.Cage, running: running, ended: ctx.Done(), granted: map[string]*folderCopy{}, ready: map[*folderCopy]bool{}}
+	c.own = map[string]*folderCopy{}
 	c.sending = coalesce.New(func() error { return f.send(ctx, c) })
 	if path, err := cagePath(runtime.GOOS, f.w.Config.Root); err == nil && c.spec.CheckFolder(path) == nil {
 		c.project = path
@@ -169,6 +172,7 @@ func (f *Folders) admit(p *plan.Plan, c *cage) (copies []*folderCopy, _ error) {
 		if err := give(path); err != nil {
 			return nil, err
 		}
+		c.own[path] = c.granted[path]
 	}
 	granted := lasting(f.w.Config, p.Config, kept)
 	for _, folder := range granted {
@@ -210,6 +214,9 @@ func (f *Folders) remove(session string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if c := f.cages[session]; c != nil && c.session == session {
+		if len(c.own) > 0 {
+			f.ended[session] = maps.Clone(c.own)
+		}
 		for path := range c.granted {
 			c.drop(path)
 		}

@@ -365,3 +365,62 @@ func TestAFolderMayNotFillTheDisk(t *testing.T) {
 		t.Errorf("18 GiB: %v", err)
 	}
 }
+
+func TestFoldersShareTheirLimitAsTheyGrow(t *testing.T) {
+	r := newRig(t, nil)
+	r.check(os.WriteFile(r.Project.Dirs.SettingsFile(), []byte(`disk = "8M"`), 0o600))
+	session := r.start(r.lib)
+	r.write("large", strings.Repeat("x", 5<<20))
+	r.Until("the problem", func() bool { return strings.Contains(r.list()[0].Problem, "half of the VM's disk") })
+	r.write("a.txt", privateKey)
+	r.comesToSee(session, "")
+	r.write("large", strings.Repeat("x", 3<<20))
+	r.Until("the smaller file", func() bool { return len(r.seenBy(session)) > 3<<20 && r.list()[0].Problem == "" })
+
+	first := r.lib
+	r.lib += "-second"
+	r.write("large", strings.Repeat("x", 2<<20))
+	if err := r.add(session); err == nil || !strings.Contains(err.Error(), "together they may take half") {
+		t.Errorf("a second folder: %v", err)
+	}
+	_, err := control.RemoveFolder.Call(t.Context(), r.Client, control.FolderRequest{Path: first})
+	r.check(err)
+	r.check(r.add(session))
+}
+
+func TestARestartHasTheFoldersThatTheCageHad(t *testing.T) {
+	r := newRig(t, nil)
+	terminal := &control.Size{Cols: 60, Rows: 10}
+	again := func(session string) string {
+		return r.Launch(control.StartRequest{Restart: session, Terminal: terminal})
+	}
+	end := func(session string) {
+		_, err := control.Signal.Call(t.Context(), r.Client, control.SignalRequest{Session: session, Signal: 9})
+		r.check(err)
+		r.Until("the end", func() bool { return r.list()[0].Source == control.FolderCached })
+	}
+	request := r.Request("idle")
+	request.Folders, request.Terminal = []string{r.lib}, terminal
+	session := again(r.Launch(request))
+	r.sees(session, "a.txt=one")
+	r.check(r.remove(r.Client))
+	session = again(session)
+	r.sees(session, "")
+
+	r.check(r.add(session))
+	r.check(os.Rename(r.lib, r.lib+"-away"))
+	_, err := control.Start.Call(t.Context(), r.Client, control.StartRequest{Restart: session, Terminal: terminal})
+	if err == nil || !strings.Contains(err.Error(), "there is no folder") || !slices.Equal(r.list()[0].Sessions, []string{session}) {
+		t.Fatalf("with the folder gone: %v, %v", err, r.list())
+	}
+	r.check(os.Rename(r.lib+"-away", r.lib))
+	session = again(session)
+	r.sees(session, "a.txt=one")
+
+	end(session)
+	session = again(session)
+	r.sees(session, "a.txt=one")
+	end(session)
+	r.check(r.remove(r.Client))
+	r.sees(again(session), "")
+}

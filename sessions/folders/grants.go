@@ -180,6 +180,9 @@ func (f *Folders) grant(request control.FolderRequest) (cages []*cage, c *folder
 		if c, err = f.giveTo(cage, request.Path); err != nil {
 			return nil, nil, err
 		}
+		if request.Session != "" {
+			cage.own[request.Path] = c
+		}
 	}
 	return cages, c, nil
 }
@@ -236,6 +239,9 @@ func (f *Folders) withdraw(path string) (cages []*cage, _ error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, own := range f.ended {
+		delete(own, path)
 	}
 	for _, cage := range f.allCages() {
 		if cage.drop(path) {

@@ -3,13 +3,10 @@ package workspace
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"atelier/guest/rpc"
 	"atelier/guest/wire"
@@ -25,6 +22,8 @@ type Folder struct {
 	// name is the copy's on the VM's disk, and wanted reports whether a cage has it.
 	name   string
 	wanted func() bool
+	// claim reserves the copy's room on that disk, or says why there is none.
+	claim func(size int64) error
 
 	// Project.mu guards these.
 	queue  *queue
@@ -48,13 +47,15 @@ type folderCopy struct {
 var uncertain = content.Entry{Size: -1}
 
 // OpenFolder reads a folder, whose state is kept in dir. It needs no guest. Edits are carried to the
-// copy only while wanted is true; it is called under a lock, and must not wait.
-func OpenFolder(ctx context.Context, folder, dir, name string, wanted func() bool, options Options) (*Folder, error) {
+// copy only while wanted is true; it is called under a lock, and must not wait. claim is asked before the copy changes its size,
+// with the limit on all folders together.
+func OpenFolder(ctx context.Context, folder, dir, name string, wanted func() bool, claim func(size, limit int64) error, options Options) (*Folder, error) {
 	p, err := Open(ctx, folder, dir, options)
 	if err != nil {
 		return nil, err
 	}
 	f := &Folder{p: p, name: wire.FolderPrefix + name, wanted: wanted, queue: newQueue(p)}
+	f.claim = func(size int64) error { return claim(size, p.options.Cap/2) }
 	if _, err := stored.Read(p.file("copy"), &f.copy); err != nil || f.copy.Image != p.state.Image {
 		f.copy = folderCopy{}
 	}
@@ -84,7 +85,8 @@ func (f *Folder) Read(ctx context.Context, copying func()) error {
 		return nil
 	}
 	// One image is sent sooner than many files. Nor may a new copy start with what has since been left out.
-	if f.copy.Image == "" || len(f.behind()) > 100+len(p.image.Names)/10 {
+	// And only a new image gives back the room of what has been replaced.
+	if f.copy.Image == "" || len(f.behind()) > 100+len(p.image.Names)/10 || f.claim(f.sizeWith(f.behind())) != nil {
 		f.copy = folderCopy{}
 		copying()
 		if err := p.buildImage(c.ctx); err != nil {
@@ -102,11 +104,21 @@ func (f *Folder) checkSize(files []foundPath) error {
 	for _, file := range files {
 		size += file.Length
 	}
-	if limit := f.p.options.Cap / 2; size > limit {
-		return fmt.Errorf("it has %s, and a folder may take half of the VM's disk, %s; name a smaller one, or raise the disk setting",
-			humanize.IBytes(uint64(size)), humanize.IBytes(uint64(limit)))
+	return f.claim(size)
+}
+
+// sizeWith is the room that the copy takes once some files are up to date. The image stays whole beneath them.
+func (f *Folder) sizeWith(names []string) (size int64) {
+	for _, file := range f.p.image.Files {
+		size += file.Size
 	}
-	return nil
+	for _, pushed := range f.copy.Pushed {
+		size += max(pushed.Size, 0)
+	}
+	for _, name := range names {
+		size += f.due(name).Size - max(f.copy.Pushed[name].Size, 0)
+	}
+	return size
 }
 
 // Mount makes the copy ready for cages, and as new as the last Read. The guest must be up.
@@ -232,7 +244,13 @@ func (f *Folder) push() error {
 	p := f.p
 	var removals, files []delivery
 	due := versions{}
-	for _, name := range f.behind() {
+	names := f.behind()
+	full := f.claim(f.sizeWith(names))
+	if full != nil {
+		// What has gone, or has become a secret, is still taken away.
+		names = slices.DeleteFunc(names, func(name string) bool { return f.due(name).Exists() })
+	}
+	for _, name := range names {
 		due[name] = f.due(name)
 		f.copy.Pushed[name] = uncertain
 		file := p.delivery(name, due[name])
@@ -257,7 +275,7 @@ func (f *Folder) push() error {
 			err = refusal
 		}
 	}
-	return err
+	return errors.Join(full, err)
 }
 
 // Problem says why the copy does not follow the folder, if it does not.
