@@ -144,7 +144,7 @@ func forget(record config.Record[grant]) error {
 	return nil
 }
 
-// token returns a valid access token other than the rejected one.
+// token returns a valid access token other than the rejected one, if it can be renewed.
 func (a Account) token(ctx context.Context, transport http.RoundTripper, rejected string) (string, error) {
 	record, g, err := a.read()
 	if err != nil {
@@ -168,7 +168,8 @@ func (a Account) tokenOf(ctx context.Context, record config.Record[grant], g gra
 // freshGrant refreshes the sign-in if it needs that. A server may honour a refresh token only once,
 // so one workstation refreshes under the record's lock, and the others use its result.
 func (a Account) freshGrant(ctx context.Context, record config.Record[grant], g grant, transport http.RoundTripper, rejected string) (grant, error) {
-	stale := func(g grant) bool { return g.Access != "" && (g.due() || g.Access == rejected) }
+	// A rejected token that cannot be renewed is kept, since a server may reject it for one call alone.
+	stale := func(g grant) bool { return g.Access != "" && (g.due() || g.Access == rejected && g.Refresh != "") }
 	if !stale(g) {
 		return g, nil
 	}

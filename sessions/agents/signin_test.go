@@ -147,3 +147,12 @@ func TestTokensStayOutOfTheLog(t *testing.T) {
 	must(0, file.Close())
 	expect(t, string(must(os.ReadFile(diagnostics.LogFile(project)))), `"[secret] [secret] [secret] [secret] [secret]"`)
 }
+
+func TestARejectedTokenThatCannotBeRenewedIsKept(t *testing.T) {
+	s, _ := signedIn(t, 3600)
+	must(0, s.user.Write(grant{Access: "LEAK-access"}))
+	expect(t, through(s, "https://chatgpt.com/backend-api/codex/responses", "", answering(401, "not this call")), "not this call")
+	if token, err := s.current(t.Context()); token != "LEAK-access" {
+		t.Error(token, err)
+	}
+}

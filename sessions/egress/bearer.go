@@ -43,6 +43,7 @@ type withBearer struct {
 }
 
 // RoundTrip tries a rejected request once more with a renewed token, since the program cannot renew it.
+// If there is no other token, the program gets the rejection.
 func (t withBearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Header.Get("Authorization") != "" {
 		return t.next.RoundTrip(r) // it has another of the user's secrets
@@ -52,23 +53,30 @@ func (t withBearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Body != nil {
 		content = PeekBody(r)
 	}
-	response, err := t.send(r)
-	if err != nil || response.StatusCode != http.StatusUnauthorized || r.Body != nil && content == nil {
-		return response, err
-	}
-	_ = response.Body.Close() // nothing of it is used
-	r = r.Clone(r.Context())
-	if r.Body != nil {
-		r.Body = io.NopCloser(bytes.NewReader(content))
-	}
-	return t.send(r)
-}
-
-func (t withBearer) send(r *http.Request) (*http.Response, error) {
 	token, err := t.session.reveal(r.Context(), t.secret)
 	if err != nil {
 		return nil, err
 	}
+	response, err := t.send(r, token)
+	if err != nil || response.StatusCode != http.StatusUnauthorized || r.Body != nil && content == nil {
+		return response, err
+	}
+	renewed, err := t.session.reveal(r.Context(), t.secret)
+	if err == nil && renewed == token {
+		return response, nil
+	}
+	_ = response.Body.Close() // nothing of it is used
+	if err != nil {
+		return nil, err
+	}
+	r = r.Clone(r.Context())
+	if r.Body != nil {
+		r.Body = io.NopCloser(bytes.NewReader(content))
+	}
+	return t.send(r, renewed)
+}
+
+func (t withBearer) send(r *http.Request, token string) (*http.Response, error) {
 	r.Header.Set("Authorization", "Bearer "+token)
 	response, err := t.next.RoundTrip(r)
 	if err == nil && response.StatusCode == http.StatusUnauthorized {

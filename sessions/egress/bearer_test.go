@@ -35,6 +35,22 @@ func TestBearerIsAddedAndRenewed(t *testing.T) {
 	r.equal(renewals.Load(), int64(3))
 }
 
+func TestBearerPassesOnARejectionOfItsOnlyToken(t *testing.T) {
+	var requests atomic.Int64
+	policy := allowing("ok.test")
+	policy.Secrets = []Secret{NewBearerSecret(binding("TOKEN@ok.test"), Bearer{
+		IsFor:    func(rule.Request) bool { return true },
+		Token:    func(context.Context) (string, error) { return "the-only-token", nil },
+		Rejected: func(string) {},
+	})}
+	r := newRig(t, policy, func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		http.Error(w, "not this call", http.StatusUnauthorized)
+	})
+	r.expect(401, "not this call", "POST https://ok.test/mcp", "call")
+	r.equal(requests.Load(), int64(1))
+}
+
 func TestGooglesKeyMovesOutOfTheQuery(t *testing.T) {
 	policy := allowing("ok.test")
 	policy.Secrets = []Secret{must(NewSecret(binding("TOKEN@ok.test=x-goog-api-key"), realValue))}
