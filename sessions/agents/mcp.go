@@ -26,7 +26,7 @@ import (
 // MCPServer is the address of a remote MCP server.
 type MCPServer struct {
 	address *url.URL
-	// rules cover its requests.
+	// rules cover its requests: the first is for the address itself, and any others are for messages.
 	rules []rule.Rule
 }
 
@@ -39,14 +39,16 @@ func ParseMCPServer(text string) (MCPServer, error) {
 	address.Host = strings.TrimSuffix(strings.ToLower(address.Host), ":443")
 	address.Fragment = ""
 	origin := "https://" + address.Host
-	texts := []string{"=" + origin + "/" + strings.TrimPrefix(address.EscapedPath(), "/")}
+	texts := []string{"GET,POST,DELETE =" + origin + "/" + strings.TrimPrefix(address.EscapedPath(), "/")}
 	if folder, name := path.Split(strings.TrimSuffix(address.EscapedPath(), "/")); name == "sse" {
 		// Over the older transport, the server names a second path for messages. These are the SDKs'.
-		texts = []string{origin + folder + "sse", origin + folder + "message", origin + folder + "messages"}
+		for _, messages := range []string{"message", "messages", "sse/message", "sse/messages"} {
+			texts = append(texts, "POST "+origin+folder+messages)
+		}
 	}
 	server := MCPServer{address: address}
 	for _, text := range texts {
-		parsed, err := rule.Parse("GET,POST,DELETE " + text)
+		parsed, err := rule.Parse(text)
 		if err != nil {
 			return MCPServer{}, err
 		}
@@ -62,14 +64,17 @@ func (m MCPServer) id() string { return fmt.Sprintf("%.8X", sha256.Sum256([]byte
 // isFor reports whether a request goes to the server. It has to keep the address's parameters, since
 // one such as read_only limits what the server does.
 func (m MCPServer) isFor(q rule.Request) bool {
+	// A message belongs to a stream that was opened with them.
+	if slices.ContainsFunc(m.rules[1:], func(r rule.Rule) bool { return r.Allows(q) }) {
+		return true
+	}
 	sent, err := url.ParseQuery(q.Query)
 	for name, values := range m.address.Query() {
-		isMessage := !m.rules[0].Exact && q.Method == http.MethodPost
-		if !isMessage && (err != nil || !slices.Equal(sent[name], values)) {
+		if err != nil || !slices.Equal(sent[name], values) {
 			return false
 		}
 	}
-	return slices.ContainsFunc(m.rules, func(r rule.Rule) bool { return r.Allows(q) })
+	return m.rules[0].Allows(q)
 }
 
 func mcpLogins(state string) string { return filepath.Join(state, "logins", "mcp") }

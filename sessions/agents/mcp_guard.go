@@ -54,11 +54,14 @@ func (m mcpGuard) inspect(q rule.Request, r *http.Request) egress.Inspection {
 		refused.Routine = true // Codex looks at each start
 		return refused
 	case q.Method != http.MethodPost:
-	case isServer && strings.HasSuffix(q.Path, "/register") && strings.Contains(string(egress.PeekBody(r)), `"redirect_uris"`):
-		return refused
+	case isServer:
+		// An older client asks the server's own host.
+		if mayStartSignIn(q, r) {
+			return refused
+		}
 	case strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "urlencoded"):
-		// The specification has a client name the server as the resource. An older one asks the server's own host.
-		if fields, _ := fieldsOf(r); startsSignIn(fields) && (isServer || fields["resource"] != "" && fields["code_verifier"] != "") {
+		// The specification has a client name the server as the resource.
+		if fields, _ := fieldsOf(r); startsSignIn(fields) && fields["resource"] != "" && fields["code_verifier"] != "" {
 			return refused
 		}
 	}

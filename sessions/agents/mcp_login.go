@@ -122,6 +122,9 @@ func (l MCPLogin) keeping(granted *grant) http.RoundTripper {
 		}
 		r = r.Clone(r.Context())
 		fields, form := fieldsOf(r)
+		if fields["grant_type"] != "" {
+			r.Header.Set("Accept", "application/json") // GitHub would answer with a form
+		}
 		response, err := l.Transport.RoundTrip(r)
 		if err != nil || !startsSignIn(fields) || response.StatusCode/100 != 2 {
 			return response, err

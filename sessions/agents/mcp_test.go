@@ -2,6 +2,7 @@ package agents
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -33,6 +34,11 @@ func TestAnMCPTokenGoesOnlyToItsServer(t *testing.T) {
 			"POST https://mcp.test/mcp": false, "POST https://mcp.test/mcp?read_only=true&read_only=false": false,
 			"POST https://mcp.test/mcp/../api?read_only=true": false, "POST https://mcp.test/mcp/x?read_only=true": false,
 			"POST https://mcp.test:8443/mcp?read_only=true": false, "POST http://mcp.test/mcp?read_only=true": false,
+		},
+		"https://mcp.test/sse?read_only=true": {
+			"GET https://mcp.test/sse?read_only=true": true, "POST https://mcp.test/sse?read_only=true": true, "POST https://mcp.test/sse/message?id=1": true,
+			"POST https://mcp.test/sse": false, "POST https://mcp.test/sse/": false, "GET https://mcp.test/sse/x?read_only=true": false,
+			"POST https://mcp.test/messages/../sse": false, "GET https://mcp.test/messages": false,
 		},
 		"https://mcp.test":        {"POST https://mcp.test/": true, "POST https://mcp.test/api": false},
 		"https://mcp.test/v1/sse": {"GET https://mcp.test/v1/sse": true, "POST https://mcp.test/v1/messages/?session=1": true, "POST https://mcp.test/v1/keys": false},
@@ -69,6 +75,18 @@ func TestAnAgentCannotSignInToAnMCPServer(t *testing.T) {
 		t.Errorf("a server with no sign-in got %v and %v", policy.Rules, policy.Secrets)
 	}
 	const form, code = "Content-Type: application/x-www-form-urlencoded", "grant_type=authorization_code&code_verifier=v"
+	const asJSON = "Content-Type: application/json"
+	padding := strings.Repeat("x", 2<<20)
+	for body, passes := range map[string]bool{
+		`{"params": {"text": "` + padding + `", "grant_type": "authorization_code"}}`: true,
+		`{"pad": "` + padding + `\"{", "grant_type": "authorization_code"}`:           false,
+	} {
+		q, r := requestOf("POST https://mcp.test/mcp", body, asJSON)
+		refusal := policy.Inspectors[0](q, r).Refusal
+		if sent, err := io.ReadAll(r.Body); refusal != nil || (err == nil) != passes || (string(sent) == body) != passes {
+			t.Errorf("%.20s: %v, and %v after %d bytes", body, refusal, err, len(sent))
+		}
+	}
 	for _, c := range []struct {
 		line, body, header string
 		refused            bool
@@ -76,6 +94,16 @@ func TestAnAgentCannotSignInToAnMCPServer(t *testing.T) {
 		{"GET https://mcp.test/.well-known/oauth-protected-resource/mcp", "", "A: b", true},
 		{"POST https://mcp.test/register", `{"redirect_uris": []}`, "A: b", true},
 		{"POST https://mcp.test/token", code, form, true},
+		{"POST https://mcp.test/token", code, form + "\nContent-Encoding: identity", true},
+		{"POST https://mcp.test/token", code + "&pad=" + padding, form, true},
+		{"POST https://mcp.test/token", "grant_type=other&" + code, form, true},
+		{"POST https://mcp.test/token?" + code, "", form, true},
+		{"POST https://mcp.test/token", code, "A: b", true},
+		{"POST https://mcp.test/token", `{"grant_type": "\u0061uthorization_code"}`, asJSON, true},
+		{"POST https://mcp.test/token", "{}", asJSON + "\nContent-Encoding: gzip", true},
+		{"POST https://mcp.test/token", "--b\r\nContent-Disposition: form-data; name=grant_type\r\n\r\nauthorization_code\r\n--b--", "Content-Type: multipart/form-data; boundary=b", true},
+		{"POST https://mcp.test/mcp", `{"params": {"grant_type": "authorization_code", "text": "&` + code + `"}}`, asJSON, false},
+		{"POST https://mcp.test/search", "q=1", form, false},
 		{"POST https://auth.test/token", code + "&resource=https://other.test/mcp", form, true},
 		{"POST https://older.test/token", code, form, false}, // an app's own sign-in
 		{"GET https://older.test/.well-known/openid-configuration", "", "A: b", false},
@@ -83,8 +111,8 @@ func TestAnAgentCannotSignInToAnMCPServer(t *testing.T) {
 		{"POST https://older.test/token", code, form, true},
 		{"POST https://auth.openai.com/oauth/token", code + "&resource=https://api.openai.com", form, false},
 	} {
-		if found := policy.Inspectors[0](requestOf(c.line, c.body, c.header)); (found.Refusal != nil) != c.refused {
-			t.Errorf("%s with %s: %v", c.line, c.body, found.Refusal)
+		if found := policy.Inspectors[0](requestOf(c.line, c.body, strings.Split(c.header, "\n")...)); (found.Refusal != nil) != c.refused {
+			t.Errorf("%s with %.99s: %v", c.line, c.body, found.Refusal)
 		}
 	}
 	for header, want := range map[string]string{"Accept: application/json, text/event-stream": "atelier login mcp https://new.test/mcp", "Accept: */*": "<nil>"} {
@@ -104,6 +132,8 @@ func oldServer(tokenEndpoint string) roundTripper {
 				"code_challenge_methods_supported": ["S256"], "token_endpoint_auth_methods_supported": ["client_secret_basic"]}`)(r)
 		case r.URL.Path != "/token":
 			return answering(404, "")(r)
+		case r.Header.Get("Accept") != "application/json":
+			return answering(200, "access_token=LEAK")(r)
 		case secret != "LEAK-client":
 			return answering(401, `{"error": "invalid_client"}`)(r)
 		}
@@ -138,4 +168,16 @@ func TestMCPLoginWithAPastedAddress(t *testing.T) {
 		_, err = login.Server.Account(project).token(t.Context(), login.Transport, "")
 		expect(t, fmt.Sprint(err), "run `atelier login mcp https://mcp.test/mcp`")
 	}
+}
+
+func FuzzGrantFinder(f *testing.F) {
+	f.Add(`a\"{`, "authorization_code", uint(3))
+	f.Fuzz(func(t *testing.T, other, kind string, cut uint) {
+		body := must(json.Marshal(map[string]any{"a": []string{other}, "grant_type": kind}))
+		cut %= uint(len(body))
+		var finder grantFinder
+		if found := finder.finds(body[:cut]) || finder.finds(body[cut:]); found != isSignInGrant(kind) {
+			t.Errorf("%s: %v", body, found)
+		}
+	})
 }

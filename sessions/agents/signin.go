@@ -92,8 +92,9 @@ func fieldsOf(r *http.Request) (fields map[string]string, form bool) {
 	return fields, true
 }
 
-func startsSignIn(fields map[string]string) bool {
-	kind := fields["grant_type"]
+func startsSignIn(fields map[string]string) bool { return isSignInGrant(fields["grant_type"]) }
+
+func isSignInGrant(kind string) bool {
 	return kind == "authorization_code" || kind == "urn:ietf:params:oauth:grant-type:device_code"
 }
 
