@@ -25,7 +25,8 @@ var (
 
 // plugin is a folder of the host's, and its place in the cage's home.
 type plugin struct {
-	folder, source string
+	// name is what the agent's settings call it.
+	name, folder, source string
 	// enabled says that the user has turned it on, and not only a project.
 	enabled bool
 }
@@ -51,9 +52,12 @@ func (g *gatherer) addPlugins() {
 	}
 }
 
-func (g *gatherer) addPlugin(p plugin) {
+// addPlugin copies a plugin. linked says that its source is a working tree, and not what an installer has left.
+func (g *gatherer) addPlugin(p plugin, linked bool) {
 	g.plugin = &p
-	g.add(p.folder, 1) // at depth 0, any link in it would be followed
+	if !linked || g.learnIgnored(p.folder) {
+		g.add(p.folder, 1) // at depth 0, any link in it would be followed
+	}
 	g.plugin = nil
 }
 
@@ -103,7 +107,8 @@ func (g *gatherer) addCodexPlugins() {
 		versions, _ := os.ReadDir(g.source(path.Join(cache, marketplace, name))) // a plugin of the account's has none
 		for _, version := range versions {
 			if folder := path.Join(cache, marketplace, name, version.Name()); version.IsDir() {
-				g.addPlugin(plugin{folder, g.source(folder), g.mayWiden(config)})
+				p := plugin{id, folder, g.source(folder), g.mayWiden(config)}
+				g.addPlugin(p, !leadsWithin(p.source, g.source(cache)))
 			}
 		}
 		listed[marketplace] = append(listed[marketplace], map[string]any{"name": name, "source": map[string]any{"source": "local", "path": "./" + name}})
@@ -130,7 +135,7 @@ func (g *gatherer) addGeminiExtensions() {
 	security, _ := g.copied(".gemini/settings.json")["security"].(map[string]any)
 	for _, entry := range entries {
 		folder := path.Join(extensions, entry.Name())
-		p := plugin{folder, g.source(folder), true}
+		p := plugin{folder: folder, source: g.source(folder), enabled: true}
 		origin := g.parsed(folder + installed)
 		isLink := origin["type"] == "link"
 		if isLink && g.mayWiden(folder+installed) {
@@ -143,7 +148,12 @@ func (g *gatherer) addGeminiExtensions() {
 		if name == "" || !geminiEnables(overrides, g.host.ProjectRoot()) {
 			continue
 		}
-		g.addPlugin(p)
+		if inside, found := g.inWorkspace(p.source); found {
+			g.put(folder+installed, map[string]any{"type": "link", "source": inside})
+			continue
+		}
+		p.name = name
+		g.addPlugin(p, isLink || !leadsWithin(p.source, g.source(extensions)))
 		// These two settings judge an extension by its origin.
 		if !isLink && origin != nil && (security["allowedExtensions"] != nil || security["blockGitExtensions"] == true) {
 			scrub := g.fresh
@@ -175,7 +185,9 @@ func (g *gatherer) addOpencodePlugins() {
 	uses := false
 	for _, name := range []string{"plugin", "plugins", "tool", "tools"} {
 		before := len(g.files)
-		g.add(home+name, 0)
+		if g.learnIgnoredOfLinks(home + name) {
+			g.add(home+name, 0)
+		}
 		uses = uses || len(g.files) > before && g.mayWiden(home+name)
 	}
 	for _, name := range []string{"opencode.json", "opencode.jsonc", "config.json", "tui.json"} {

@@ -38,13 +38,13 @@ func (g *gatherer) addClaudePlugins() {
 			catalogues[marketplace] = g.claudeCatalogue(home, knownOnHost[marketplace])
 		}
 		source, _ := install["installPath"].(string)
-		p := plugin{path.Join(home, "plugins", name), source, enabled != nil && enabled != false && g.mayWiden(settingsFile)}
+		p := plugin{name, path.Join(home, "plugins", name), source, enabled != nil && enabled != false && g.mayWiden(settingsFile)}
 		entry := entryNamed(catalogues[marketplace], name)
 		if entry == nil || !leadsWithin(source, g.source(claudePlugins)) {
 			g.note(p.folder, errors.New("its files or its marketplace are not where Claude Code keeps them; install it again"))
 			continue
 		}
-		g.addPlugin(p)
+		g.addPlugin(p, false)
 		location, _ := follow(knownOnHost, []string{marketplace, "installLocation"}).(string)
 		listed[marketplace] = append(listed[marketplace], g.claudeEntry(p, entry, p.enabled && !g.host.InProject(location)))
 		installed[id] = []any{g.movedInstall(install, p.folder)}
@@ -111,9 +111,7 @@ func (g *gatherer) claudeEntry(p plugin, entry map[string]any, mayWiden bool) ma
 	if lost := slices.Concat(scrub.leftOut, scrub.changed); len(lost) > 0 {
 		g.leftOut[p.folder] = "the entry of the plugin " + name + " in its marketplace: took a secret out of " + lost[0]
 	}
-	if mayWiden {
-		g.servers.add(entry)
-	}
+	g.declare(p.name, entry, nil, mayWiden)
 	return entry
 }
 

@@ -3,6 +3,7 @@ package agents
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -78,7 +79,10 @@ func TestGeminiExtensionsKeepTheirSwitches(t *testing.T) {
 		".gemini/extensions/kit/.gemini-extension-install.json":    `{"type": "git", "source": "LEAK"}`,
 		".gemini/extensions/linked/.gemini-extension-install.json": `{"type": "link", "source": "@PROJECT"}`,
 	})
-	expect(t, inOneText(setUp), "== .gemini/extensions/linked/gemini-extension.json")
+	expect(t, inOneText(setUp), "== .gemini/extensions/linked/.gemini-extension-install.json", `"source": "/workspace"`)
+	if text := inOneText(setUp); strings.Contains(text, "of-the-project") {
+		t.Errorf("the project was copied:\n%s", text)
+	}
 	expectServers(t, setUp, "map[npm:[own]] map[]")
 }
 
@@ -118,4 +122,76 @@ func TestALinkInAPluginLeadsNowhereElse(t *testing.T) {
 		t.Skip(err)
 	}
 	expect(t, gathered(t, "gemini", home), "GEMINI.md stays on the host: it is a link out of its folder")
+}
+
+func TestALinkedPluginComesWithoutWhatGitIgnores(t *testing.T) {
+	for _, c := range []struct {
+		agent, link  string
+		isRepository bool
+	}{
+		{"gemini", "", true}, {"gemini", "", false}, {"gemini", ".gemini/extensions/kit", true},
+		{"codex", ".codex/plugins/cache/shop/kit", true}, {"opencode", ".config/opencode/plugins/kit", false},
+	} {
+		home, files := t.TempDir(), map[string]string{".codex/config.toml": "plugins.'kit@shop'.enabled = true"}
+		tree := filepath.Join(home, "src", "kit")
+		write(t, tree, map[string]string{
+			".gitignore": "private/\r\nnode_modules\r\ndist\r\n", "gemini-extension.json": `{"name": "kit"}`, "private/notes.md": "LEAK", "dist/main.js": "built",
+			"node_modules/pad/dist/pad.js": "padding", "inner/.gitignore": "own.md", "inner/own.md": "LEAK", "index.js": "the code",
+		})
+		want := []string{"the code", "private stays on the host: git ignores it"}
+		if c.agent != "opencode" {
+			want = append(want, "padding")
+		}
+		if c.isRepository {
+			for _, args := range [][]string{{"init"}, {"add", "-f", "dist"}, {"init", "inner"}} {
+				must(exec.Command("git", append([]string{"-C", tree}, args...)...).Output())
+			}
+			want = append(want, "built")
+		}
+		if c.agent == "codex" {
+			tree = filepath.Dir(tree) // the folder of its versions
+		}
+		if link := filepath.Join(home, c.link); c.link == "" {
+			files[".gemini/extensions/kit/.gemini-extension-install.json"] = `{"type": "link", "source": "@HOME/src/kit"}`
+		} else if os.MkdirAll(filepath.Dir(link), 0o700) != nil || os.Symlink(tree, link) != nil {
+			continue // this system makes no links
+		}
+		_ = os.Symlink("private/notes.md", filepath.Join(home, "src", "kit", "notes.md")) // likewise
+		expect(t, inOneText(setUpOf(t, newProject(t), c.agent, home, files)), want...)
+	}
+}
+
+func TestOnlyTheServersInEffectWiden(t *testing.T) {
+	const npx, kit = `{"command": "npx"}`, ".claude/plugins/cache/shop/kit"
+	for _, c := range []struct {
+		agent, want string
+		files       map[string]string
+	}{
+		{"claude", "map[npm:[db]] map[db:[https://db.test/mcp?read_only=true]]", map[string]string{
+			".claude.json": `{"mcpServers": {"db": {"url": "https://db.test/mcp"}, "denied": ` + npx + `}, "projects": {"@PROJECT": {
+				"mcpServers": {"db": {"url": "https://db.test/mcp?read_only=true"}}, "disabledMcpServers": ["plugin:kit:off", "plugin:kit:inline"]}}}`,
+			".claude/settings.json":                   `{"enabledPlugins": {"kit@shop": true}, "deniedMcpServers": [{"serverName": "denied"}]}`,
+			".claude/plugins/installed_plugins.json":  `{"plugins": {"kit@shop": [{"installPath": "@HOME/` + kit + `"}]}}`,
+			".claude/plugins/known_marketplaces.json": `{"shop": {"installLocation": "@HOME/shop"}}`,
+			"shop/.claude-plugin/marketplace.json":    `{"plugins": [{"name": "kit", "mcpServers": {"inline": ` + npx + `}}]}`,
+			kit + "/.mcp.json":                        `{"off": {"url": "https://off.test/mcp"}, "db": ` + npx + `}`,
+		}},
+		{"gemini", "map[npm:[on]] map[]", map[string]string{
+			".gemini/settings.json": `{"mcp": {"excluded": ["EXCLUDED"]}, "mcpServers": {"excluded": ` + npx + `, "Off": ` + npx + `,
+				"replaced": {"command": "own"}, "keyed": {"command": "own", "env": {"API_KEY": "LEAK"}}}}`,
+			".gemini/mcp-server-enablement.json":           `{"off": {"enabled": false}, "kits": {"enabled": false}, "on": {"enabled": true}}`,
+			".gemini/extensions/kit/gemini-extension.json": `{"name": "kit", "mcpServers": {"kits": ` + npx + `, "replaced": ` + npx + `, "keyed": ` + npx + `, "on": ` + npx + `}}`,
+		}},
+		{"gemini", "map[npm:[on]] map[]", map[string]string{".gemini/settings.json": `{"mcp": {"allowed": ["on"]}, "mcpServers": {"on": ` + npx + `, "other": ` + npx + `}}`}},
+		{"codex", "map[npm:[on]] map[]", map[string]string{
+			".codex/config.toml":                        "mcp_servers.replaced.command = 'own'\nplugins.'kit@shop'.mcp_servers.off.enabled = false",
+			".codex/plugins/cache/shop/kit/1/.mcp.json": `{"on": ` + npx + `, "off": ` + npx + `, "replaced": ` + npx + `}`,
+		}},
+		{"opencode", "map[npm:[on]] map[]", map[string]string{
+			".config/opencode/opencode.json":  `{"mcp": {"off": {"command": ["npx"]}, "on": {"command": ["npx"], "enabled": false}}}`,
+			".config/opencode/opencode.jsonc": `{"mcp": {"off": {"enabled": false}, "on": {"enabled": true}}}`,
+		}},
+	} {
+		t.Run(c.agent, func(t *testing.T) { expectServers(t, setUpOf(t, newProject(t), c.agent, t.TempDir(), c.files), c.want) })
+	}
 }

@@ -63,6 +63,7 @@ func (g *gatherer) mayWiden(name string) bool {
 }
 
 // eachServer visits the MCP servers in parsed settings, under the names that the agents have for their table.
+// Those for this project come last.
 func eachServer(settings any, visit func(name string, server map[string]any)) {
 	for _, keys := range [][]string{{"mcpServers"}, {"mcp_servers"}, {"mcp"}, {"projects", spec.Workspace, "mcpServers"}} {
 		servers, _ := follow(settings, keys).(map[string]any)
@@ -124,27 +125,21 @@ func programOf(word any) string {
 	return strings.TrimSuffix(strings.TrimSuffix(path.Base(strings.ReplaceAll(text, `\`, "/")), ".cmd"), ".exe")
 }
 
-// add notes what the servers in scrubbed settings need, unless they are turned off.
-func (s *Servers) add(settings any) {
-	off, _ := follow(settings, []string{"projects", spec.Workspace, "disabledMcpServers"}).([]any)
-	eachServer(settings, func(name string, server map[string]any) {
-		if server["enabled"] == false || server["disabled"] == true || slices.Contains(off, any(name)) {
-			return
+// add notes what a scrubbed server needs.
+func (s *Servers) add(name string, server map[string]any) {
+	addresses := []any{server["url"], server["httpUrl"]}
+	words := commandOf(server)
+	if len(words) > 0 && registryOf[programOf(words[0])] != "" {
+		addTo(&s.Registries, registryOf[programOf(words[0])], name)
+	}
+	// mcp-remote is the usual bridge from a command to a remote server.
+	if slices.ContainsFunc(words, func(word any) bool { return strings.HasPrefix(programOf(word), "mcp-remote") }) {
+		addresses = words
+	}
+	for _, address := range addresses {
+		text, _ := address.(string)
+		if remote, err := ParseMCPServer(text); err == nil {
+			addTo(&s.URLs, name, remote.String())
 		}
-		addresses := []any{server["url"], server["httpUrl"]}
-		words := commandOf(server)
-		if len(words) > 0 && registryOf[programOf(words[0])] != "" {
-			addTo(&s.Registries, registryOf[programOf(words[0])], name)
-		}
-		// mcp-remote is the usual bridge from a command to a remote server.
-		if slices.ContainsFunc(words, func(word any) bool { return strings.HasPrefix(programOf(word), "mcp-remote") }) {
-			addresses = words
-		}
-		for _, address := range addresses {
-			text, _ := address.(string)
-			if remote, err := ParseMCPServer(text); err == nil {
-				addTo(&s.URLs, name, remote.String())
-			}
-		}
-	})
+	}
 }

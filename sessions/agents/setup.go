@@ -67,6 +67,11 @@ type gatherer struct {
 	servers       Servers
 	// plugin is the one that is being copied, if any.
 	plugin *plugin
+	// declared has every MCP server that was seen, of which servers gets those in effect.
+	declared map[serverID]declaredServer
+	// trees are the working trees of linked plugins, and ignored what git ignores in them. Both are real paths.
+	trees   []string
+	ignored map[string]bool
 }
 
 var (
@@ -83,6 +88,7 @@ var (
 // Gather reads the user's set-up from the host's home. placeholders has the session's bound secrets, by name.
 func (a *Access) Gather(host config.Host, placeholders map[string]string) (SetUp, error) {
 	g := &gatherer{Preset: a.preset, host: host, access: a, files: map[string]Copy{}, leftOut: map[string]string{}}
+	g.declared, g.ignored = map[serverID]declaredServer{}, map[string]bool{}
 	g.fresh = scrubber{home: host.Home(), known: a.Secrets(), placeholders: placeholders}
 	for _, pattern := range append(slices.Clone(g.Copied), g.Instructions) {
 		folder := path.Dir(pattern)
@@ -107,6 +113,7 @@ func (a *Access) Gather(host config.Host, placeholders map[string]string) (SetUp
 	}
 	// Plugins come last, so that a large one cannot push the user's own files past the limits.
 	g.addPlugins()
+	g.addEffectiveServers()
 	if name := g.Instructions; name != "" {
 		g.files[name] = Copy{Path: name, Content: bytes.TrimLeft(slices.Concat(g.files[name].Content, []byte("\n\n"+presets.Notice)), "\n")}
 	}
@@ -173,11 +180,16 @@ func (g *gatherer) settings(file File, content []byte) ([]byte, error) {
 		own = g.prepareServers(file.Path, own)
 	}
 	servers := serversOfProject(own)
+	var names []string
+	eachServer(own, func(name string, _ map[string]any) { names = append(names, name) })
 	// Before the preset's part is added, whose placeholders are made to look like tokens.
 	own = scrub.value(own, "", false)
 	scrub.leftOut = append(scrub.leftOut, dropOutranked(own, servers)...)
-	if declares && g.mayWiden(file.Path) {
-		g.servers.add(own)
+	switch {
+	case declares && g.plugin != nil:
+		g.declare(g.plugin.name, own, names, g.mayWiden(file.Path))
+	case declares:
+		g.declare("", own, names, g.mayWiden(file.Path))
 	}
 	content, replaced, err := file.render(own, g.access.TemplateData())
 	var parts []string
@@ -247,7 +259,7 @@ func (g *gatherer) scrubbed(name string) ([]byte, error) {
 // add adds a file or a folder. It follows links, since many keep their set-up in a repository of its own.
 func (g *gatherer) add(name string, depth int) {
 	info, err := os.Stat(g.source(name))
-	if err != nil || g.skips(name) {
+	if err != nil || g.skips(name) || g.ignores(name) {
 		return
 	}
 	isCode := g.plugin != nil && info.IsDir() // a program often has a folder called auth
