@@ -28,7 +28,7 @@ type gemrc struct {
 func (d *discovery) gem() error {
 	var own gemrc
 	for _, path := range []string{"/etc/gemrc", filepath.Join(xdgConfig(d.Host), "gem", "gemrc"), filepath.Join(d.Host.Home(), ".gemrc"), d.Host.Getenv("GEMRC")} {
-		if err := d.read(path, yaml.Unmarshal, &own); err != nil {
+		if err := d.readUsers(path, yaml.Unmarshal, &own); err != nil {
 			return err
 		}
 	}
@@ -95,6 +95,7 @@ func (d *discovery) addGemMirrors(bundler map[string]string) (map[string]string,
 		if err != nil {
 			return nil, err
 		}
+		source = anyUserInURL().ReplaceAllString(source, "$1")
 		// A shell drops a variable with a URL in its name, and Bundler takes the host alone too.
 		if address, err := url.Parse(source); err == nil && address.Host != "" {
 			source = address.Hostname()
@@ -108,7 +109,7 @@ func (d *discovery) addGemMirrors(bundler map[string]string) (map[string]string,
 func (d *discovery) usersBundlerSettings() (map[string]string, error) {
 	settings := map[string]string{}
 	folder := cmp.Or(d.Host.Getenv("BUNDLE_USER_HOME"), filepath.Join(d.Host.Home(), ".bundle"))
-	err := d.read(cmp.Or(d.Host.Getenv("BUNDLE_CONFIG"), d.Host.Getenv("BUNDLE_USER_CONFIG"), filepath.Join(folder, "config")), yaml.Unmarshal, settings)
+	err := d.readUsers(cmp.Or(d.Host.Getenv("BUNDLE_CONFIG"), d.Host.Getenv("BUNDLE_USER_CONFIG"), filepath.Join(folder, "config")), yaml.Unmarshal, settings)
 	for _, pair := range d.Host.Environ() {
 		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "BUNDLE_") {
 			settings[name] = value

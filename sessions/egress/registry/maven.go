@@ -77,7 +77,7 @@ func (d *discovery) maven() error {
 		// One in a folder or a cloud's storage stays closed, as does one whose URL needs a property.
 		readable := strings.HasPrefix(strings.ToLower(repository.URL), "http") && !strings.Contains(repository.URL, "${")
 		if !readable || settings.mirrorOf(repository.mavenPlace) != nil {
-			repository.URL = userInURL().ReplaceAllString(repository.URL, "//")
+			repository.URL, _, _ = strings.Cut(anyUserInURL().ReplaceAllString(repository.URL, "$1"), "?")
 		} else if err := open(&repository.mavenPlace); err != nil {
 			return err
 		}

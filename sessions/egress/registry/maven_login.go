@@ -46,7 +46,7 @@ func (d *discovery) mavenLogin(settings mavenSettings, id string) (Login, error)
 			Master string `xml:"master"`
 		}
 		path := filepath.Join(d.Host.Home(), ".m2", "settings-security.xml")
-		if err := d.read(path, d.decodeMavenXML, &security); err != nil {
+		if err := d.readUsers(path, d.decodeMavenXML, &security); err != nil {
 			return Login{}, err
 		}
 		if server.Password = decryptMaven(server.Password, decryptMaven(security.Master, "settings.security")); server.Password == "" {

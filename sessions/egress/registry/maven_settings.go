@@ -69,7 +69,7 @@ type mavenPair struct {
 func (d *discovery) usersMavenSettings(home string) (all mavenSettings, _ error) {
 	for _, path := range []string{filepath.Join(d.Host.Home(), ".m2", "settings.xml"), filepath.Join(home, "conf", "settings.xml")} {
 		var file mavenSettings
-		if err := d.read(path, d.decodeMavenXML, &file); err != nil {
+		if err := d.readUsers(path, d.decodeMavenXML, &file); err != nil {
 			return all, err
 		}
 		all.Servers = append(all.Servers, file.Servers...)

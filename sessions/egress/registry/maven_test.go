@@ -37,6 +37,8 @@ func TestMavenSettings(t *testing.T) {
 		"central replaced":      {profile("central", "https://own.test") + active, "own.test="},
 		"by a profile not used": {profile("central", "https://own.test") + centralsLogin, "own.test=me:SECRET public.test="},
 		"not over HTTP":         {profile("own", "s3://bucket"), "public.test="},
+		"a slash in a password": {profile("own", "s3://key:SECRET/x@bucket"), "public.test="},
+		"a token in a query":    {mirrors(mirror("corp", "*")) + profile("own", "https://own.test/?token=SECRET"), "corp.test="},
 		"a variable":            {server("<password>\r\n ${env.TOKEN} </password>"), "corp.test=me:SECRET&<"},
 		"an escape":             {server("<password>SECRET &amp; {x}</password>"), "corp.test=me:SECRET & {x}"},
 		"Latin-1":               {server("<password>SECRET-\xe9</password>"), "corp.test=me:SECRET-é"},

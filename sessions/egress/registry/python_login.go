@@ -46,7 +46,7 @@ func (d *discovery) addPoetrysLogins() error {
 	var settings poetrySettings
 	folder := cmp.Or(d.Host.Getenv("POETRY_CONFIG_DIR"), filepath.Join(nativeConfig(d.Host), "pypoetry"))
 	for _, name := range []string{"config.toml", "auth.toml"} {
-		if err := d.read(filepath.Join(folder, name), config.DecodeTOML, &settings); err != nil {
+		if err := d.readUsers(filepath.Join(folder, name), config.DecodeTOML, &settings); err != nil {
 			return err
 		}
 	}

@@ -22,6 +22,9 @@ const maxSettings = 1 << 20
 
 var userInURL = lazy.Regexp(`//[^/\s]*@`)
 
+// anyUserInURL matches a login even in a URL that does not parse. $1 is the scheme.
+var anyUserInURL = lazy.Regexp(`(?s)^([\w+:.-]*://)?.*@`)
+
 // stamp tells one version of a file from the next. A missing file has the zero value.
 type stamp struct{ size, modified int64 }
 
@@ -64,6 +67,14 @@ func (d *discovery) read(path string, decode decoder, into any) error {
 		return fmt.Errorf("%s is invalid or too complex, and may say where packages come from; repair it", path)
 	}
 	return nil
+}
+
+// readUsers is read for a file that may open a registry or direct a login. A variable can move it into the project.
+func (d *discovery) readUsers(path string, decode decoder, into any) error {
+	if filepath.IsAbs(path) && stampOf(path) != (stamp{}) && d.Host.InProject(path) {
+		return fmt.Errorf("%s lies in the project, which may not say where packages come from; keep your settings outside it", path)
+	}
+	return d.read(path, decode, into)
 }
 
 func readSmall(path string) ([]byte, error) {
