@@ -21,6 +21,7 @@ func (w *workstation) api(who control.Person) rpc.Mux {
 	stream(r, control.Run, owner, needsVM, w.runOnPipes)
 	call(r, control.Signal, owner, needsVM, w.signal)
 	call(r, control.Kill, owner, needsVM, w.kill)
+	call(r, control.Rename, owner, needsVM, w.rename)
 	call(r, control.Copy, owner, needsVM, w.copyFiles)
 	stream(r, control.Stop, owner, needsVM, w.stop)
 

@@ -93,11 +93,14 @@ func (w *workstation) watch(who control.Person) func(context.Context, control.Wa
 // startDetached starts a session that runs whether or not anyone is attached.
 func (w *workstation) startDetached(ctx context.Context, request control.StartRequest) (_ control.Session, err error) {
 	if request.Restart != "" {
-		if request, err = w.restart(ctx, request); err != nil {
-			return control.Session{}, err
-		}
+		request, err = w.restart(ctx, request)
+	} else if request.Task != "" {
+		request, err = w.withTask(request)
 	}
-	s, err := w.start(ctx, request, sessionKind{})
+	if err != nil {
+		return control.Session{}, err
+	}
+	s, err := w.start(ctx, request, sessionKind{task: request.Task})
 	if err != nil {
 		return control.Session{}, err
 	}
@@ -126,15 +129,16 @@ func (w *workstation) restart(ctx context.Context, asked control.StartRequest) (
 	request = s.plan.Request
 	request.Terminal, request.Theme, request.Tag = asked.Terminal, asked.Theme, asked.Tag
 	request.Workspace = control.WorkspaceChoice{Name: s.workspace()}
+	own := s.describe()
+	request.Name, request.Task = s.givenName(), own.Task
 	request.Egress.HostPorts = slices.Concat(request.Egress.HostPorts, s.hostPorts())
 	choice, err := agents.Choose(w.Project.Dirs, request, false)
 	if err != nil {
 		return request, err
 	}
 	if choice.Starts {
-		own := s.describe()
 		hasTwin := slices.ContainsFunc(w.state().Sessions, func(other control.Session) bool {
-			return other.ID != own.ID && other.Name == own.Name && other.Workspace == own.Workspace
+			return other.ID != own.ID && other.Program == own.Program && other.Workspace == own.Workspace
 		})
 		request.Command = append(request.Command[:1:1], choice.Preset.ResumeArguments(request.Command[1:], hasTwin)...)
 	}

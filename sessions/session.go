@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -38,6 +39,8 @@ type sessionKind struct {
 	awaited bool
 	// service is the name of the project's service that it runs, if any.
 	service string
+	// task is an agent's first prompt, where the request has named it.
+	task string
 }
 
 func (k sessionKind) hidden() bool { return k.parent != "" }
@@ -93,6 +96,8 @@ type session struct {
 	mu      sync.Mutex
 	listing control.Session
 	meter   usage.Meter
+	// given is the user's name for it, if any.
+	given string
 	// granted holds what cages were given during this one's start, until sealed is set as it opens.
 	granted []spec.Extension
 	sealed  bool
@@ -174,10 +179,14 @@ func (s *session) showCommand() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.listing.Name = escape.Clip(s.plan.Name, 64)
+	s.listing.Program = escape.Clip(s.plan.Name, 64)
+	s.listing.Agent = s.plan.StartsAgent
+	if s.plan.StartsAgent {
+		s.listing.Task = cmp.Or(s.task, taskIn(s.plan.Request.Command))
+	}
 	s.listing.Command = command
 	if s.service != "" {
-		s.listing.Name = s.service
+		s.listing.Program = s.service
 		s.listing.Command = []string{escape.Clip(strings.Join(strings.Fields(s.plan.Config.Services[s.service]), " "), 256)}
 	}
 }
@@ -214,6 +223,7 @@ func (s *session) describe() control.Session {
 	listed := s.listing
 	foreground, samples := s.meter.Latest()
 	s.mu.Unlock()
+	s.addName(&listed)
 	running := isClosed(s.opened) && s.guest != nil
 	if running {
 		listed.Notes = s.plan.Notes
@@ -246,7 +256,20 @@ func (s *session) describeWith(questions []control.Question) control.Session {
 	if asks && slices.Contains([]control.Activity{control.Working, control.Idle, control.Waiting}, listed.State) {
 		listed.State = control.Asking
 	}
+	// The state is looked at after each change, by the notifier if by no client.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listing.State != listed.State {
+		s.listing.State, s.listing.Since = listed.State, time.Now()
+	}
+	listed.Since = s.listing.Since
 	return listed
+}
+
+func (s *session) countDenials(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listing.Denials += n
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -67,6 +67,11 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 	p.Hidden, p.Service = s.hidden(), s.service != ""
 	p.Progress = progress
 	s.plan = p
+	if request.Name != "" && !s.hidden() && !p.Service {
+		if err := w.name(s, request.Name); err != nil {
+			return err
+		}
+	}
 
 	// 1. Find the secrets, an agent's key among them. A command that holds one is refused here,
 	// before it is shown or recorded anywhere.
@@ -193,7 +198,7 @@ func (w *workstation) list(request control.StartRequest, kind sessionKind) (*ses
 		opened: make(chan struct{}), exited: make(chan struct{}), done: make(chan struct{}),
 	}
 	s.ctx, s.kill = context.WithCancelCause(w.life)
-	s.listing = control.Session{ID: s.id, Name: cmp.Or(kind.service, "session"), Service: kind.service != "", Tag: escape.Clip(request.Tag, 64), Terminal: request.Terminal != nil, Started: time.Now()}
+	s.listing = control.Session{ID: s.id, Program: cmp.Or(kind.service, "session"), Service: kind.service != "", Tag: escape.Clip(request.Tag, 64), Terminal: request.Terminal != nil, Started: time.Now()}
 	s.listing.Workspace = w.workspaceFor(request)
 	s.listing.OwnerOnly = s.hidden() || request.Console != ""
 	s.meter = usage.NewMeter()

@@ -36,6 +36,8 @@ import (
 // workstation holds the parts of a workstation, and ties them to each other.
 type workstation struct {
 	Options
+	// naming is held while a session is given a name.
+	naming sync.Mutex
 	// settings are the user's, as they were at the start. A session reads them afresh.
 	settings config.Settings
 	// hypervisor is nil where a command has opened the project for a moment, with no VM.
@@ -175,6 +177,7 @@ func (w *workstation) recorded(e event.Event) {
 	w.absence.Observe(e)
 	if denials.Worth(e) {
 		if s, err := w.sessions.find(e.Session); err == nil {
+			s.countDenials(e.Times())
 			if notes := s.notes.Load(); notes != nil {
 				notes.Add(e)
 			}

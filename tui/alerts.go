@@ -70,7 +70,7 @@ func (s *alerts) pauseLines(pause control.Pause, width int) []string {
 		label = "VM paused"
 		what = "The whole VM is paused (atelier stop ends it)"
 	} else if listed {
-		what = fmt.Sprintf("%d %s is frozen", s.sessionNumber(session.ID), escape.Line(session.Name))
+		what = fmt.Sprintf("%s %s is frozen", session.ID, escape.Line(session.Name))
 	}
 	effect := "; egress and live apply are cut."
 	if pause.Session != "" && !pause.Machine {

@@ -44,6 +44,10 @@ type Options struct {
 	Sign func(context.Context, []review.Unsigned) (map[string]string, error)
 	// Grantable, if set, says whether a dropped folder is one that a cage can be given.
 	Grantable func(path string) (bool, error)
+	// Projects, if set, lists the user's other projects for the board. It is called off the update loop.
+	Projects func() []Project
+	// Board opens the board first.
+	Board bool
 	// Demo is set where a demo plays.
 	Demo *Demo
 }
@@ -77,6 +81,7 @@ type app struct {
 	setupOffered bool
 
 	overlays  []*overlay
+	board     *board // nil unless it is open
 	notice    notice
 	pointer   pointer
 	copyOffer copyOffer
@@ -140,7 +145,11 @@ func (a *app) forwardSizes() {
 
 // Init asks for the terminal's colours, and starts to follow the workstation.
 func (a *app) Init() tea.Cmd {
-	return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor, a.watchWorkstation, a.tick())
+	var board tea.Cmd
+	if a.Board {
+		board = a.showBoard()
+	}
+	return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor, a.watchWorkstation, a.tick(), board)
 }
 
 // watchWorkstation passes the workstation's updates to the update loop, and quits when they end.
@@ -164,8 +173,13 @@ func (a *app) watchWorkstation() tea.Msg {
 // hasState reports whether an update from the workstation has arrived.
 func (a *app) hasState() bool { return a.state.Project != "" }
 
-// tick redraws once a second, for whatever shows an age.
-func (a *app) tick() tea.Cmd { return a.after(time.Second, a.tick) }
+// tick redraws once a second, for whatever shows an age or waits for a time.
+func (a *app) tick() tea.Cmd {
+	return a.after(time.Second, func() tea.Cmd {
+		a.followSessions()
+		return a.tick()
+	})
+}
 
 func (a *app) leave() tea.Cmd { return tea.Quit }
 
@@ -186,6 +200,7 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	cmd := a.update(msg)
 	a.chrome = nil
 	a.arrange()
+	a.followBoard()
 	return a, cmd
 }
 

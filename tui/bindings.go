@@ -23,7 +23,9 @@ type binding struct {
 	decides bool
 	// when, if set, says whether the key applies now.
 	when func() bool
-	run  func() tea.Cmd
+	// whyNot is what the user is told who presses it when it does not.
+	whyNot string
+	run    func() tea.Cmd
 	// runKey is for a binding that needs to know which of its keys was pressed.
 	runKey func(key string) tea.Cmd
 }
@@ -58,7 +60,7 @@ const helpKey = "?"
 
 // prefixKeys are the keys that follow the prefix, in the order of the hint bar and the help.
 // Where tmux has a letter for something, it is the same one.
-func (a *app) prefixKeys() []binding {
+func (a *app) prefixKeys() []keyGroup {
 	several := func() bool { return len(a.state.Sessions) > 1 }
 	w := a.workspaces
 	egressHelp := "Answer the oldest question, or go to the Egress pane"
@@ -67,48 +69,59 @@ func (a *app) prefixKeys() []binding {
 		egressHelp = "Go to the Egress pane"
 		peopleHelp = "See who is here"
 	}
-	return []binding{
-		{keys: "c", hint: "new", help: "Open a shell in a new cage", decides: true, run: a.startShell},
-		{keys: "C", help: "Run a command in a new cage", decides: true, run: a.askCommand},
-		{keys: "n", hint: "next", help: "Show the next session", when: several, run: with(a.showNeighbour, 1)},
-		{keys: "p", help: "Show the previous session", when: several, run: with(a.showNeighbour, -1)},
-		{keys: "1 2 3 4 5 6 7 8 9", label: "1–9", help: "Show that session", runKey: a.showNumber},
-		{keys: "w", help: "List the sessions, with what they use", run: a.listSessions},
-		{keys: "x", help: "End this session, or cancel its start", decides: true, run: a.askKillCurrent},
-		{keys: "ctrl+r", help: "Restart this session with today's settings; an agent resumes its conversation", decides: true, run: a.askRestart},
-		{keys: "o right down", label: "o → ↓", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
-		{keys: "left up", label: "← ↑", help: "Go to the previous pane", run: do(func() { a.cycleFocus(-1) })},
-		{keys: "z", hint: "zoom", help: "Let this pane fill the window, or stop", run: do(func() { a.zoomed = !a.zoomed })},
-		{keys: "%", help: "Show two sessions side by side, or one again", run: a.split},
-		{keys: "[ pgup", hint: "scroll", help: "Scroll back", run: do(func() { a.scrollBack(a.slot, false) })},
-		{keys: "/", help: "Search the scrollback", run: a.askSearch},
-		{keys: "d", hint: "detach", help: "Leave. Sessions keep running; one that you are still starting is cancelled", run: a.leave},
-		{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
-
-		{keys: "!", help: "List the alerts", run: a.alerts.list},
-		{keys: "space", hint: "pause", help: "Pause everything: freeze the cages, cut egress and live apply", decides: true, run: a.alerts.pauseAll},
-		{keys: "r", hint: "resume", help: "Resume after a pause", decides: true, when: a.alerts.paused, run: a.alerts.resume},
-
-		{keys: "a", hint: "changes", help: "Review the workspace's changes, and apply or discard them", decides: true, run: w.showCurrentChanges},
-		{keys: "W", help: "List the workspaces, with their checkpoints and disk use", run: w.list},
-		{keys: "+", help: "Open a shell in a new workspace", decides: true, run: w.startInNew},
-		{keys: "L", help: "Turn live mode on or off", decides: true, run: func() tea.Cmd { return w.toggleLive(w.inView()) }},
-		{keys: "I", help: "List what was left out of the workspace, and include it", decides: true, run: w.listOmissions},
-		{keys: "B", help: "Decide about a workspace whose branch the project has left", decides: true, when: w.syncPaused, run: w.askAboutPause},
-
-		{keys: "y", help: "See what a program has offered to copy, and accept it", run: a.askCopy},
-		{keys: "D", help: "Go to the denials", run: do(func() { a.focus(a.denials.list) })},
-		{keys: "t", help: "Open a second shell in this session's cage", decides: true, run: func() tea.Cmd { return a.joinCage(a.slot.session) }},
-
-		{keys: "e", hint: "egress", help: egressHelp, run: a.egress.answerOrFocus},
-		{keys: "E", help: "List the egress rules, to add or remove one", decides: true, run: a.egress.listRules},
-		{keys: "P", help: "Publish a cage's port on this machine's localhost, or stop", decides: true, run: a.ports.list},
-		{keys: "H", help: "Open a port of this machine's localhost to this session", decides: true, run: a.askHostPort},
-		{keys: "T", help: "Review the project's atelier.toml, and accept it", decides: true, run: a.trust.askAgain},
-
-		{keys: "u", hint: "links", help: "List the URLs on screen, to open or copy one", run: a.listLinks},
-		{keys: "v", help: "Copy the clipboard's image into the cage, and paste its path", decides: true, run: a.pasteImage},
-		{keys: "s", help: peopleHelp, run: a.listPeople},
+	return []keyGroup{
+		{"sessions", []binding{
+			{keys: "c", hint: "new", help: "Open a shell in a new cage", decides: true, run: a.startShell},
+			{keys: "C", help: "Run a command in a new cage", decides: true, run: a.askCommand},
+			{keys: "g", help: "Start another agent on a task, in a new workspace", decides: true, run: a.askTask},
+			{keys: "t", help: "Open a second shell in this session's cage", decides: true, run: func() tea.Cmd { return a.joinCage(a.slot.session) }},
+			{keys: ",", help: "Rename this session", decides: true, run: a.askRenameCurrent},
+			{keys: "n", hint: "next", help: "Show the next session", when: several, whyNot: "There is no other session", run: with(a.showNeighbour, 1)},
+			{keys: "p", help: "Show the previous session", when: several, whyNot: "There is no other session", run: with(a.showNeighbour, -1)},
+			{keys: "1 2 3 4 5 6 7 8 9", label: "1–9", help: "Show the session of that number, or else the tab in that place", runKey: a.showNumber},
+			{keys: "w", help: "Show the board: every session of every project", run: a.showBoard},
+			{keys: "j", help: "Go to the next session that needs you, in any project", run: a.goToNextInNeed},
+			{keys: "x", help: "End this session, or cancel its start", decides: true, run: a.askKillCurrent},
+			{keys: "ctrl+r", help: "Restart this session with today's settings; an agent resumes its conversation", decides: true, run: a.askRestart},
+		}},
+		{"the window", []binding{
+			{keys: "o right down", label: "o → ↓", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
+			{keys: "left up", label: "← ↑", help: "Go to the previous pane", run: do(func() { a.cycleFocus(-1) })},
+			{keys: "z", hint: "zoom", help: "Let this pane fill the window, or stop", run: do(func() { a.zoomed = !a.zoomed })},
+			{keys: "%", help: "Show two sessions side by side, or one again", run: a.split},
+			{keys: "[ pgup", hint: "scroll", help: "Scroll back", run: do(func() { a.scrollBack(a.slot, false) })},
+			{keys: "/", help: "Search the scrollback", run: a.askSearch},
+			{keys: "d", hint: "detach", help: "Leave. Sessions keep running; one that you are still starting is cancelled", run: a.leave},
+			{keys: paletteKey, help: "Find an action by its words", run: a.showPalette},
+			{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
+		}},
+		{"containment", []binding{
+			{keys: "!", help: "List the alerts", run: a.alerts.list},
+			{keys: "space", hint: "pause", help: "Pause everything: freeze the cages, cut egress and live apply", decides: true, run: a.alerts.pauseAll},
+			{keys: "r", hint: "resume", help: "Resume after a pause", decides: true, when: a.alerts.paused, whyNot: "Nothing is paused", run: a.alerts.resume},
+			{keys: "D", help: "Go to the denials", run: do(func() { a.focus(a.denials.list) })},
+		}},
+		{"workspaces", []binding{
+			{keys: "a", hint: "changes", help: "Review the workspace's changes, and apply or discard them", decides: true, run: w.showCurrentChanges},
+			{keys: "W", help: "List the workspaces, with their checkpoints and disk use", run: w.list},
+			{keys: "+", help: "Open a shell in a new workspace", decides: true, run: w.startInNew},
+			{keys: "L", help: "Turn live mode on or off", decides: true, run: func() tea.Cmd { return w.toggleLive(w.inView()) }},
+			{keys: "I", help: "List what was left out of the workspace, and include it", decides: true, run: w.listOmissions},
+			{keys: "B", help: "Decide about a workspace whose branch the project has left", decides: true, when: w.syncPaused, whyNot: "The project is on this workspace's branch", run: w.askAboutPause},
+		}},
+		{"the network", []binding{
+			{keys: "e", hint: "egress", help: egressHelp, run: a.egress.answerOrFocus},
+			{keys: "E", help: "List the egress rules, to add or remove one", decides: true, run: a.egress.listRules},
+			{keys: "P", help: "Publish a cage's port on this machine's localhost, or stop", decides: true, run: a.ports.list},
+			{keys: "H", help: "Open a port of this machine's localhost to this session", decides: true, run: a.askHostPort},
+			{keys: "T", help: "Review the project's atelier.toml, and accept it", decides: true, run: a.trust.askAgain},
+		}},
+		{"clipboard and people", []binding{
+			{keys: "u", hint: "links", help: "List the URLs on screen, to open or copy one", run: a.listLinks},
+			{keys: "y", help: "See what a program has offered to copy, and accept it", run: a.askCopy},
+			{keys: "v", help: "Copy the clipboard's image into the cage, and paste its path", decides: true, run: a.pasteImage},
+			{keys: "s", help: peopleHelp, run: a.listPeople},
+		}},
 	}
 }
 

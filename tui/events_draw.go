@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,16 +61,13 @@ func (l *eventList) view(width, height int, focused bool) (lines []string) {
 	return slices.Concat(lines, caption, gap, pinned)
 }
 
-// tag goes before a row: the number of its session where there are several, a dot for one that is gone, and who marked it.
+// tag goes before a row: the number of its session where it is not the only one, and who marked it.
 func (l *eventList) tag(r *eventRow) (tag string) {
 	a := l.app
 	_, listed := a.session(r.Session)
 	if !l.thisSession && (len(a.state.Sessions) > 1 || !listed && len(a.state.Sessions) == 1) {
-		number := "·"
-		if listed {
-			number = fmt.Sprint(a.sessionNumber(r.Session))
-		}
-		tag = a.theme.dim.Render(number + " ")
+		digits := len(a.state.Sessions[len(a.state.Sessions)-1].ID)
+		tag = a.theme.dim.Render(fmt.Sprintf("%*s ", digits, cmp.Or(escape.Line(r.Session), "·")))
 	}
 	if r.markedBy != "" {
 		tag += a.theme.info.Bold(true).Render("⚑"+ansi.Truncate(escape.Line(r.markedBy), 8, "…")) + " "

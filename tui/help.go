@@ -14,19 +14,23 @@ type keyGroup struct {
 // keyGroups lists the keys that this user has, for the help view and the manual.
 func (a *app) keyGroups() []keyGroup {
 	prefixTwice := binding{keys: a.Prefix, help: "Send the prefix itself to the session"}
-	groups := []keyGroup{
-		{"After " + a.Prefix, slices.Concat(a.bindings, []binding{prefixTwice})},
+	groups := a.prefixKeys()
+	groups[0].keys = append(groups[0].keys, prefixTwice)
+	for i := range groups {
+		groups[i].title = "After " + a.Prefix + ": " + groups[i].title
+	}
+	groups = append(groups, []keyGroup{
 		{"In a side pane", slices.Concat(a.egress.list.commonKeys(), a.paneKeys())},
 		{"In the Egress pane", a.egress.list.ownKeys},
 		{"In the Denials pane", a.denials.list.ownKeys},
 		{"In the scrollback", a.scrollKeys()},
 		{"In any list or text", movementKeys(nil, nil)},
 		{"When a session has ended", a.endedKeys()},
-	}
+	}...)
 	for i, group := range groups {
 		groups[i].keys = slices.DeleteFunc(slices.Clone(group.keys), func(b binding) bool { return !a.mayUse(b) })
 	}
-	return groups
+	return slices.DeleteFunc(groups, func(group keyGroup) bool { return len(group.keys) == 0 })
 }
 
 func (a *app) showHelp() tea.Cmd {

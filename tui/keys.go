@@ -108,10 +108,19 @@ func (a *app) press(key tea.KeyPressMsg) tea.Cmd {
 	if b, found := findBinding(a.activeKeys(), key); found {
 		return a.runBinding(b, key)
 	}
+	if reason := whyNot(a.activeKeys(), key); reason != "" {
+		return a.refuse(reason)
+	}
 	if input := a.activeInput(); input != nil {
 		input.press(key)
 	}
 	return nil
+}
+
+// whyNot explains a key that is bound but does not apply now.
+func whyNot(bindings []binding, key tea.KeyPressMsg) string {
+	b, _ := find(bindings, func(b binding) bool { return b.has(key.String()) && b.whyNot != "" })
+	return b.whyNot
 }
 
 func (a *app) pressAfterPrefix(key tea.KeyPressMsg) tea.Cmd {
@@ -124,7 +133,7 @@ func (a *app) pressAfterPrefix(key tea.KeyPressMsg) tea.Cmd {
 	case !found && key.String() == "esc":
 		return nil
 	case !found:
-		return a.refuse(fmt.Sprintf("%s does nothing; %s %s lists the keys", key, a.Prefix, helpKey))
+		return a.refuse(cmp.Or(whyNot(a.bindings, key), fmt.Sprintf("%s does nothing; %s %s lists the keys", key, a.Prefix, helpKey)))
 	case a.mayUse(b):
 		a.closeAll()
 	}

@@ -40,7 +40,7 @@ func TestAMenuFollowsItsSelection(t *testing.T) {
 	m.typeText("Gk")
 	m.shows("▌29 job-29", "30 job-30")
 	m.change(func(s *control.State) { s.Sessions = s.Sessions[:3] })
-	m.shows(" 1 shell", "▌ 3 job-3")
+	m.shows(" 1  shell", "▌3  job-3")
 }
 
 func TestASelectedEventStaysSelectedAsRowsArrive(t *testing.T) {

@@ -59,7 +59,9 @@ func (a *app) assemble() {
 		a.presenter = &presenter{app: a}
 	}
 
-	a.bindings = a.prefixKeys()
+	for _, group := range a.prefixKeys() {
+		a.bindings = append(a.bindings, group.keys...)
+	}
 	a.panes = []pane{a.egress.list, a.denials.list}
 	a.segments = []func() string{
 		a.peopleSegment,

@@ -58,7 +58,7 @@ func (a *app) peopleSegment() string {
 
 func (a *app) keyboardSegment() string {
 	keyboard := a.state.Company.Keyboard
-	number := a.sessionNumber(keyboard.Session)
+	number := keyboard.Session
 	switch {
 	case a.Remote && keyboard.Visitor == a.Name:
 		return a.theme.warnBadge.Render(fmt.Sprint("you can type in ", number))
@@ -87,7 +87,7 @@ func (a *app) personRow(p control.Person, _ int) string {
 	}
 	row := t.good.Render("●") + " " + name + " " + t.dim.Render(string(p.Role))
 	if isVisitor(p) && company.Keyboard.Visitor == p.Name {
-		row += t.warn.Render(fmt.Sprint(" · can type in session ", a.sessionNumber(company.Keyboard.Session)))
+		row += t.warn.Render(fmt.Sprint(" · can type in session ", company.Keyboard.Session))
 	}
 	return row
 }

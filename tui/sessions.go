@@ -13,9 +13,6 @@ func (a *app) sessionIndex(id string) int {
 	return slices.IndexFunc(a.state.Sessions, func(s control.Session) bool { return s.ID == id })
 }
 
-// sessionNumber is the number on a session's tab.
-func (a *app) sessionNumber(id string) int { return a.sessionIndex(id) + 1 }
-
 func (a *app) session(id string) (control.Session, bool) {
 	return find(a.state.Sessions, func(s control.Session) bool { return s.ID == id })
 }

@@ -18,8 +18,9 @@ const inputBacklog = 1 << 14
 // slot is a place in the window that shows one session's terminal.
 type slot struct {
 	session string
-	listed  bool   // the session has been on the workstation's list
-	start   *start // set while the slot waits for a session that this user has asked for
+	listed  control.Session // as it last was on the workstation's list, if ever
+	missed  time.Time       // when its service left the list
+	start   *start          // set while the slot waits for a session that this user has asked for
 	// inputs queues what goes to the session's terminal. It is nil if there is none.
 	inputs   chan control.Input
 	attached bool
@@ -87,16 +88,34 @@ func (s *slot) follow(a *app) {
 		session, listed = a.sessionOf(s.start)
 	}
 	if !listed {
-		if s.listed {
+		if s.listed.ID != "" && !s.followService(a) {
 			s.clear()
 		}
 		return
 	}
 	s.session = session.ID
-	s.listed = true
+	s.listed = session
 	if s.start == nil && s.inputs != nil && !s.attached && session.State != control.Starting {
 		s.attach(a)
 	}
+}
+
+// followService goes on to the next session of a service that is started again, and reports whether the slot is kept for that.
+func (s *slot) followService(a *app) bool {
+	const restartTime = 500 * time.Millisecond // it is off the list for a moment
+	was := s.listed
+	if !was.Service {
+		return false
+	}
+	again, found := find(a.state.Sessions, func(other control.Session) bool {
+		return other.Service && other.Name == was.Name && other.Workspace == was.Workspace
+	})
+	if found {
+		s.show(a, again)
+	} else if s.missed.IsZero() {
+		s.missed = time.Now()
+	}
+	return found || time.Since(s.missed) < restartTime
 }
 
 // send queues an input. It drops one that has no room rather than stop the update loop.

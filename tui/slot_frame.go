@@ -21,11 +21,16 @@ func (a *app) slotFrame(s *slot) frame {
 		return f
 	}
 	f.title = t.bold.Render(escape.Line(session.Name))
+	if session.Program != "" && session.Program != session.Name {
+		f.title += t.dim.Render(" · " + escape.Line(session.Program))
+	}
 	ownCommand := strings.HasPrefix(strings.Join(session.Command, " "), strings.TrimSuffix(session.Foreground, "…"))
 	if !ownCommand && session.State != control.Exited {
 		f.title += t.dim.Render(" › " + escape.Line(session.Foreground))
 	}
-	f.note = t.dim.Render(escape.Line(strings.TrimSpace(session.Workspace + " #" + session.ID)))
+	if session.Workspace != "" {
+		f.note = t.dim.Render("workspace " + escape.Line(session.Workspace))
+	}
 	if a.zoomed {
 		f.note = t.accent.Render("zoomed") + " " + f.note
 	}

@@ -67,7 +67,7 @@ func (a *app) slotAwaiting(s *start) *slot {
 // request returns a request for a command, with the options that Atelier was opened with.
 func (a *app) request(command ...string) control.StartRequest {
 	request := *cmp.Or(a.Start, &a.Defaults)
-	request.Command = command
+	request.Command, request.Name = command, ""
 	return request
 }
 

@@ -50,7 +50,7 @@ func (a *app) stateLabel(s control.Session) (sign, words string) {
 func (a *app) tabLabel(i int, brief bool) string {
 	s := a.state.Sessions[i]
 	sign, words := a.stateLabel(s)
-	name := fmt.Sprintf(" %d %s ", i+1, ansi.Truncate(escape.Line(s.Name), 14, "…"))
+	name := fmt.Sprintf(" %s %s ", s.ID, ansi.Truncate(escape.Line(s.Name), 16, "…"))
 	if s.ID == a.slot.session {
 		name = a.theme.bold.Reverse(true).Render(name) + " "
 	}
@@ -113,7 +113,7 @@ func (a *app) tabs(from, to int) (text string, tabs []tab) {
 			first++
 		}
 		more = a.theme.dim.Render(fmt.Sprintf(" +%d", len(labels)-last+first))
-		if slices.ContainsFunc(slices.Concat(sessions[:first], sessions[last:]), isWaiting) {
+		if slices.ContainsFunc(slices.Concat(sessions[:first], sessions[last:]), control.Session.NeedsUser) {
 			more += a.theme.warn.Render(" ◆")
 		}
 	}
@@ -124,10 +124,6 @@ func (a *app) tabs(from, to int) (text string, tabs []tab) {
 		from += width
 	}
 	return text + more, tabs
-}
-
-func isWaiting(s control.Session) bool {
-	return s.State == control.Asking || s.State == control.Waiting && !s.Service
 }
 
 func (a *app) oldKernelSegment() string {

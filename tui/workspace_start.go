@@ -53,12 +53,12 @@ func (w *workspaces) chooseForStart(s *start, next func() tea.Cmd) tea.Cmd {
 	return try(w.app, control.Describe.Call, control.Nothing{}, askIfTaken)
 }
 
-// shellNames are the session names that are known not to be agents. Any other may be one.
+// shellNames are the programs that are known not to be agents. Any other may be one.
 var shellNames = []string{"shell", "console", "bash", "sh"}
 
 func newestAgent(state control.State, workspace string) (control.Session, bool) {
 	for _, s := range slices.Backward(state.Sessions) {
-		program, _, _ := strings.Cut(s.Name, "@")
+		program, _, _ := strings.Cut(s.Program, "@")
 		isAgent := s.Terminal && !s.Service && !slices.Contains(shellNames, program)
 		if isAgent && s.Workspace == workspace && s.State != control.Exited {
 			return s, true

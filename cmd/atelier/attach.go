@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/tui"
 )
@@ -18,6 +20,7 @@ func attachCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "attach [SESSION]",
 		Short: "Go back to the running sessions",
+		Long:  "Go back to the running sessions. Outside a project, it shows the board of every project's sessions.",
 		Args:  cobra.MaximumNArgs(1),
 		RunE:  flags.run,
 	}
@@ -26,6 +29,13 @@ func attachCommand() *cobra.Command {
 }
 
 func (f *attachFlags) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 && !cmd.Flag(projectFlag).Changed {
+		if project, found := runningElsewhere(cmd.Context()); found {
+			options := attachOptions(project, f.watch)
+			options.Board = true
+			return showTUI(cmd.Context(), project, options)
+		}
+	}
 	// The defaults are for the sessions that the user opens from the TUI.
 	project, defaults, err := new(sessionFlags).request(cmd, nil)
 	if err != nil {
@@ -45,6 +55,30 @@ func (f *attachFlags) run(cmd *cobra.Command, args []string) error {
 	return showTUI(cmd.Context(), project, options)
 }
 
+// attachOptions are for a project that the current folder is not in.
+func attachOptions(project config.Project, watch bool) tui.Options {
+	egress, _ := new(networkFlags).options() // only a flag can be wrong
+	return tui.Options{Client: control.Connect(project.State), Watch: watch, Defaults: control.StartRequest{Egress: egress}}
+}
+
+// runningElsewhere returns a project whose workstation runs, unless the current folder is in a project.
+func runningElsewhere(ctx context.Context) (none config.Project, found bool) {
+	dirs, err := config.Locate()
+	if err != nil || dirs.ProjectAbove(".") != "" {
+		return none, false
+	}
+	projects, _ := dirs.Projects() // opening the current folder reports a failure
+	if slices.ContainsFunc(projects, func(p config.Project) bool { return p.Root == currentFolder() && p.HasState() }) {
+		return none, false
+	}
+	for _, project := range projects {
+		if state, _ := describe(ctx, project); len(state.Sessions) > 0 {
+			return project, true
+		}
+	}
+	return none, false
+}
+
 // pickSession finds a session by its id, or the newest of that name. With no word, it picks the
 // newest that has a running terminal.
 func pickSession(state control.State, word string) (id string, err error) {
@@ -52,9 +86,11 @@ func pickSession(state control.State, word string) (id string, err error) {
 	if slices.ContainsFunc(state.Sessions, func(s control.Session) bool { return s.ID == word }) {
 		return word, nil
 	}
+	if named := state.Named(word); word != "" && len(named) > 0 {
+		return named[len(named)-1].ID, nil
+	}
 	for _, session := range slices.Backward(state.Sessions) {
-		hasTerminal := session.Terminal && session.State != control.Exited && !session.Service
-		if strings.EqualFold(session.Name, word) || word == "" && hasTerminal {
+		if word == "" && session.Terminal && session.State != control.Exited && !session.Service {
 			return session.ID, nil
 		}
 	}

@@ -43,6 +43,10 @@ func (f *cpFlags) run(ctx context.Context, project config.Project, args []string
 	if err != nil {
 		return err
 	}
+	request.Session, err = sessionID(ctx, project, request.Session)
+	if err != nil {
+		return err
+	}
 	request.Force = f.force
 	request.By = config.UserName()
 	request.Host, err = filepath.Abs(request.Host)

@@ -51,6 +51,10 @@ func (f *execFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	session, err = sessionID(cmd.Context(), project, session)
+	if err != nil {
+		return err
+	}
 	request := control.StartRequest{Join: session, Command: set.Args()}
 	if !cmd.Flag(projectFlag).Changed {
 		request.Folder = folderInProject(project)

@@ -38,11 +38,11 @@ func replayCommand() *cobra.Command {
 	return command
 }
 
-func (f *replayFlags) run(_ context.Context, p config.Project, args []string) error {
+func (f *replayFlags) run(ctx context.Context, p config.Project, args []string) error {
 	if f.at != "" {
 		return f.printScreen(p)
 	}
-	session, err := sessionToExport(p, args)
+	session, err := sessionToExport(ctx, p, args)
 	if err != nil {
 		return err
 	}
@@ -82,8 +82,8 @@ func reportCommand() *cobra.Command {
 	return command
 }
 
-func (f *reportFlags) run(_ context.Context, p config.Project, args []string) error {
-	session, err := sessionToExport(p, args)
+func (f *reportFlags) run(ctx context.Context, p config.Project, args []string) error {
+	session, err := sessionToExport(ctx, p, args)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,10 @@ func (f *reportFlags) run(_ context.Context, p config.Project, args []string) er
 }
 
 // sessionToExport returns the id of the session that args name, or else of the latest.
-func sessionToExport(p config.Project, args []string) (string, error) {
+func sessionToExport(ctx context.Context, p config.Project, args []string) (string, error) {
+	if err := toSessionIDs(ctx, p, args); err != nil {
+		return "", err
+	}
 	latest, err := journal.Latest(p.JournalDir(), journal.Filter{Kinds: []event.Kind{event.Session}, Sessions: args})
 	if err != nil {
 		return "", err

@@ -38,9 +38,9 @@ func folderCommand() *cobra.Command {
 			"It acts on running sessions at once, and is kept for this project, outside its folder.",
 		Example: "  atelier folder add ../lib",
 		Args:    cobra.ExactArgs(1),
-		RunE:    withProject(flags.add),
+		RunE:    withSession(&flags.session, flags.add),
 	}
-	add.Flags().StringVar(&flags.session, "session", "", "act on the running session with this `id` alone")
+	add.Flags().StringVar(&flags.session, "session", "", "act on this running `session` alone")
 	command.AddCommand(add, &cobra.Command{
 		Use:     "remove PATH",
 		Aliases: []string{"rm"},

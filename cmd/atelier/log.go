@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"atelier/sessions/config"
+	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
@@ -40,7 +42,7 @@ func logCommand() *cobra.Command {
 	set.BoolVar(&flags.json, "json", false, "print one JSON object a line, routine probes included")
 	set.BoolVar(&flags.check, "check", false, "look for edited, removed or reordered records, and a cut-off end")
 	set.BoolVar(&flags.routine, "routine", false, "also print the harmless probes")
-	set.StringSliceVarP(&flags.sessions, "session", "s", nil, "only the sessions with these `ids`")
+	set.StringSliceVarP(&flags.sessions, "session", "s", nil, "only these `sessions`")
 	set.StringSliceVarP(&flags.workspaces, "workspace", "w", nil, "only the workspaces with these `names`")
 	set.StringSliceVarP(&flags.kinds, "kind", "k", nil, "only these `kinds`: session, egress, denial, change, alert, operator")
 	set.StringSliceVar(&flags.verdicts, "verdict", nil, "only egress with these `verdicts`: allow, deny, ask, failed")
@@ -53,6 +55,15 @@ func logCommand() *cobra.Command {
 const followEvery, followAllEvery = 50 * time.Millisecond, 250 * time.Millisecond
 
 func (f *logFlags) run(cmd *cobra.Command, _ []string) error {
+	if slices.ContainsFunc(f.sessions, func(word string) bool { return !control.IsID(word) }) {
+		project, err := openProject(cmd)
+		if err == nil {
+			err = toSessionIDs(cmd.Context(), project, f.sessions)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	filter, err := f.filter()
 	if err != nil {
 		return err

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/escape"
 )
 
 type lsFlags struct{ all, json bool }
@@ -111,7 +113,7 @@ func printSessions(state control.State) {
 			session.Name += " (service)"
 		}
 		age := time.Since(session.Started).Round(time.Second)
-		table = append(table, []string{session.ID, session.Name, activity, cmp.Or(session.Workspace, "-"), age.String(), strings.Join(session.Command, " ")})
+		table = append(table, []string{session.ID, session.Name, activity, cmp.Or(session.Workspace, "-"), age.String(), ansi.Truncate(escape.Line(strings.Join(session.Command, " ")), 80, "…")})
 	}
 	printTable(table)
 }

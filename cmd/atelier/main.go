@@ -24,6 +24,7 @@ func newCommandLine() *cobra.Command {
 		attachCommand(),
 		cpCommand(),
 		execCommand(),
+		renameCommand(),
 		killCommand(),
 		lsCommand(),
 		pauseCommand(),

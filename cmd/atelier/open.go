@@ -134,7 +134,23 @@ func showTUI(ctx context.Context, project config.Project, options tui.Options) e
 	// Uncaught, these signals would leave the terminal in raw mode.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
+	var next *config.Project
+	var session string
+	options.Projects = func() (others []tui.Project) {
+		all, _ := project.Dirs.Projects() // the board then has this project alone
+		for _, other := range all {
+			if other.State != project.State {
+				others = append(others, tui.Project{Client: control.Connect(other.State), Root: other.Root, Choose: func(id string) { next, session = &other, id }})
+			}
+		}
+		return others
+	}
 	exitNotes, err := tui.Run(ctx, options)
-	sayAll(exitNotes)
-	return err
+	if next == nil || err != nil {
+		sayAll(exitNotes)
+		return err
+	}
+	options = attachOptions(*next, options.Watch)
+	options.Session = session
+	return showTUI(ctx, *next, options)
 }

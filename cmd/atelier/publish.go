@@ -34,7 +34,10 @@ func (f *publishFlags) run(ctx context.Context, project config.Project, args []s
 	if err != nil {
 		return err
 	}
-	port.Session = args[0]
+	port.Session, err = sessionID(ctx, project, args[0])
+	if err != nil {
+		return err
+	}
 	if !strings.Contains(args[1], ":") {
 		port.Host = 0
 	}

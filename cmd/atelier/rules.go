@@ -25,7 +25,7 @@ It acts on running sessions at once, and is kept for this project, outside its f
 type ruleFlags struct{ session, hostPort string }
 
 func (f *ruleFlags) addTo(command *cobra.Command) {
-	command.Flags().StringVar(&f.session, "session", "", "act on the running session with this `id` alone")
+	command.Flags().StringVar(&f.session, "session", "", "act on this running `session` alone")
 }
 
 func allowCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func addRuleCommand(verdict event.Verdict, summary string) *cobra.Command {
 		Short:   summary,
 		Long:    summary + ".\n\n" + ruleHelp,
 		Example: fmt.Sprintf("  atelier %s example.com\n  atelier %[1]s 'GET,HEAD *.example.com/docs'", verdict),
-		RunE: withProject(func(ctx context.Context, project config.Project, words []string) error {
+		RunE: withSession(&flags.session, func(ctx context.Context, project config.Project, words []string) error {
 			return flags.add(ctx, project, verdict, words)
 		}),
 	}
@@ -118,7 +118,7 @@ func removeRuleCommand() *cobra.Command {
 		Use:     "remove RULE",
 		Aliases: []string{"rm"},
 		Short:   "Remove a rule, and cut what only it allowed",
-		RunE:    withProject(flags.remove),
+		RunE:    withSession(&flags.session, flags.remove),
 	}
 	flags.addTo(command)
 	return command

@@ -22,6 +22,7 @@ import (
 
 // sessionFlags are the flags of every command that opens a session.
 type sessionFlags struct {
+	name      string
 	agent     string
 	noSetup   bool
 	env       []string
@@ -34,6 +35,7 @@ type sessionFlags struct {
 }
 
 func (f *sessionFlags) addTo(set *pflag.FlagSet) {
+	set.StringVar(&f.name, "name", "", "call the session `NAME`, which every command takes in place of its number")
 	set.StringVar(&f.agent, "agent", "", "give the command the programs, rules and credentials of the agent `NAME`")
 	set.BoolVar(&f.noSetup, "no-setup", false, "start without running the project's setup command")
 	set.StringArrayVar(&f.env, "env", nil, "give the command a plain variable, as `NAME[=VALUE]`; it can read the value")
@@ -55,6 +57,11 @@ func (f *sessionFlags) request(cmd *cobra.Command, command []string) (project co
 	request = control.StartRequest{Command: command, Agent: f.agent, NoSetup: f.noSetup}
 	if !cmd.Flag(projectFlag).Changed {
 		request.Folder = folderInProject(project)
+	}
+	if f.name != "" {
+		if request.Name, err = control.CheckName(f.name); err != nil {
+			return project, request, fmt.Errorf("--name: %w", err)
+		}
 	}
 	if f.agent != "" {
 		if _, err := agents.Load(project.Dirs, f.agent); err != nil {

@@ -22,6 +22,9 @@ func killSessions(ctx context.Context, project config.Project, ids []string) err
 	if len(ids) == 0 {
 		return errors.New("name a session; `atelier ls` lists them, and `atelier stop` ends them all")
 	}
+	if err := toSessionIDs(ctx, project, ids); err != nil {
+		return err
+	}
 	var failures error
 	for _, id := range ids {
 		_, err := control.Kill.Call(ctx, control.Connect(project.State), id)

@@ -32,6 +32,8 @@ type Preset struct {
 	Summary  string   `toml:"summary"`
 	Untested bool     `toml:"untested"`
 	Command  []string `toml:"command"`
+	// Task holds the arguments that give it a first prompt, for which {task} stands.
+	Task []string `toml:"task"`
 	// Resume holds the arguments that go on with the last conversation, and ResumeByChoice those that let
 	// the user pick one. They replace the user's own flags for that, which ResumedBy names.
 	Resume         []string          `toml:"resume"`

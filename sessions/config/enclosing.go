@@ -35,6 +35,9 @@ func originOf(state string) string {
 	return o.Root
 }
 
+// HasState tells a project from a folder that a command has only looked at.
+func (p Project) HasState() bool { return hasState(p.State) }
+
 // hasState reports whether a session has run in a project, or the user has decided something for it.
 // A read-only command also creates a state folder, which must not make the folders below part of that project.
 func hasState(state string) bool {

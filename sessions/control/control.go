@@ -42,6 +42,8 @@ const (
 	Signal rpc.Method[SignalRequest, Nothing] = "signal"
 	// Kill ends the session with the given id and takes it off the list.
 	Kill rpc.Method[string, Nothing] = "kill"
+	// Rename gives a session a name of the user's.
+	Rename rpc.Method[RenameRequest, Nothing] = "rename"
 	// Stop ends every session, the VM and the workstation.
 	Stop rpc.Method[Nothing, Nothing] = "stop"
 )
@@ -102,6 +104,15 @@ type Session struct {
 	Started   time.Time `json:"started"`
 	State     Activity  `json:"state"`
 	ExitCode  *int      `json:"exit,omitempty"`
+	// Program is its name unless it was given one, or has taken one from its Task, which is an agent's first prompt.
+	Program string `json:"program,omitempty"`
+	Task    string `json:"task,omitempty"`
+	// Agent is set where the program is an agent's.
+	Agent bool `json:"agent,omitempty"`
+	// Since is when it came into its State.
+	Since time.Time `json:"since,omitzero"`
+	// Denials counts what its cage and the gateway have refused it, routine probes apart.
+	Denials int `json:"denials,omitempty"`
 	// Service marks one of the project's services, which Atelier starts and ends.
 	Service bool `json:"service,omitempty"`
 	// OwnerOnly keeps visitors from its terminal.
@@ -133,6 +144,10 @@ type Size = wire.Size
 type StartRequest struct {
 	// Command is empty for a shell.
 	Command wire.Strings `json:"command,omitempty"`
+	// Name is the user's for the session, if any.
+	Name string `json:"name,omitempty"`
+	// Task is a first prompt for the agent that Command starts.
+	Task string `json:"task,omitempty"`
 	// Terminal is nil for pipes.
 	Terminal *Size `json:"terminal,omitempty"`
 	// Env holds NAME=VALUE pairs that the command can read.
@@ -167,6 +182,12 @@ type StartRequest struct {
 	Join string `json:"join,omitempty"`
 	// Console names the operator for whom the command runs as root, outside any cage.
 	Console string `json:"console,omitempty"`
+}
+
+// RenameRequest names a session by its id.
+type RenameRequest struct {
+	Session string `json:"session"`
+	Name    string `json:"name"`
 }
 
 // SignalRequest names a session and a Linux signal number.

@@ -62,6 +62,7 @@ func (e *Equipment) ChooseAgent(ctx context.Context, p *plan.Plan) (*Agent, erro
 		return nil, preset.NoCredential()
 	}
 	p.Open.Command = preset.CommandLine(p.Request.Command[1:])
+	p.StartsAgent = true
 	return a, nil
 }
 

@@ -31,6 +31,8 @@ type Plan struct {
 	Progress func(step string)
 
 	Name string
+	// StartsAgent is set where the command is an agent's.
+	StartsAgent bool
 	// Dependencies is the digest of the lock files for which the user took the offer.
 	Dependencies string
 	// Policy is what the gateway will enforce.

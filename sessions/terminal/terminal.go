@@ -47,6 +47,9 @@ type Terminal struct {
 	thaw     *time.Timer // runs while the program has frozen its screen to draw it
 	viewers  map[*viewer]struct{}
 	activity activity
+	// typed is the line so far, until there is a firstPrompt.
+	typed       []rune
+	firstPrompt string
 }
 
 // New returns a blank terminal of the size and theme that the request names. Close it when the

@@ -162,6 +162,7 @@ func (t *Terminal) encode(v *viewer, input control.Input, mayType bool) (data st
 	}
 	if typing {
 		t.sawTypingLocked()
+		t.followTypingLocked(input)
 	} else if data != "" {
 		t.activity.touched = time.Now()
 	}
