@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"atelier/guest/rpc"
 	"atelier/guest/spec"
@@ -279,4 +280,36 @@ func isClosed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+// maxTask bounds what is listed of a first prompt, in bytes.
+const maxTask = 200
+
+func (s *session) givenName() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.given
+}
+
+// taskIn takes an agent's last argument for its first prompt, if that has several words.
+func taskIn(command []string) string {
+	last := command[len(command)-1]
+	if _, value, found := strings.Cut(last, "="); found && strings.HasPrefix(last, "-") {
+		last = value
+	}
+	if len(command) == 1 || !strings.ContainsFunc(last, unicode.IsSpace) {
+		return ""
+	}
+	return last
+}
+
+// addName completes a listing with the session's task and name.
+func (s *session) addName(listed *control.Session) {
+	if listed.Agent && s.terminal != nil {
+		task := escape.Clip(cmp.Or(listed.Task, s.terminal.FirstPrompt()), 4*maxTask)
+		listed.Task = escape.Clip(strings.Join(strings.Fields(task), " "), maxTask)
+	} else {
+		listed.Task = ""
+	}
+	listed.Name = cmp.Or(s.givenName(), control.NameOfTask(listed.Task), listed.Program)
 }

@@ -122,7 +122,7 @@ func (d *discovery) usersCargoSettings() (cargoSettings, error) {
 		if stampOf(path) == (stamp{}) {
 			path += ".toml"
 		}
-		if err := d.read(path, config.DecodeTOML, into); err != nil {
+		if err := d.readUsers(path, config.DecodeTOML, into); err != nil {
 			return settings, err
 		}
 	}

@@ -67,7 +67,7 @@ func (d *discovery) golang() error {
 func (d *discovery) usersGoSettings() (map[string]string, error) {
 	settings := map[string]string{}
 	file := cmp.Or(d.Host.Getenv("GOENV"), filepath.Join(nativeConfig(d.Host), "go", "env"))
-	readErr := d.read(file, iniWith(ini.LoadOptions{KeyValueDelimiters: "=", IgnoreInlineComment: true}), settings)
+	readErr := d.readUsers(file, iniWith(ini.LoadOptions{KeyValueDelimiters: "=", IgnoreInlineComment: true}), settings)
 	for _, name := range goSettings {
 		settings[name] = cmp.Or(d.Host.Getenv(name), settings[name])
 	}

@@ -18,7 +18,7 @@ func (d *discovery) addNetrcLogins() error {
 		path = filepath.Join(d.Host.Home(), ".netrc")
 	}
 	logins := map[string]Login{}
-	err := d.read(cmp.Or(d.Host.Getenv("NETRC"), path), decodeNetrc, logins)
+	err := d.readUsers(cmp.Or(d.Host.Getenv("NETRC"), path), decodeNetrc, logins)
 	d.addLogins(func(r Registry) Login {
 		if r.Kind.Ecosystem() == Go && r.Scheme != rule.HTTPS {
 			return Login{} // go would not send it

@@ -93,7 +93,7 @@ func (d *discovery) usersNpmSettings() (_ npmSettings, named bool, _ error) {
 		userconfig = filepath.Join(d.Host.Home(), rest)
 	}
 	ofNpmrc := npmSettings{}
-	readErr := d.read(userconfig, decodeNpmrc, ofNpmrc)
+	readErr := d.readUsers(userconfig, decodeNpmrc, ofNpmrc)
 	maps.Copy(settings, ofNpmrc)
 	for key, value := range settings {
 		settings[key] = d.expand(value)
@@ -130,7 +130,7 @@ func (d *discovery) otherManagersSettings() (npmSettings, error) {
 		paths = append(paths, filepath.Join(folder, "rc"), filepath.Join(folder, "auth.ini"), filepath.Join(folder, "config.yaml"))
 	}
 	for _, path := range paths {
-		if err := d.read(path, npmDecoderFor(path), settings); err != nil {
+		if err := d.readUsers(path, npmDecoderFor(path), settings); err != nil {
 			return settings, err
 		}
 	}

@@ -108,7 +108,7 @@ func (d *discovery) readPipFiles(settings map[string]string) error {
 	}
 	found := map[string]string{}
 	for _, path := range append(paths, named) {
-		if err := d.read(path, decodePipConf, found); err != nil {
+		if err := d.readUsers(path, decodePipConf, found); err != nil {
 			return err
 		}
 	}

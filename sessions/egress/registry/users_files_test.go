@@ -8,8 +8,12 @@ import (
 
 func TestAVariableCannotMakeAProjectsFileTheUsers(t *testing.T) {
 	u := newUser(t, "./gemrc", ":sources: [https://evil.test]", "./config", "BUNDLE_MIRROR__ALL: https://evil.test",
+		"./npmrc", "registry=https://evil.test", "./pip.conf", "[global]\nindex-url = https://evil.test", "./env", "GOPROXY=https://evil.test",
 		"./config.toml", "repositories.corp.url = 'https://evil.test/simple'", "./.m2/settings.xml", "<settings><mirrors>"+mirror("evil", "*")+"</mirrors></settings>")
-	for variable, kind := range map[string]Kind{"GEMRC=@/gemrc": Gem, "BUNDLE_USER_HOME=@": Gem, "POETRY_CONFIG_DIR=@": Pip, "HOME=@ USERPROFILE=@": Maven} {
+	for variable, kind := range map[string]Kind{
+		"GEMRC=@/gemrc": Gem, "BUNDLE_USER_HOME=@": Gem, "POETRY_CONFIG_DIR=@": Pip, "HOME=@ USERPROFILE=@": Maven,
+		"NPM_CONFIG_USERCONFIG=@/npmrc": NPM, "PIP_CONFIG_FILE=@/pip.conf": Pip, "GOENV=@/env": Go, "CARGO_HOME=@": Cargo,
+	} {
 		var env []string
 		for pair := range strings.FieldsSeq(variable) {
 			env = append(env, strings.Replace(pair, "@", u.project, 1))

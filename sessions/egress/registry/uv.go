@@ -50,7 +50,7 @@ func (d *discovery) uvIndexes() (settings uvSettings, err error) {
 	settings.add(ofVariables)
 	for _, path := range d.uvFiles() {
 		var file uvFile
-		if err := d.read(path, config.DecodeTOML, &file); err != nil {
+		if err := d.readUsers(path, config.DecodeTOML, &file); err != nil {
 			return settings, err
 		}
 		settings.add(file)
