@@ -188,9 +188,32 @@ func TestLongAgentsInTheTUI(t *testing.T) {
 			w.press(prefix, "e")
 			w.see("Allow forbidden.test:443?")
 			w.press("N")
-			w.see(lastWords, "◆ waiting for you")
+			w.see(lastWords, "◆ waiting for you", "take-four-steps · "+c.agent)
 			keep("end.txt")
 			p.playedItsPart(v, realKey)
+		})
+	}
+}
+
+func TestLongAnotherAgentOnATask(t *testing.T) {
+	inLongRun(t)
+	for _, c := range prompts {
+		t.Run(c.agent, func(t *testing.T) {
+			p, v := withAgent(t, c.variable)
+			var arguments []string
+			if c.agent == "gemini" {
+				p.env = append(p.env, "GEMINI_MODEL=gemini-2.5-pro")
+				arguments = []string{"--env", "GEMINI_MODEL"}
+			}
+			w := p.openTUI(160, 44, slices.Concat(v.as(vendorHosts...), arguments, []string{c.agent})...)
+			w.see(c.prompt)
+			w.press(prefix, "g")
+			w.see("Task for another " + c.agent)
+			w.send("Take the four steps.")
+			w.press("Enter")
+			w.see("take-four-steps · "+c.agent, "? forbidden.test")
+			conversation, _ := v.heard()
+			p.contains(conversation, "Take the four steps.")
 		})
 	}
 }

@@ -22,6 +22,8 @@ func (w *workstation) api(who control.Person) rpc.Mux {
 	call(r, control.Signal, owner, needsVM, w.signal)
 	call(r, control.Kill, owner, needsVM, w.kill)
 	call(r, control.Rename, owner, needsVM, w.rename)
+	call(r, control.Interrupted, owner, noVM, w.interrupted)
+	call(r, control.ForgetInterrupted, owner, noVM, w.forgetInterrupted)
 	call(r, control.Copy, owner, needsVM, w.copyFiles)
 	stream(r, control.Stop, owner, needsVM, w.stop)
 

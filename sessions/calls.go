@@ -7,14 +7,12 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"atelier/guest/rpc"
 	"atelier/guest/wire"
-	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
@@ -88,66 +86,6 @@ func (w *workstation) watch(who control.Person) func(context.Context, control.Wa
 			time.Sleep(updateGap)
 		}
 	}
-}
-
-// startDetached starts a session that runs whether or not anyone is attached.
-func (w *workstation) startDetached(ctx context.Context, request control.StartRequest) (_ control.Session, err error) {
-	if request.Restart != "" {
-		request, err = w.restart(ctx, request)
-	} else if request.Task != "" {
-		request, err = w.withTask(request)
-	}
-	if err != nil {
-		return control.Session{}, err
-	}
-	s, err := w.start(ctx, request, sessionKind{task: request.Task})
-	if err != nil {
-		return control.Session{}, err
-	}
-	if request.Terminal == nil {
-		_ = s.guest.CloseWrite() // nobody can give it input; a lost guest shows in its end
-	}
-	go func() { w.finish(s, w.run(s, nil)) }()
-	return s.describe(), nil
-}
-
-// restart ends the session that a request names, and returns the request that starts it again.
-func (w *workstation) restart(ctx context.Context, asked control.StartRequest) (request control.StartRequest, _ error) {
-	s, err := w.sessions.find(asked.Restart)
-	switch {
-	case err != nil:
-		return request, err
-	case !isClosed(s.opened) || s.guest == nil:
-		return request, fmt.Errorf("session %s has not started yet", s.id)
-	case s.service != "":
-		return request, fmt.Errorf("%s is a service; once it is ended, the next session starts it again", s.service)
-	case s.terminal == nil || s.awaited || !s.plan.HasOwnCage():
-		return request, fmt.Errorf("session %s has no cage and terminal of its own, so start it again as before", s.id)
-	case s.plan.Request.Workspace.Throwaway:
-		return request, fmt.Errorf("the workspace of session %s ends with it, so it cannot be restarted", s.id)
-	}
-	request = s.plan.Request
-	request.Terminal, request.Theme, request.Tag = asked.Terminal, asked.Theme, asked.Tag
-	request.Workspace = control.WorkspaceChoice{Name: s.workspace()}
-	own := s.describe()
-	request.Name, request.Task = s.givenName(), own.Task
-	request.Egress.HostPorts = slices.Concat(request.Egress.HostPorts, s.hostPorts())
-	choice, err := agents.Choose(w.Project.Dirs, request, false)
-	if err != nil {
-		return request, err
-	}
-	if choice.Starts {
-		hasTwin := slices.ContainsFunc(w.state().Sessions, func(other control.Session) bool {
-			return other.ID != own.ID && other.Program == own.Program && other.Workspace == own.Workspace
-		})
-		request.Command = append(request.Command[:1:1], choice.Preset.ResumeArguments(request.Command[1:], hasTwin)...)
-	}
-	if err := w.folders.CheckOwn(ctx, s.id); err != nil {
-		return request, err
-	}
-	_, err = w.kill(ctx, s.id)
-	request.Folders = w.folders.TakeOwn(s.id)
-	return request, err
 }
 
 func (w *workstation) signal(ctx context.Context, request control.SignalRequest) (none control.Nothing, _ error) {

@@ -12,7 +12,7 @@ import (
 )
 
 // order lists the files so that each uses only those after it. docs/architecture.md has the same list.
-var order = []string{"serve.go", "api.go", "calls.go", "pipes.go", "copy.go", "grants.go", "service.go", "start.go", "run.go", "names.go", "workstation.go", "table.go", "session.go", "options.go"}
+var order = []string{"serve.go", "api.go", "detached.go", "interrupted.go", "calls.go", "pipes.go", "copy.go", "grants.go", "service.go", "start.go", "run.go", "names.go", "workstation.go", "table.go", "session.go", "options.go"}
 
 func TestEachFileUsesOnlyThoseAfterIt(t *testing.T) {
 	names, _ := filepath.Glob("*.go")

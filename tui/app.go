@@ -46,8 +46,8 @@ type Options struct {
 	Grantable func(path string) (bool, error)
 	// Projects, if set, lists the user's other projects for the board. It is called off the update loop.
 	Projects func() []Project
-	// Board opens the board first.
-	Board bool
+	// Board opens the board first, and BringBack the offer of the agents that a stop has ended.
+	Board, BringBack bool
 	// Demo is set where a demo plays.
 	Demo *Demo
 }
@@ -79,6 +79,7 @@ type app struct {
 	// killedLast is the session whose end made the user leave. An older list that still has it may arrive meanwhile.
 	killedLast   string
 	setupOffered bool
+	interrupted  []control.Session // agents of an earlier workstation, which can be brought back
 
 	overlays  []*overlay
 	board     *board // nil unless it is open
@@ -149,7 +150,7 @@ func (a *app) Init() tea.Cmd {
 	if a.Board {
 		board = a.showBoard()
 	}
-	return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor, a.watchWorkstation, a.tick(), board)
+	return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor, a.watchWorkstation, a.tick(), board, a.findInterrupted())
 }
 
 // watchWorkstation passes the workstation's updates to the update loop, and quits when they end.

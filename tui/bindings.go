@@ -83,6 +83,7 @@ func (a *app) prefixKeys() []keyGroup {
 			{keys: "j", help: "Go to the next session that needs you, in any project", run: a.goToNextInNeed},
 			{keys: "x", help: "End this session, or cancel its start", decides: true, run: a.askKillCurrent},
 			{keys: "ctrl+r", help: "Restart this session with today's settings; an agent resumes its conversation", decides: true, run: a.askRestart},
+			{keys: "b", help: "Bring back the agents that a stop or a crash has ended", decides: true, when: a.hasInterrupted, whyNot: "No agent waits to be brought back", run: a.askToBringBack},
 		}},
 		{"the window", []binding{
 			{keys: "o right down", label: "o → ↓", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},

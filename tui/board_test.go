@@ -96,9 +96,7 @@ func TestANameIsGivenOnceAndOutlastsARestart(t *testing.T) {
 func TestAnAgentIsNamedAfterItsTask(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, sessionstest.Options{})
-	folder := agents.Folder(r.Project.Dirs)
-	r.check(os.MkdirAll(folder, 0o700))
-	r.check(os.WriteFile(filepath.Join(folder, "coder.toml"), []byte("command = ['coder']\ntask = ['--ask={task}']\n"), 0o600))
+	r.makeCoderAnAgent()
 	r.open(140, 30, Options{Start: r.request("coder")}).see("coder$")
 	for _, line := range []struct{ typed, shown string }{{"open sesame now", "***"}, {"/model big", "/model big"}, {"fix the login page", "fix the login page"}} {
 		r.equal("the name before "+line.typed, r.Session("1").Name, "coder")
@@ -147,4 +145,10 @@ func TestASlotStaysWithAServiceThatStartsAgain(t *testing.T) {
 	if m.slot.session != "3" {
 		t.Errorf("session %q is on show", m.slot.session)
 	}
+}
+
+func (r *rig) makeCoderAnAgent() {
+	folder := agents.Folder(r.Project.Dirs)
+	r.check(os.MkdirAll(folder, 0o700))
+	r.check(os.WriteFile(filepath.Join(folder, "coder.toml"), []byte("command = ['coder']\ntask = ['--ask={task}']\nresume = ['--again']\n"), 0o600))
 }

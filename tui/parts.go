@@ -66,6 +66,7 @@ func (a *app) assemble() {
 	a.segments = []func() string{
 		a.peopleSegment,
 		a.oldKernelSegment,
+		a.interruptedSegment,
 		a.trust.segment,
 		a.workspaces.secretsSegment,
 		a.ports.segment,

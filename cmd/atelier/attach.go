@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,6 +44,11 @@ func (f *attachFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	options := tui.Options{Client: control.Connect(project.State), Watch: f.watch, Defaults: defaults}
 	state, err := control.Describe.Call(cmd.Context(), options.Client, control.Nothing{})
+	if errors.Is(err, control.ErrNotRunning) && len(args) == 0 && !f.watch && project.HasState() {
+		if agents, _ := callProject(cmd.Context(), project, control.Interrupted, control.Nothing{}); len(agents) > 0 {
+			options.Client, options.BringBack, err = machineFlags{}.client(project), true, nil
+		}
+	}
 	if err != nil {
 		return err
 	}

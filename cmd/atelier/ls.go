@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"atelier/sessions/config"
@@ -38,12 +40,15 @@ func (f *lsFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	var states []control.State
+	var stopped []config.Project
 	var failures error
 	for _, project := range projects {
 		state, err := describe(cmd.Context(), project)
 		if err == nil {
 			states = append(states, state)
-		} else if !errors.Is(err, control.ErrNotRunning) {
+		} else if errors.Is(err, control.ErrNotRunning) {
+			stopped = append(stopped, project)
+		} else {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", project.Root, err))
 		}
 	}
@@ -54,7 +59,35 @@ func (f *lsFlags) run(cmd *cobra.Command, _ []string) error {
 		say("no workstation is running; `atelier` starts one")
 	}
 	f.printWorkstations(states)
+	for _, project := range stopped {
+		for _, text := range whatIsLeft(cmd.Context(), project) {
+			if f.all {
+				text = project.Root + ": " + text
+			}
+			sayText(text)
+		}
+	}
 	return failures
+}
+
+// whatIsLeft tells of a stopped project's unapplied work, and of the agents that can come back.
+func whatIsLeft(ctx context.Context, project config.Project) (left []string) {
+	if _, err := os.Stat(project.Root); err != nil || !project.HasState() {
+		return nil
+	}
+	client := projectClient{project: project}
+	defer client.release()
+	// A command that is about the project reports a failure.
+	status, _ := control.Workspaces.Call(ctx, client.dial, control.Nothing{})
+	for _, summary := range status.Workspaces {
+		if text := summary.UnappliedNotice(); text != "" {
+			left = append(left, text)
+		}
+	}
+	if agents, _ := control.Interrupted.Call(ctx, client.dial, control.Nothing{}); len(agents) > 0 {
+		left = append(left, "`atelier attach` brings back "+english.Plural(len(agents), "agent", "")+" that a stop has ended")
+	}
+	return left
 }
 
 // answerTimeout bounds the wait for a workstation that may hang.

@@ -44,6 +44,10 @@ const (
 	Kill rpc.Method[string, Nothing] = "kill"
 	// Rename gives a session a name of the user's.
 	Rename rpc.Method[RenameRequest, Nothing] = "rename"
+	// Interrupted lists the agents that were running when an earlier workstation stopped or crashed.
+	// StartRequest.Restart brings one back, and ForgetInterrupted gives them all up.
+	Interrupted       rpc.Method[Nothing, []Session] = "interrupted"
+	ForgetInterrupted rpc.Method[Nothing, Nothing]   = "forget-interrupted"
 	// Stop ends every session, the VM and the workstation.
 	Stop rpc.Method[Nothing, Nothing] = "stop"
 )
@@ -176,7 +180,8 @@ type StartRequest struct {
 	NoSetup bool `json:"no_setup,omitempty"`
 
 	// Restart names a session with a terminal. It is ended, and started again as it was, but with
-	// this request's Terminal, Theme and Tag. An agent resumes its conversation.
+	// this request's Terminal, Theme and Tag. An agent resumes its conversation. One that was
+	// Interrupted needs this request's Egress.Environ too.
 	Restart string `json:"restart,omitempty"`
 	// Join names the session whose cage the command runs in.
 	Join string `json:"join,omitempty"`

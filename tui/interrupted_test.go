@@ -1,0 +1,64 @@
+//go:build linux
+
+package tui
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"atelier/sessions/control"
+	"atelier/sessions/sessionstest"
+)
+
+func TestAgentsComeBackAfterAStop(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, sessionstest.Options{})
+	r.makeCoderAnAgent()
+	first, second := r.request("coder", "--fast", "--ask=write the manual"), r.request("coder")
+	first.Egress.Offline = true
+	first.Egress.Environ = append(first.Egress.Environ, "TOKEN=not-for-the-disk")
+	second.Name, second.Workspace.Name = "review", "other"
+	r.Launch(*first)
+	r.Launch(*second)
+	r.Launch(*r.request("vim"))
+	_, err := control.Kill.Call(t.Context(), r.Client, r.Launch(*r.request("coder")))
+	r.check(err)
+	stop := func() {
+		_, err = control.Stop.Call(t.Context(), r.Client, control.Nothing{})
+		r.check(err)
+		r.Serve()
+	}
+	stop()
+	kept, err := os.ReadFile(filepath.Join(r.Project.State, "agents.json"))
+	r.check(err)
+	r.equal("the user's variables are kept", strings.Contains(string(kept), "not-for-the-disk"), false)
+
+	r.open(140, 30, Options{BringBack: true}).see("Bring the agents back?", "write-manual  coder in workspace main", "review  coder in workspace other")
+	r.press("y")
+	r.see(" write-manual ", " review ", "coder$")
+	r.gone("brings back")
+	for _, s := range r.State().Sessions {
+		opened := r.process(s.ID).Request
+		got := strings.Join(opened.Command, " ") + " in " + opened.Workspace
+		r.equal(s.Name, got, map[string]string{"write-manual": "coder --again --fast in main", "review": "coder --again in other"}[s.Name])
+	}
+	r.equal("the number of sessions", len(r.State().Sessions), 2)
+	r.Until("both starts", func() bool {
+		left, err := control.Interrupted.Call(t.Context(), r.Client, control.Nothing{})
+		return err == nil && len(left) == 0
+	})
+
+	stop()
+	kept, err = os.ReadFile(filepath.Join(r.Project.State, "agents.json"))
+	r.check(err)
+	r.contains(string(kept), `"offline": true`)
+	w := r.open(140, 30, Options{})
+	w.see("b brings back 2 agents")
+	w.press(prefix + "bf")
+	w.until("an empty list", func() bool {
+		left, err := control.Interrupted.Call(t.Context(), r.Client, control.Nothing{})
+		return err == nil && len(left) == 0
+	})
+}
