@@ -18,7 +18,9 @@ func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	// Bubble Tea's input reader sends its events with no regard to its context. So it stays blocked
 	// if input, such as a terminal's late reply, arrives just as the program ends.
-	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/charmbracelet/ultraviolet.(*TerminalReader).sendEvents"))
+	// The clock of the lexers' time limit stops by itself, a second after its last use.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"),
+		goleak.IgnoreTopFunction("github.com/charmbracelet/ultraviolet.(*TerminalReader).sendEvents"))
 }
 
 // model drives an app by hand, for tests of what it draws. It has no workstation: the commands

@@ -18,6 +18,8 @@ type Display struct {
 	Hover bool `json:"hover,omitempty"`
 	// Releases is set while the program wants to know when keys go up.
 	Releases bool `json:"releases,omitempty"`
+	// Prompting is set while the program takes pastes as such.
+	Prompting bool `json:"prompting,omitempty"`
 }
 
 // Cursor is where and how the cursor is shown.
@@ -41,6 +43,7 @@ func (s *Screen) Frame() Frame {
 		Mouse:     s.modes.has(mouseTracking),
 		Hover:     s.modes.has(mouseMotion),
 		Releases:  s.kittyFlags()&kittyEvents != 0,
+		Prompting: s.Prompting(),
 	}}
 	for y, r := range s.grid {
 		s.packBuffer = s.pack(s.packBuffer[:0], r)
