@@ -10,21 +10,24 @@ import (
 	"atelier/sessions/workspace/review"
 )
 
-// The methods for workspaces. All but SetLive also work with no VM, through sessions.Connect.
+// The methods for workspaces. All but SetLive and GiveConflict also work with no VM, through sessions.Connect.
 const (
-	Workspaces Bulk[Nothing, review.Status]                = "workspaces"
-	Review     Bulk[review.Request, review.Review]         = "review"
-	ShowCommit Bulk[review.CommitRequest, []review.Change] = "show-commit"
-	Patch      Bulk[review.PatchRequest, []byte]           = "patch"
-	Apply      Bulk[review.Choice, review.Outcome]         = "apply"
-	Discard    Bulk[review.Choice, review.Outcome]         = "discard"
-	Undo       Bulk[review.Target, review.Outcome]         = "undo"
-	Rollback   Bulk[review.Target, review.Outcome]         = "rollback"
-	Past       Bulk[review.Target, review.Past]            = "past"
-	Carry      Bulk[review.Target, review.Summary]         = "carry"
-	SetLive    Bulk[review.LiveRequest, review.Summary]    = "set-live"
-	Omissions  Bulk[Nothing, []review.Omission]            = "omissions"
-	Include    Bulk[review.IncludeRequest, Nothing]        = "include"
+	Workspaces   Bulk[Nothing, review.Status]                 = "workspaces"
+	Review       Bulk[review.Request, review.Review]          = "review"
+	ShowCommit   Bulk[review.CommitRequest, []review.Change]  = "show-commit"
+	Patch        Bulk[review.PatchRequest, []byte]            = "patch"
+	MarkSeen     Bulk[review.SeenRequest, Nothing]            = "mark-seen"
+	GiveConflict Bulk[review.ConflictRequest, review.Outcome] = "give-conflict"
+	CopyOut      Bulk[review.CopyRequest, review.Copy]        = "copy-out"
+	Apply        Bulk[review.Choice, review.Outcome]          = "apply"
+	Discard      Bulk[review.Choice, review.Outcome]          = "discard"
+	Undo         Bulk[review.Target, review.Outcome]          = "undo"
+	Rollback     Bulk[review.Target, review.Outcome]          = "rollback"
+	Past         Bulk[review.Target, review.Past]             = "past"
+	Carry        Bulk[review.Target, review.Summary]          = "carry"
+	SetLive      Bulk[review.LiveRequest, review.Summary]     = "set-live"
+	Omissions    Bulk[Nothing, []review.Omission]             = "omissions"
+	Include      Bulk[review.IncludeRequest, Nothing]         = "include"
 )
 
 // WorkspaceChoice names a workspace, or asks for a new one. The zero value is the main one.

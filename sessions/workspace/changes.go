@@ -109,6 +109,8 @@ func (c *call) othersBehind(s *space) error {
 
 func (s *space) fillReview(ctx context.Context, r *review.Review, request review.Request, ignored []review.Change) error {
 	r.Files = s.changes()
+	s.forgetSettled(r.Files)
+	r.Seen = maps.Clone(s.Read)
 	heads := s.heads()
 	narrowed := len(request.Paths) > 0 || request.Branch != ""
 	if len(request.Paths) > 0 {
@@ -186,13 +188,18 @@ func (s *space) annotate(ctx context.Context, r *review.Review, heads map[string
 	if err != nil {
 		return err
 	}
+	r.Rivals, r.Unresolved = map[string]review.Change{}, set{}
 	for i, change := range r.Files {
 		v := j.of(change)
 		r.Files[i].Held = v.Reason
+		if j.hasMarkers(change) {
+			r.Unresolved[change.Path] = true
+		}
 		r.Files[i].Refused = cmp.Or(change.Refused, v.refused)
 		for _, name := range []string{change.Path, change.From} {
 			if three, conflict := s.Conflicts[name]; conflict {
 				r.Files[i].Conflict = conflictReason(three[0], three[1], three[2])
+				r.Rivals[change.Path] = review.Change{Path: name, Old: three[0], New: three[1]}
 			}
 		}
 	}
@@ -253,7 +260,7 @@ func (p *Project) Patch(ctx context.Context, request review.PatchRequest) ([]byt
 	const batch = 64
 	parts := make([][]byte, (len(request.Files)+batch-1)/batch)
 	err = inParallel(len(parts), func(i int) error {
-		out := patch.Writer{Store: p.store, Format: p.rules.Format, ForPeople: request.ForPeople}
+		out := patch.Writer{Store: p.store, Format: p.rules.Format, ForPeople: request.ForPeople, MoreContext: request.MoreContext}
 		if !request.ForPeople {
 			out.Prefix = p.rules.Prefix // git takes a patch's paths from the top of the repository
 		}

@@ -27,6 +27,8 @@ type judge struct {
 	settings     map[string]git.Settings
 	// holdAll is why every change is held, if what the user's hooks call cannot be worked out.
 	holdAll string
+	// handedOver holds the files that may have conflict markers.
+	handedOver set
 }
 
 type verdict struct {
@@ -51,7 +53,7 @@ func foldPath(name string) string {
 
 func (s *space) newJudge(ctx context.Context) (*judge, error) {
 	p := s.p
-	j := &judge{p, map[string]string{}, map[string]string{}, p.ignorer(nil), map[string]string{}, map[string]git.Settings{}, ""}
+	j := &judge{p, map[string]string{}, map[string]string{}, p.ignorer(nil), map[string]string{}, map[string]git.Settings{}, "", s.HandedOver}
 	for folder, host := range p.host.repos {
 		settings, err := host.repo.Settings(ctx)
 		if err != nil {
@@ -115,7 +117,7 @@ func (p *Project) relative(path string) (name string, inside bool) {
 
 // suspects reports whether a path's verdict could be anything but none.
 func (j *judge) suspects(name string, isLink bool) bool {
-	return isLink || guard.IsHead(name) || guard.IsManifest(name) || j.byName(name) != verdict{} || j.unfollowed(name) != guard.Hold{} || covered(j.p.state.LeftOut, name)
+	return isLink || j.handedOver[name] || guard.IsHead(name) || guard.IsManifest(name) || j.byName(name) != verdict{} || j.unfollowed(name) != guard.Hold{} || covered(j.p.state.LeftOut, name)
 }
 
 func (j *judge) byName(name string) verdict {
@@ -184,6 +186,9 @@ func (j *judge) of(change review.Change) verdict {
 	v := j.ofFile(change.Path, change.New, change.Ignored)
 	if v == (verdict{}) {
 		v.Hold = j.heldEdit(change)
+	}
+	if v.Reason == "" && j.hasMarkers(change) {
+		v.Hold = guard.Hold{Root: change.Path, Reason: "it still has conflict markers"}
 	}
 	if change.From != "" {
 		from := j.ofFile(change.From, content.Entry{}, false)

@@ -62,6 +62,11 @@ type space struct {
 	Links          map[string]*link `cbor:"repositories"`
 	Shown          shown            `cbor:"shown"`
 	Checkpoints    []review.Record  `cbor:"checkpoints"`
+	// Read holds the changes that the user has marked as seen.
+	Read map[string]review.Change `cbor:"read"`
+	// HandedOver holds the files in which the agent was given a conflict to resolve. They stay, as an
+	// undo or a rollback can bring the markers back.
+	HandedOver set `cbor:"handed-over"`
 	// Written is set once anything, ignored or not, is in its own layer.
 	Written bool `cbor:"written"`
 	// Notes say what Atelier did to it unasked, until the user has been told.
@@ -128,6 +133,8 @@ func (s *space) adopt(p *Project) {
 	ensure(&s.Unreadable)
 	ensure(&s.Skipped)
 	ensure(&s.Links)
+	ensure(&s.Read)
+	ensure(&s.HandedOver)
 	ensure(&s.Shown.Files)
 	for _, l := range s.Links {
 		l.adopt()

@@ -88,6 +88,9 @@ func (p *Project) wanted() (entries map[content.Entry]bool, files set, err error
 		for _, change := range s.Shown.Files {
 			want(change.Old, change.New)
 		}
+		for _, change := range s.Read {
+			want(change.New)
+		}
 		for _, change := range s.onScreen {
 			want(change.Old, change.New)
 		}

@@ -99,7 +99,8 @@ func (c comparison) anchors() [][2]int {
 	return pairs
 }
 
-func (c comparison) write(out *bytes.Buffer) {
+// write never joins hunks, and shows no line twice, however much context there is.
+func (c comparison) write(out *bytes.Buffer, context int) {
 	show := func(sign byte, lines []string) {
 		for _, line := range lines {
 			out.WriteByte(sign)
@@ -110,9 +111,15 @@ func (c comparison) write(out *bytes.Buffer) {
 		}
 	}
 	span := func(start, end int) string { return fmt.Sprintf("%d,%d", min(start+1, end), end-start) }
-	for _, hunk := range c.hunks {
+	written := 0
+	for i, hunk := range c.hunks {
 		first, last := hunk[0], hunk[len(hunk)-1]
-		lead, trail := min(contextLines, first.Start), min(contextLines, len(c.old)-last.End)
+		limit := len(c.old)
+		if i+1 < len(c.hunks) {
+			limit = c.hunks[i+1][0].Start - contextLines
+		}
+		lead, trail := min(context, first.Start-written), min(context, limit-last.End)
+		written = last.End + trail
 		fmt.Fprintf(out, "@@ -%s +%s @@\n", span(first.Start-lead, last.End+trail), span(first.ReplStart-lead, last.ReplEnd+trail))
 		at := first.Start - lead
 		for _, diff := range hunk {

@@ -24,6 +24,8 @@ type Writer struct {
 	Prefix, Format string
 	// ForPeople leaves out what only git reads.
 	ForPeople bool
+	// MoreContext adds to the unchanged lines around each hunk.
+	MoreContext int
 }
 
 var modes = map[content.Kind]string{content.File: "100644", content.Executable: git.ExecutableMode, content.Link: git.LinkMode}
@@ -74,7 +76,7 @@ func (w *Writer) addContent(before, after content.Entry, from, to string) (err e
 	case text:
 		// The tab tells git where a name with spaces ends.
 		fmt.Fprintf(w, "--- %s\n+++ %s\n", tabbed(from), tabbed(to))
-		compare(old, now).write(&w.Buffer)
+		compare(old, now).write(&w.Buffer, contextLines+max(w.MoreContext, 0))
 	case w.ForPeople:
 		fmt.Fprintf(w, "Binary file, %s → %s\n", humanize.IBytes(uint64(before.Size)), humanize.IBytes(uint64(after.Size)))
 	default:

@@ -87,6 +87,11 @@ type Request struct {
 type Review struct {
 	Summary
 	Files []Change
+	// Seen holds the changes that the user has marked as read, and Rivals what the project has done
+	// to each file that is in conflict. Both are by path.
+	Seen, Rivals map[string]Change
+	// Unresolved holds the files that still have the markers of a conflict that the agent was given.
+	Unresolved map[string]bool
 	// Histories holds the commits of what the cage is on, and Others those of its other refs.
 	Histories, Others []History
 	// Incomplete says why there may be more, and Told what Atelier has done unasked.
@@ -239,6 +244,8 @@ type PatchRequest struct {
 	Files []Change
 	// ForPeople leaves out what only git reads.
 	ForPeople bool
+	// MoreContext adds unchanged lines around each hunk. The hunks and their numbers stay the same.
+	MoreContext int
 }
 
 // Omission is a path that stays out of the workspaces, or goes in though it looks secret.
