@@ -1,6 +1,8 @@
 package tui
 
 import (
+	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,10 +20,20 @@ type changesView struct {
 	overlay  *overlay
 	review   review.Review
 	rows     []changeRow
+	widest   int // of the rows so far, so that the list does not shrink under the user's eyes
 	position listPosition
 	patch    patch
 	// busy is set while a call is under way whose result will replace the review.
 	busy bool
+
+	remarks     *remarks
+	seen        int // how many of the files are marked as seen
+	onlyNew     bool
+	moreContext int
+	pattern     *regexp.Regexp // what was searched for, if anything
+	// abandon ends the fetch of a patch, or the search, that is under way.
+	abandon              context.CancelFunc
+	searching, colouring bool
 }
 
 func (w *workspaces) showCurrentChanges() tea.Cmd {
@@ -33,6 +45,14 @@ func (w *workspaces) showCurrentChanges() tea.Cmd {
 
 func (w *workspaces) showChanges(of review.Summary) tea.Cmd {
 	v := &changesView{app: w.app, review: review.Review{Summary: review.Summary{Name: of.Name}}}
+	if w.remarks == nil {
+		w.remarks = map[string]*remarks{}
+	}
+	if w.remarks[of.Name] == nil {
+		w.remarks[of.Name] = &remarks{}
+	}
+	v.remarks = w.remarks[of.Name]
+	v.abandon = func() {}
 	v.overlay = &overlay{title: "Changes in " + escape.Line(of.Name), full: true, note: v.note, view: v.view, keys: v.keys()}
 	v.overlay.point = func(_, wheel int) { v.patch.scroll(wheel) }
 	w.changes = v
@@ -44,7 +64,7 @@ func (w *workspaces) showChanges(of review.Summary) tea.Cmd {
 func (w *workspaces) refreshChanges() tea.Cmd {
 	v := w.changes
 	isOpen := v != nil && slices.Contains(w.overlays, v.overlay)
-	if isOpen && len(v.rows) == 0 && v.outdated() {
+	if isOpen && v.review.Empty() && v.outdated() {
 		return v.reload()
 	}
 	return nil
@@ -74,23 +94,35 @@ func (v *changesView) reload() tea.Cmd {
 	return callBusy(v, control.Review.Call, request, v.replaceReview)
 }
 
-// replaceReview shows a new review, with the selection as near as can be to where it was.
 func (v *changesView) replaceReview(r review.Review) tea.Cmd {
-	was := v.row()
-	rows, firstFile := changeRows(r)
 	v.review = r
-	v.rows = rows
 	if len(r.Told) > 0 {
 		v.say(strings.Join(r.Told, "; "))
 	}
-	if !was.inOtherRef() {
-		file := slices.IndexFunc(r.Files, func(c review.Change) bool { return c.Path >= was.change.Path })
-		if file < 0 {
-			file = len(r.Files) - 1
-		}
-		v.position.selected = firstFile + file
-	}
+	v.listRows()
 	return v.move(0)
+}
+
+// listRows makes the rows anew, with the selection as near as can be to where it was.
+func (v *changesView) listRows() {
+	was := v.row()
+	rows, firstFile := changeRows(v.review, v.onlyNew)
+	v.rows = rows
+	v.seen = v.countSeen()
+	for _, row := range rows {
+		v.widest = max(v.widest, row.width())
+	}
+	if was.inOtherRef() {
+		return
+	}
+	at := firstFile
+	for at < len(rows) && rows[at].history == nil && rows[at].change.Path < was.change.Path {
+		at++
+	}
+	if at == len(rows) || rows[at].history != nil {
+		at--
+	}
+	v.position.selected = max(at, 0)
 }
 
 // row returns the selected row, or an empty one.
@@ -105,17 +137,54 @@ func (v *changesView) row() changeRow {
 func (v *changesView) move(by int) tea.Cmd {
 	v.position.move(by, len(v.rows))
 	v.patch = patch{hunk: 1, page: 1}
+	return v.fetch(func(lines []patchLine) {
+		v.patch.lines = lines
+		v.patch.loaded = true
+		v.patch.cursor = v.patch.firstChange()
+		if v.moreContext > 0 && v.row().isFile() && v.row().rival.Path == "" {
+			v.patch.goToHunk(1)
+		}
+	})
+}
+
+// newFetch abandons the fetch or the search that is under way, and returns the context of the next.
+func (v *changesView) newFetch() (ctx context.Context) {
+	v.abandon()
+	v.searching = false
+	ctx, v.abandon = context.WithCancel(v.ctx)
+	return ctx
+}
+
+// fetch gets the selected row's patch.
+func (v *changesView) fetch(done func([]patchLine)) tea.Cmd {
+	ctx := v.newFetch()
 	if len(v.rows) == 0 {
 		return nil
 	}
-	row := v.row()
-	return call(v.app, fetchPatch, row, func(lines []review.Line) tea.Cmd {
-		if v.row() == row {
-			v.patch.lines = lines
-			v.patch.loaded = true
+	request := patchRequest{v.row(), v.moreContext}
+	return background(func() ([]patchLine, error) { return fetchPatch(ctx, v.Client, request) }, func(lines []patchLine, err error) tea.Cmd {
+		if ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return v.fail(err)
 		}
+		done(lines)
 		return nil
 	})
+}
+
+// contextSteps are the amounts of further context that the user can ask for. The last is the whole file.
+var contextSteps = []int{0, 10, 50, toEnd / 2}
+
+func (v *changesView) changeContext(by int) tea.Cmd {
+	step := slices.Index(contextSteps, v.moreContext) + by
+	if step < 0 {
+		return v.refuse("This is the least context")
+	} else if step == len(contextSteps) {
+		return v.refuse("This is the whole file")
+	}
+	v.moreContext = contextSteps[step]
+	return v.fetch(v.patch.replace)
 }
 
 // hunks counts the hunks of the selected row, if it is one file.

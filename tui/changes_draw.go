@@ -4,12 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/charmbracelet/colorprofile"
+	tea "charm.land/bubbletea/v2"
 
 	"atelier/sessions/escape"
-	"atelier/sessions/screen"
 	"atelier/sessions/workspace/review"
 )
 
@@ -17,7 +15,19 @@ func (v *changesView) note() string {
 	if v.outdated() {
 		return v.theme.warn.Render("there is newer work: ") + v.theme.key.Render("r")
 	}
-	notes := slices.DeleteFunc([]string{v.review.Unapplied(), v.review.Notes()}, isEmpty)
+	if v.searching {
+		return v.theme.info.Render("searching…")
+	}
+	notes := []string{v.review.Unapplied()}
+	if v.onlyNew {
+		notes = append(notes, "only what is new")
+	} else if v.seen > 0 {
+		notes = append(notes, fmt.Sprint(v.seen, " seen"))
+	}
+	if count := len(v.remarks.unsent); count > 0 {
+		notes = append(notes, review.Count(count, "remark"))
+	}
+	notes = slices.DeleteFunc(append(notes, v.review.Notes()), isEmpty)
 	return v.theme.dim.Render(escape.Line(strings.Join(notes, "; ")))
 }
 
@@ -28,10 +38,12 @@ func (v *changesView) view(width, height int) []string {
 		text := "This workspace has no unapplied changes"
 		if v.busy {
 			text = "Reading…"
+		} else if !v.review.Empty() {
+			text = "Nothing is new since you marked the files as seen; i shows them"
 		}
 		return v.centered([]string{t.dim.Render(text)}, width, height)
 	}
-	listWidth := min(clamp(width/3, 16, 48), width)
+	listWidth := min(clamp(min(width/3, v.widest), 16, 48), width)
 	from, to := v.position.window(len(v.rows), height)
 	detail := v.detail(max(width-listWidth-3, 1), height)
 	lines := make([]string, height)
@@ -49,6 +61,21 @@ func (v *changesView) view(width, height int) []string {
 	return lines
 }
 
+// promptBelow asks for a line of text under the view, which stays in sight.
+func (v *changesView) promptBelow(label, text string, done func(string) tea.Cmd) tea.Cmd {
+	v.prompt(v.overlay.title, text, done)
+	o := v.topOverlay()
+	o.full, o.note = true, v.note
+	v.patch.follow = true
+	o.view = func(width, height int) []string {
+		room := max(height-2, 0)
+		lines := append(v.view(width, room), make([]string, room)...)[:room]
+		rule := v.theme.dim.Render(strings.Repeat("─", max(width-v.measure(label)-1, 0)))
+		return append(append(lines, v.theme.bold.Render(label)+" "+rule), o.input.view(width, 1)...)
+	}
+	return nil
+}
+
 func (v *changesView) rowText(row changeRow, width int) string {
 	t := v.theme
 	indent := ""
@@ -63,7 +90,15 @@ func (v *changesView) rowText(row changeRow, width int) string {
 	case row.history != nil:
 		return v.fileText(indent+t.dim.Render("↳ "), row.change, width)
 	}
-	return v.fileText("", row.change, width)
+	mark := ""
+	if v.review.HasSeen(row.change) {
+		mark = t.good.Render("✓ ")
+	} else if _, changed := v.review.SinceSeen(row.change); changed {
+		mark = t.warn.Render("• ")
+	} else if len(v.review.Seen) > 0 {
+		mark = "  "
+	}
+	return v.fileText(mark, row.change, width)
 }
 
 func (v *changesView) fileText(lead string, change review.Change, width int) string {
@@ -102,6 +137,11 @@ func (v *changesView) detailTitle() (title, note string) {
 	if row.history != nil {
 		title += t.dim.Render(" " + escape.Line(row.history.Place()))
 	}
+	if row.isPartial() {
+		title += t.dim.Render(" since you saw it")
+	} else if _, changed := v.review.SinceSeen(row.change); changed && row.history == nil {
+		title += t.dim.Render(" has changed since you saw it")
+	}
 	if v.hunks() > 1 {
 		note = t.dim.Render(fmt.Sprintf("hunk %d of %d", v.patch.hunk, v.hunks()))
 	}
@@ -121,70 +161,4 @@ func (v *changesView) detail(width, height int) []string {
 	}
 	lines = append(lines, "")
 	return append(lines, v.patchLines(width, height-len(lines))...)
-}
-
-// patchLines draws as much of the patch as fits, and notes how much that is.
-func (v *changesView) patchLines(width, room int) (lines []string) {
-	shown := 0
-	for _, line := range v.patch.lines[v.patch.top:] {
-		if room <= 0 {
-			break
-		}
-		drawn := v.patchLine(line, width, room)
-		room -= len(drawn)
-		if room < 0 && shown > 0 { // it will be whole on the next page
-			break
-		}
-		lines = append(lines, drawn...)
-		shown++
-	}
-	v.patch.page = max(shown+max(room, 0), 1)
-	return lines
-}
-
-// patchLine wraps a long line, so that nothing can hide beyond the edge.
-func (v *changesView) patchLine(line review.Line, width, room int) (drawn []string) {
-	t := v.theme
-	style := t.dim
-	number := ""
-	var background screen.Color
-	var tinted bool
-	switch line.Role {
-	case review.FileStart:
-		style = t.bold
-	case review.HunkStart:
-		style = t.info
-	case review.Added:
-		style = t.good
-		number = fmt.Sprint(line.New)
-		background, tinted = t.tint(screen.RGB(0x20, 0xc0, 0x50), 0.14)
-	case review.Removed:
-		style = t.bad
-		number = fmt.Sprint(line.Old)
-		background, tinted = t.tint(screen.RGB(0xf0, 0x40, 0x40), 0.14)
-	case review.Context:
-		style = t.dim.Faint(false)
-		number = fmt.Sprint(line.New)
-		line.Text = strings.TrimSuffix(line.Text, "\r")
-	}
-	bar := " "
-	if line.Hunk == v.patch.hunk && v.hunks() > 1 {
-		bar = t.accent.Render("▎")
-	}
-	width = max(width-6, 1)
-	mostBytes := (room + 1) * width * utf8.UTFMax // enough to overflow the room
-	text := line.Text[:min(len(line.Text), mostBytes)]
-	text = escape.Line(strings.ReplaceAll(text, "\t", "    "))
-	for part := range strings.SplitSeq(v.method.Hardwrap(text, width, true), "\n") {
-		part = style.Render(part)
-		if tinted && t.profile == colorprofile.TrueColor {
-			part = v.restyle(part, width, func(style *screen.Style) { style.Bg = background })
-		}
-		drawn = append(drawn, t.dim.Render(fmt.Sprintf("%4s ", number))+bar+part)
-		number = ""
-	}
-	if len(drawn) > room {
-		drawn[room-1] = t.warn.Render("      … the line goes on; `atelier diff` shows all of it")
-	}
-	return drawn
 }

@@ -17,6 +17,8 @@ import (
 type workspaces struct {
 	*app
 	changes *changesView // the one that was opened last
+	// remarks are by workspace. They outlast the changes view.
+	remarks map[string]*remarks
 	// dismissedPauses holds the reasons for a paused sync that the user has chosen to wait out.
 	dismissedPauses map[string]bool
 }
@@ -102,7 +104,7 @@ func (w *workspaces) diskUse() string {
 	return humanize.IBytes(uint64(status.Used)) + " of " + humanize.IBytes(uint64(status.Cap)) + " used"
 }
 
-// farewell reminds someone who leaves of the unapplied changes.
+// farewell reminds someone who leaves of the unapplied changes, and prints the remarks that would be lost.
 func (w *workspaces) farewell() string {
 	if w.Watch {
 		return ""
@@ -111,6 +113,9 @@ func (w *workspaces) farewell() string {
 	for _, summary := range w.all() {
 		if text := escape.Line(summary.UnappliedNotice()); text != "" {
 			lines = append(lines, strings.ToUpper(text[:1])+text[1:]+".")
+		}
+		if r := w.remarks[summary.Name]; r != nil && len(r.unsent) > 0 {
+			lines = append(lines, "This was not pasted to the agent in workspace "+escape.Line(summary.Name)+":", remarksMessage(r.unsent))
 		}
 	}
 	return strings.Join(lines, "\n")

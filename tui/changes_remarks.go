@@ -1,0 +1,143 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"atelier/sessions/escape"
+	"atelier/sessions/lazy"
+	"atelier/sessions/workspace/content"
+	"atelier/sessions/workspace/review"
+)
+
+// remarks are what the user has to say about a workspace's changes.
+type remarks struct {
+	unsent []remark
+	// pasted is the last message. It is kept because nothing tells whether the agent's prompt has taken it.
+	pasted []remark
+}
+
+type remark struct {
+	place
+	text string
+}
+
+// place is a line of one version of a file.
+type place struct {
+	file    string
+	line    int
+	removed int          // the old number of a removed line
+	version content.Hash // empty in a commit
+	commit  string
+}
+
+var plainName = lazy.Regexp(`^[A-Za-z0-9_.][A-Za-z0-9_./-]*$`)
+
+// quoteName keeps a name that the guest chose on one line, and apart from the user's words.
+func quoteName(name string) string {
+	if plainName().MatchString(name) {
+		return name
+	}
+	return strconv.Quote(name)
+}
+
+func (p place) String() string {
+	text := fmt.Sprintf("%s:%d", quoteName(p.file), p.line)
+	if p.removed > 0 {
+		text += fmt.Sprintf(" (removed line %d)", p.removed)
+	}
+	if p.commit != "" {
+		text += " in commit " + quoteName(p.commit)
+	}
+	return text
+}
+
+// remarksMessage has only places and the user's words, and ends with no line break.
+func remarksMessage(list []remark) string {
+	lines := []string{"Remarks on your changes:"}
+	for _, r := range list {
+		lines = append(lines, "- "+r.String()+": "+escape.Line(r.text))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (v *changesView) placeOf(line patchLine) (_ place, exists bool) {
+	row := v.row()
+	p := place{file: line.file, line: line.at, version: row.change.New.Hash}
+	if line.Role == review.Removed {
+		p.removed = line.Old
+	}
+	if row.commit != nil {
+		p.commit = row.commit.ID[:8]
+	} else if row.history != nil {
+		p.commit = row.history.Head[:min(len(row.history.Head), 8)]
+	}
+	return p, line.isCode() && !line.rival
+}
+
+func (v *changesView) remarkOn(line patchLine) (remark, bool) {
+	at, exists := v.placeOf(line)
+	return find(v.remarks.unsent, func(r remark) bool { return exists && r.place == at })
+}
+
+// askRemark adds a remark on the chosen line, or edits the one that it has.
+func (v *changesView) askRemark() tea.Cmd {
+	var line patchLine
+	if len(v.patch.lines) > 0 {
+		line = v.patch.lines[v.patch.cursor]
+	}
+	at, exists := v.placeOf(line)
+	if !exists || line.file == "" {
+		return v.refuse("A remark goes on a line of the workspace's; J and K choose one")
+	}
+	old, _ := v.remarkOn(line)
+	return v.editRemark(remark{at, old.text})
+}
+
+func (v *changesView) editRemark(old remark) tea.Cmd {
+	return v.promptBelow("Remark on "+old.String(), old.text, func(text string) tea.Cmd {
+		list := remove(v.remarks.unsent, old)
+		if text = strings.TrimSpace(text); text != "" {
+			list = append(list, remark{old.place, text})
+		}
+		slices.SortStableFunc(list, func(a, b remark) int { return cmp.Or(strings.Compare(a.file, b.file), a.line-b.line) })
+		v.remarks.unsent = list
+		return nil
+	})
+}
+
+func (v *changesView) listRemarks() tea.Cmd {
+	if len(v.remarks.unsent) == 0 {
+		return v.refuse("There are no remarks; c makes one on the chosen line")
+	}
+	m := newMenu(v.app, "Remarks", func() []remark { return v.remarks.unsent }, func(r remark, _ int) string {
+		return v.theme.dim.Render(r.String()) + "  " + escape.Line(r.text)
+	})
+	m.keys = append(m.keys, binding{keys: "P", hint: "paste to the agent", run: v.closing(m.overlay, v.pasteRemarks)})
+	m.bind(binding{keys: "enter", hint: "edit"}, v.editRemark)
+	m.bind(binding{keys: "x", hint: "remove"}, func(r remark) tea.Cmd {
+		v.remarks.unsent = remove(v.remarks.unsent, r)
+		return nil
+	})
+	return v.open(m.overlay)
+}
+
+// pasteRemarks pastes the new remarks, or with none the last ones again.
+func (v *changesView) pasteRemarks() tea.Cmd {
+	list := slices.Clone(v.remarks.unsent)
+	if len(list) == 0 {
+		list = v.remarks.pasted
+	}
+	if len(list) == 0 {
+		return v.refuse("There are no remarks; c makes one on the chosen line")
+	}
+	return v.tellAgent(suggestion{text: remarksMessage(list), pasted: func() {
+		v.remarks.pasted = list
+		v.remarks.unsent = slices.DeleteFunc(v.remarks.unsent, func(r remark) bool { return slices.Contains(list, r) })
+	}})
+}
