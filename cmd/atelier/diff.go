@@ -15,8 +15,8 @@ import (
 )
 
 type diffFlags struct {
-	list, json     bool
-	commit, branch string
+	list, json, stat     bool
+	commit, branch, tool string
 }
 
 func diffCommand() *cobra.Command {
@@ -32,6 +32,11 @@ func diffCommand() *cobra.Command {
 	set.BoolVarP(&flags.list, "list", "l", false, "name the changes, and show no content")
 	set.StringVar(&flags.commit, "commit", "", "show only the commit whose `id` starts so")
 	set.BoolVar(&flags.json, "json", false, "list the changed files as a JSON array")
+	set.BoolVar(&flags.stat, "stat", false, "count the lines that each change adds and removes")
+	set.StringVar(&flags.tool, "tool", "", "show read-only copies in git's difftool, or give both folders to this `command`")
+	set.Lookup("tool").NoOptDefVal = gitDiffTool
+	command.MarkFlagsMutuallyExclusive("stat", "tool", "json")
+	command.MarkFlagsMutuallyExclusive("stat", "tool", "list")
 	return withWorkspace(command, flags.run)
 }
 
@@ -71,13 +76,23 @@ func (f *diffFlags) print(ctx context.Context, w *workspaceClient, r review.Revi
 		w.release()
 		printChanges(r)
 		return nil
+	case f.stat:
+		return printStat(ctx, w, f.chosenFiles(r))
+	case f.tool != "":
+		return showInTool(ctx, w, f.chosenFiles(r), f.tool)
 	case isTerminal(os.Stdout):
 		return printColouredPatch(ctx, w, r)
-	case f.branch != "" && f.commit == "":
-		return printPlainPatch(ctx, w, review.Review{Files: r.Others[0].Apart()})
 	default:
-		return printPlainPatch(ctx, w, r)
+		return printPlainPatch(ctx, w, f.chosenFiles(r))
 	}
+}
+
+// chosenFiles puts the files of a named branch in the place of the workspace's, for output that has no commits.
+func (f *diffFlags) chosenFiles(r review.Review) review.Review {
+	if f.branch != "" && f.commit == "" {
+		return review.Review{Files: r.Others[0].Apart()}
+	}
+	return r
 }
 
 // reviewCommit returns a review with only the files of the commit whose id has the given prefix.

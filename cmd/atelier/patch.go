@@ -27,6 +27,13 @@ func printPlainPatch(ctx context.Context, w *workspaceClient, r review.Review) e
 		return err
 	}
 	sayObstacles(r.Files)
+	sayWhatIsApart(r)
+	_, err = os.Stdout.Write(patch)
+	return err
+}
+
+// sayWhatIsApart names the work that a review has beside its files.
+func sayWhatIsApart(r review.Review) {
 	leftOut := false
 	for _, history := range slices.Concat(r.Histories, r.Others) {
 		for _, change := range history.Apart() {
@@ -42,8 +49,6 @@ func printPlainPatch(ctx context.Context, w *workspaceClient, r review.Review) e
 		say("this patch does not have those; %s shows a commit", r.Command("diff --commit ID"))
 	}
 	sayOtherRefs(r)
-	_, err = os.Stdout.Write(patch)
-	return err
 }
 
 var (
