@@ -53,6 +53,7 @@ func newCommandLine() *cobra.Command {
 		diffCommand(),
 		discardCommand(),
 		folderCommand(),
+		openCommand(),
 		undoCommand(),
 		workspaceCommand())
 	const setUp = "Set-up and containment:"
