@@ -11,7 +11,6 @@ import (
 
 	"atelier/sessions/escape"
 	"atelier/sessions/lazy"
-	"atelier/sessions/workspace/content"
 	"atelier/sessions/workspace/review"
 )
 
@@ -31,8 +30,8 @@ type remark struct {
 type place struct {
 	file    string
 	line    int
-	removed int          // the old number of a removed line
-	version content.Hash // empty in a commit
+	removed int    // the old number of a removed line
+	version string // the hash of its content, or empty for a whole commit
 	commit  string
 }
 
@@ -68,7 +67,7 @@ func remarksMessage(list []remark) string {
 
 func (v *changesView) placeOf(line patchLine) (_ place, exists bool) {
 	row := v.row()
-	p := place{file: line.file, line: line.at, version: row.change.New.Hash}
+	p := place{file: line.file, line: line.at, version: string(row.change.New.Hash)}
 	if line.Role == review.Removed {
 		p.removed = line.Old
 	}
