@@ -64,7 +64,7 @@ func TestWhatWorksWithNoVM(t *testing.T) {
 	r := newRig(t, options{})
 	client, done, err := sessions.Connect(t.Context(), r.Project)
 	r.check(err)
-	r.equal(r.permitted(client, "no workstation is running"), "[accept add-folder add-packages add-rule answer-offer apply carry confirm-address copy-out discard folders include mark-seen omissions past patch "+
+	r.equal(r.permitted(client, "no workstation is running"), "[accept add-folder add-packages add-rule answer-offer apply carry confirm-address copy-out discard folders forget-interrupted include interrupted mark-seen omissions past patch "+
 		"pending-addresses pending-offer remove-folder remove-packages remove-rule review rollback rules screen-at show-commit trust undo untrusted why withdraw-offer workspaces]")
 	r.check(done())
 	r.contains(errorOf(control.Apply.Call(t.Context(), client, review.Choice{})), "the workstation was stopped")

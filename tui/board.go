@@ -36,10 +36,10 @@ type boardRow struct {
 	project *surveyed
 }
 
-// place tells a session from those of other projects.
-type place struct{ root, id string }
+// boardKey tells a session from those of other projects.
+type boardKey struct{ root, id string }
 
-func (r boardRow) place() place { return place{r.project.Root, r.ID} }
+func (r boardRow) key() boardKey { return boardKey{r.project.Root, r.ID} }
 
 func (r boardRow) isOwn() bool { return r.project.Choose == nil }
 
@@ -131,12 +131,12 @@ type board struct {
 	// rows is the list as it is on show. A key acts on that, whatever has changed since.
 	rows []boardRow
 	// chosen stays selected as the rows change places.
-	chosen  place
+	chosen  boardKey
 	preview preview
 }
 
 func (a *app) showBoard() tea.Cmd {
-	b := &board{app: a, chosen: place{a.state.Project, a.slot.session}}
+	b := &board{app: a, chosen: boardKey{a.state.Project, a.slot.session}}
 	a.board = b
 	m := newMenu(a, "Sessions", func() []boardRow { return b.rows }, b.row)
 	b.menu = m
@@ -173,10 +173,10 @@ func (a *app) followBoard() {
 	}
 	// With no session on show, the selection stays at the top until the user moves it.
 	if row, exists := b.menu.selected(); exists && (b.chosen.id != "" || b.menu.position.selected > 0) {
-		b.chosen = row.place()
+		b.chosen = row.key()
 	}
 	b.rows = a.rowsOf(b.others)
-	if at := slices.IndexFunc(b.rows, func(r boardRow) bool { return r.place() == b.chosen }); at >= 0 {
+	if at := slices.IndexFunc(b.rows, func(r boardRow) bool { return r.key() == b.chosen }); at >= 0 {
 		b.menu.position.selected = at
 	}
 	b.menu.position.move(0, len(b.rows))

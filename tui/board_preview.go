@@ -11,7 +11,7 @@ import (
 
 // preview shows a session's screen, and can neither type into it nor change its size.
 type preview struct {
-	of     place
+	of     boardKey
 	screen *slot
 	hangUp context.CancelFunc
 }
@@ -24,7 +24,7 @@ func (p *preview) stop() {
 }
 
 func (p *preview) follow(a *app, row boardRow) {
-	if p.of == row.place() {
+	if p.of == row.key() {
 		return
 	}
 	p.stop()
@@ -37,7 +37,7 @@ func (p *preview) follow(a *app, row boardRow) {
 	}
 	ctx, hangUp := context.WithCancel(a.ctx)
 	shown := &slot{}
-	*p = preview{row.place(), shown, hangUp}
+	*p = preview{row.key(), shown, hangUp}
 	a.spawn(func() {
 		_, stream, err := control.Attach.Open(ctx, client, control.AttachRequest{Session: row.ID})
 		if err != nil {
