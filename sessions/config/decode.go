@@ -123,14 +123,15 @@ func explain(mistake *toml.DecodeError, unknown bool, keys []key) string {
 	name := strings.ToLower(strings.Join(mistake.Key(), "."))
 	named := func(name string) func(key) bool { return func(k key) bool { return k.name == name } }
 	message := strings.TrimPrefix(mistake.Error(), "toml: ")
-	if i := slices.IndexFunc(keys, named(name)); i >= 0 && strings.HasPrefix(message, "cannot decode") {
+	wrongType := strings.HasPrefix(message, "cannot decode") || strings.HasPrefix(message, "cannot store")
+	if i := slices.IndexFunc(keys, named(name)); i >= 0 && wrongType {
 		return name + " must be " + keys[i].shape()
 	}
-	if service, found := strings.CutPrefix(name, "services."); found && strings.HasPrefix(message, "cannot decode") {
+	if service, found := strings.CutPrefix(name, "services."); found && wrongType {
 		if slices.ContainsFunc(keys, named(service)) {
 			return fmt.Sprintf("move %s above [services]", service)
 		}
-		return fmt.Sprintf(`a service is a name and a command in quotes, such as db = "redis-server", and %.60q is not`, service)
+		return fmt.Sprintf(`a service is a name and a command in quotes, such as [services] and below it db = "redis-server", and %.60q is not`, service)
 	}
 	if !unknown {
 		return message

@@ -106,12 +106,27 @@ func (p Project) Load() (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	return combine(settings, project, untrusted), nil
+}
+
+// Keeping lets an earlier, accepted version of the project's file count in place of one that waits to be
+// accepted. What the new one forbids counts too.
+func (c Config) Keeping(accepted Shared) Config {
+	if c.Untrusted == nil {
+		return c
+	}
+	overlay(reflect.ValueOf(&accepted).Elem(), reflect.ValueOf(c.Project))
+	c.Shared = c.User
+	return combine(c.Settings, accepted, c.Untrusted)
+}
+
+func combine(settings Settings, project Shared, untrusted *Proposal) Config {
 	config := Config{Settings: settings, User: settings.Shared, Project: project, Untrusted: untrusted}
 	overlay(reflect.ValueOf(&config.Shared).Elem(), reflect.ValueOf(project))
 	if settings.RegistryMode == "frozen" {
 		config.RegistryMode = "frozen" // a project cannot undo the user's frozen mode
 	}
-	return config, nil
+	return config
 }
 
 // overlay adds to lists and tables, and replaces any other value that is set.
