@@ -15,6 +15,7 @@ import (
 	"atelier/guest/rpc"
 	"atelier/guest/spec"
 	"atelier/guest/wire"
+	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/denials"
 	"atelier/sessions/escape"
@@ -42,6 +43,8 @@ type sessionKind struct {
 	service string
 	// task is an agent's first prompt, where the request has named it.
 	task string
+	// accepted is a service's services.Job.Accepted.
+	accepted *config.Shared
 }
 
 func (k sessionKind) hidden() bool { return k.parent != "" }
@@ -237,6 +240,9 @@ func (s *session) describe() control.Session {
 		return listed
 	}
 	listed.Foreground, listed.Usage = foreground, samples
+	if s.service != "" {
+		listed.Foreground = "" // it is the shell that Atelier puts around the command
+	}
 	switch {
 	case s.paused():
 		listed.State = control.Paused

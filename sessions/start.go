@@ -65,6 +65,10 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 		return err
 	}
 	p.Hidden, p.Service = s.hidden(), s.service != ""
+	if s.accepted != nil {
+		p.Config = p.Config.Keeping(*s.accepted)
+		p.Open.Cage.Limits = plan.Limits(p.Config)
+	}
 	p.Progress = progress
 	s.plan = p
 	if request.Name != "" && !s.hidden() && !p.Service {
