@@ -76,6 +76,18 @@ func TestLookingAtTheLauncherIsRoutineButNotReadingItsMemory(t *testing.T) {
 	}
 }
 
+func TestACacheBesideReadOnlyCodeIsRoutine(t *testing.T) {
+	for target, want := range map[string]bool{
+		"/srv/x/sibling/__pycache__": true, "/usr/lib/python3/__pycache__/a.cpython-313.pyc.1403": true, "/opt/app/a.pyc": true,
+		"/srv/x/.pytest_cache/v/cache/nodeids": true, "/srv/x/node_modules/.cache": true,
+		"/srv/x/sibling/a.py": false, "/srv/x/node_modules/a": false,
+	} {
+		if got := Routine(denial(event.Mount, "mkdir", "", target, "EROFS")); got != want {
+			t.Errorf("%s: routine is %t", target, got)
+		}
+	}
+}
+
 func TestASearchThatComesAcrossADecoyIsRoutine(t *testing.T) {
 	const keys = home + "/.aws/credentials"
 	for _, test := range []struct {
@@ -112,7 +124,7 @@ func TestTheWordsSayWhatToDo(t *testing.T) {
 		"create /opt/tool/x":               write,
 		"touch 'a b'":                      write,
 		"← make install":                   write,
-		"get it at once":                     write,
+		"get it at once":                   write,
 		"Docker does not run in a cage":    denial(event.Decoy, "connect", "", "/run/docker.sock", "EACCES"),
 		"--host-port":                      denial(event.Decoy, "connect", "", "/run/docker.sock", "EACCES"),
 		"Routine.":                         denial(event.Seccomp, "io_uring_setup", "", "", "EPERM"),
