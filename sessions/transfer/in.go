@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"atelier/sessions/workspace"
 	"atelier/sessions/workspace/guard"
@@ -63,7 +64,8 @@ func (c *Copy) copyIn() error {
 		}
 		return c.send(input, source, top)
 	})
-	if err != nil && !c.Force && c.done.Files > 0 {
+	// tar has one exit code for every failure, so only its words can tell.
+	if err != nil && !c.Force && strings.Contains(err.Error(), "File exists") {
 		return fmt.Errorf("%w\nFiles that exist were kept; --force replaces them", err)
 	}
 	return err

@@ -153,6 +153,13 @@ func TestSourcesAndDestinationsInBothDirections(t *testing.T) {
 	}
 }
 
+func TestForceIsNotSuggestedForAnotherFailure(t *testing.T) {
+	c := newCopy(control.CopyRequest{Host: folderOf(t, "f=1"), Cage: "/proc"})
+	if copied, err := c.Do(); err == nil || copied.Files != 1 || strings.Contains(err.Error(), "--force") {
+		t.Errorf("got %+v and %v", copied, err)
+	}
+}
+
 func TestAHostileArchiveWritesNothingThatItMayNot(t *testing.T) {
 	const before, after = "out/exit->../outside", "outside/kept=0"
 	for _, c := range []struct{ sent, written, says string }{
