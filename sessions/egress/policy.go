@@ -113,7 +113,13 @@ func (g *Gateway) Rules() (rules []control.RuleInfo) {
 		s := g.sessions[id]
 		list(id, s.rules)
 		for _, implicitRule := range slices.Sorted(maps.Keys(s.implicitHits)) {
-			rules = append(rules, control.RuleInfo{Verdict: event.Allow, Rule: implicitRule, Source: "session start", Session: id, Hits: s.implicitHits[implicitRule]})
+			source := "session start"
+			if slices.ContainsFunc(*s.hostPorts.Load(), func(port uint16) bool {
+				return hostPortRule(port) == implicitRule && !slices.Contains(s.policy.HostPorts, port)
+			}) {
+				source = "answer"
+			}
+			rules = append(rules, control.RuleInfo{Verdict: event.Allow, Rule: implicitRule, Source: source, Session: id, Hits: s.implicitHits[implicitRule]})
 		}
 	}
 	return rules
