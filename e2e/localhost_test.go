@@ -91,6 +91,8 @@ var localhostTests = []networkTest{
 		n.contains(seen.stdout, "updated\napt 3.", fmt.Sprint("\n", len(n.sh("grep ^processor /proc/cpuinfo | cut -c1 | tr -d '\n'"))-1, "\n"))
 		n.contains(seen.stderr, "a cage has no root", "no container engine", "`atelier add sl` installs it")
 		n.contains(n.must("why"), "rule package")
+		n.contains(n.sh(`dpkg -s git; apt list --installed 2>&1 | grep ^jq/; apt-cache policy jq 2>&1; docker-compose up 2>&1; true`),
+			"install ok installed", "jq/", "no lists", "no container engine")
 	}},
 }
 

@@ -61,7 +61,7 @@ func (c *Cage) takeReserve(spec.Mount) (dir string, _ error) {
 	return dir, nil
 }
 
-// replaceToolbox covers /usr and /etc with those of other layers. A program keeps the files that it has open.
+// replaceToolbox covers /usr, /etc and dpkg's database with those of other layers. A program keeps the files that it has open.
 // Landlock's rule for the root lets the cage read the new mounts.
 func (c *Cage) replaceToolbox(cage spec.Cage, mounts []spec.Mount) (err error) {
 	// The writable folders in /usr/local would be covered too, so each is mounted again.
@@ -86,7 +86,7 @@ func (c *Cage) replaceToolbox(cage spec.Cage, mounts []spec.Mount) (err error) {
 	if err != nil {
 		return err
 	}
-	system := []spec.Mount{cage.MountOf("/etc"), cage.MountOf("/usr")}
+	system := []spec.Mount{cage.MountOf("/etc"), cage.MountOf("/usr"), cage.MountOf(spec.PackageDatabase)}
 	if err := c.attachMounts(system, func(mount spec.Mount) (string, error) { return c.sourceOf(cage, mount, Folders{}) }); err != nil {
 		return err
 	}

@@ -58,6 +58,12 @@ func (c *Cage) sourceOf(cage spec.Cage, mount spec.Mount, host Folders) (string,
 	switch mount.Source {
 	case spec.FromToolbox:
 		return toolbox.Tree(cage, mount.Path)
+	case spec.FromPackages:
+		tree, err := toolbox.Tree(cage, spec.PackagesInToolbox)
+		if errors.Is(err, os.ErrNotExist) {
+			return c.root() + mount.Path, nil // which is empty
+		}
+		return tree, err
 	case spec.FromEtc:
 		dir := fmt.Sprintf("%s/etc-%d", c.dir, len(c.overlays))
 		if err := os.Mkdir(dir, 0o755); err != nil {

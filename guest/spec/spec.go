@@ -36,6 +36,14 @@ type Cage struct {
 // LayerFolder is where the supervisor has a layer.
 func LayerFolder(id string) string { return "/run/tools/" + id }
 
+// A cage has dpkg's database at PackageDatabase, where no writable folder can cover it, and a link
+// to that at DpkgFolder. A toolbox keeps it at PackagesInToolbox.
+const (
+	PackageDatabase   = "/run/atelier/dpkg"
+	DpkgFolder        = "/var/lib/dpkg"
+	PackagesInToolbox = "/dpkg" + DpkgFolder
+)
+
 // Source is what a mount shows.
 type Source string
 
@@ -43,6 +51,7 @@ type Source string
 const (
 	FromFiles     Source = "files"     // the cage's Files and the mount points
 	FromToolbox   Source = "toolbox"   // the same path in the toolbox
+	FromPackages  Source = "packages"  // dpkg's record of what the toolbox has, if it has one
 	FromEtc       Source = "etc"       // the toolbox's /etc under the cage's Files
 	FromWorkspace Source = "workspace" // the private copy of the project
 	FromHome      Source = "home"      // kept with the workspace
@@ -98,6 +107,7 @@ func Default() Cage {
 			{"/dev/shm", FromMemory, Write},
 			{"/usr", FromToolbox, Read},
 			{"/etc", FromEtc, Read},
+			{PackageDatabase, FromPackages, Read},
 			{"/tmp", FromScratch, Write},
 			{Home, FromHome, Write},
 			{Workspace, FromWorkspace, Write},

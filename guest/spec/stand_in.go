@@ -11,7 +11,7 @@ const (
 // and last "exit CODE", or "real" for the program of that name that comes later in PATH.
 const standIn = `#!/usr/bin/env bash
 name=${0##*/} others=${PATH//"` + StandIns + `:"/}
-[[ $name == docker && $(PATH=$others type -P docker) ]] && PATH=$others exec docker "$@"
+[[ $name == docker* && $(PATH=$others type -P "$name") ]] && PATH=$others exec "$name" "$@"
 exec 3<>/dev/tcp/` + StandInHost + `/1 || exit
 printf '%s\0' $(($# + 1)) "$name" "$@" >&3
 while read -r verb rest <&3; do
@@ -26,7 +26,7 @@ exit 1
 
 func standIns() []File {
 	files := []File{{Path: StandIns + "/sudo", Content: []byte(standIn), Program: true}}
-	for _, name := range []string{"apt", "apt-get", "docker"} {
+	for _, name := range []string{"apt", "apt-get", "apt-cache", "docker", "docker-compose"} {
 		files = append(files, File{Path: StandIns + "/" + name, Link: "sudo"})
 	}
 	return files

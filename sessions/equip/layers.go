@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"atelier/guest/rpc"
+	"atelier/guest/spec"
 	"atelier/guest/wire"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
@@ -53,6 +54,7 @@ func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) e
 		return err
 	}
 	p.AddEnv(stack.Equip(&p.Open.Cage)...)
+	p.Open.Cage, _ = p.Open.Cage.With(spec.Extension{Files: []spec.File{{Path: spec.DpkgFolder, Link: spec.PackageDatabase}}}) // only a writable folder can be refused
 	if err := p.AddLastingEnv(offer.Env, func(name string) bool { return agent != nil && agent.preset.Reserves(name) }); err != nil {
 		return err
 	}

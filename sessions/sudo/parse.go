@@ -38,6 +38,8 @@ var (
 	plainSudoOption = lazy.Regexp(`^(-[nEHS]+|--|--non-interactive|--set-home|--preserve-env(=.*)?|--user=root|-uroot)$`)
 	plainAptOption  = lazy.Regexp(`^(-[yqfm]+|-q=?[0-9]|--(yes|assume-yes|quiet(=[0-9])?|fix-missing|fix-broken|no-install-(recommends|suggests)|no-upgrade))$`)
 	plainAptSetting = lazy.Regexp(`(?i)^(Dpkg::(Options::|Use-Pty|Lock::Timeout)|Acquire::Retries|APT::Install-(Recommends|Suggests))=`)
+	listVerb        = lazy.Regexp(`^(search|list|show|showsrc|showpkg|info|policy|madison|r?depends|pkgnames|dump|dumpavail|download|source|changelog)$`)
+	needsNoLists    = lazy.Regexp(`^(install|--installed|--manual-installed|--help|-h|(-o|--option=)?Dir(::.*|=.*)|-c|--config-file(=.*)?)$`)
 	nextCommand     = lazy.Regexp(`&&|;|\n`)
 )
 
@@ -79,7 +81,17 @@ func unwrap(command []string) []string {
 }
 
 func isApt(program string) bool {
-	return path.Base(program) == "apt" || path.Base(program) == "apt-get"
+	return slices.Contains([]string{"apt", "apt-get", "apt-cache"}, path.Base(program))
+}
+
+// readsLists reports whether a command asks apt what Debian offers. A cage has no lists of that, so the
+// real apt would answer that there is nothing. One that is given settings may have lists of its own.
+func readsLists(command []string) bool {
+	command = unwrap(command)
+	if len(command) == 0 || !isApt(command[0]) || slices.ContainsFunc(command, needsNoLists().MatchString) {
+		return false
+	}
+	return slices.ContainsFunc(command[1:], listVerb().MatchString)
 }
 
 func aptPackages(command []string) (names []string, onlyApt bool) {

@@ -45,6 +45,18 @@ func TestSpellings(t *testing.T) {
 	}
 }
 
+func TestWhatNeedsDebiansLists(t *testing.T) {
+	for line, want := range map[string]bool{
+		"apt search jq": true, "sudo apt-cache policy jq": true, "apt -q list --upgradable": true, "apt-get download jq": true,
+		"apt list --installed": false, "apt-get --version": false, "apt install info": false, "sudo apt update": false,
+		"apt-cache -o Dir::State=/tmp/apt search jq": false, "docker search jq": false, "sudo": false,
+	} {
+		if got := readsLists(strings.Fields(line)); got != want {
+			t.Errorf("%s: got %t", line, got)
+		}
+	}
+}
+
 func FuzzCommand(f *testing.F) {
 	for line := range spellings {
 		words, _ := shellquote.Split(line)

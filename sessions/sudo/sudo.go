@@ -29,6 +29,9 @@ const (
 	programTime         = 20 * time.Second
 	maxSessionQuestions = 4
 	maxSessionCalls     = 16
+
+	noLists = "a cage has no lists of the packages that Debian offers, so apt cannot look one up\n" +
+		"`dpkg -l` and `dpkg -s NAME` show what is installed, and `sudo apt install NAME` asks the user for more"
 )
 
 // Workstation is what the stand-ins need of their workstation.
@@ -104,7 +107,11 @@ func (s *Server) Serve(ctx context.Context, conn *rpc.Conn, from wire.ConnectReq
 	attempt := attemptBy(from, command)
 	names, onlyApt := packagesOf(command)
 	switch {
-	case command[0] == "docker":
+	case err == nil && readsLists(command):
+		say(noLists)
+		send("exit", "1")
+		return
+	case strings.HasPrefix(command[0], "docker"):
 		attempt.Call, err = "docker", errors.New("this cage has no container engine")
 	case (err != nil || !onlyApt) && isApt(command[0]):
 		send("real", "")
@@ -114,6 +121,8 @@ func (s *Server) Serve(ctx context.Context, conn *rpc.Conn, from wire.ConnectReq
 	case len(names) > 0:
 		attempt.Call, attempt.Target = "install", escape.Clip(strings.Join(names, " "), 512)
 		err = s.install(ctx, attempt, names, session, say)
+	case strings.Contains(strings.Join(command, " "), "update"):
+		say("nothing to update: `sudo apt install NAME` always takes Debian's latest")
 	}
 	if err == nil {
 		send("exit", "0")
