@@ -21,7 +21,7 @@ const maxFolders = 32
 
 var (
 	// unseen is what a cage has its own of, or must not see.
-	unseen = lazy.Regexp(`^/((proc|sys|dev|run|tmp|var|home|root|boot|mnt|media|workspace|atelier|etc/(ssh|ssl/private|sudoers\.d))(/|$)|etc/(g?shadow-?|sudoers)$)`)
+	unseen = lazy.Regexp(`^/((proc|sys|dev|run|tmp|var|home|root|boot|mnt|media|workspace|atelier|dpkg|etc/(ssh|ssl/private|sudoers\.d))(/|$)|etc/(g?shadow-?|sudoers)$)`)
 	merged = lazy.Regexp(`^/(bin|sbin|lib|lib64)(/|$)`)
 	// ownVariables belong to the cage, or would name a folder that it cannot write.
 	ownVariables = []string{"HOME", "USER", "LOGNAME", "HOSTNAME", "TERM", "SHELL", "GOPATH", "CARGO_HOME", "GEM_HOME"}
@@ -31,6 +31,8 @@ var (
 // inImage lays any image out as the standard toolbox is, with its programs and libraries in /usr.
 func inImage(name string) string {
 	switch {
+	case spec.Within(name, spec.DpkgFolder):
+		return spec.PackagesInToolbox + strings.TrimPrefix(name, spec.DpkgFolder)
 	case unseen().MatchString(name):
 		return ""
 	case merged().MatchString(name):
@@ -74,7 +76,7 @@ func (l *Layer) describe(settings v1.Config, out *disk) error {
 		l.Musl = l.Musl || muslLoader().MatchString(name)
 		// /opt and /srv stay the cage's own, so that the writable setting can add to them.
 		cagesOwn := func(name string) bool { return name == "/opt" || name == "/srv" }
-		top := path.Dir(name) == "/" && !cagesOwn(name) && !slices.Contains([]string{"/", "/usr", "/etc"}, name)
+		top := path.Dir(name) == "/" && !cagesOwn(name) && !slices.Contains([]string{"/", "/usr", "/etc", "/dpkg"}, name)
 		if out.folders[name] && (top || cagesOwn(path.Dir(name))) && !strings.ContainsAny(name, `:,\`) {
 			l.Folders = append(l.Folders, name)
 		}

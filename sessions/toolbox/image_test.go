@@ -63,10 +63,10 @@ func TestAnImageIsTamed(t *testing.T) {
 	}
 	layer := must(layerOf(t, runtime.GOARCH, archiveOf(
 		tar.Header{Name: "bin/su", Mode: 0o6700}, tar.Header{Name: "bin/gone"}, tar.Header{Name: "lib/ld-musl-x.so.1"}, tar.Header{Name: "app/bin/tool"},
-		tar.Header{Name: "etc/shadow"}, tar.Header{Name: "root/.ssh/id_rsa"}, tar.Header{Name: "workspace/x"}, tar.Header{Name: "usr/disk", Typeflag: tar.TypeBlock},
+		tar.Header{Name: "var/lib/dpkg/status"}, tar.Header{Name: "etc/shadow"}, tar.Header{Name: "root/.ssh/id_rsa"}, tar.Header{Name: "workspace/x"}, tar.Header{Name: "usr/disk", Typeflag: tar.TypeBlock},
 		link(tar.TypeLink, "bin/sh", "bin/su"), link(tar.TypeSymlink, "usr/out", "/data"), tar.Header{Name: "usr/out/through"},
 	), archiveOf(tar.Header{Name: "bin/.wh.gone"})))
-	const wanted = "app/bin/tool -rw-r--r--, usr/bin/sh -> /usr/bin/su, usr/bin/su -rwxr-xr-x, usr/lib/ld-musl-x.so.1 -rw-r--r--, usr/out -> /data"
+	const wanted = "app/bin/tool -rw-r--r--, dpkg/var/lib/dpkg/status -rw-r--r--, usr/bin/sh -> /usr/bin/su, usr/bin/su -rwxr-xr-x, usr/lib/ld-musl-x.so.1 -rw-r--r--, usr/out -> /data"
 	if got := strings.Join(contents(t, layer.Disk()), ", "); got != wanted {
 		t.Errorf("got %s", got)
 	}
