@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
+	"atelier/sessions/event"
 )
 
 // askPackages shows a session's request for Debian packages.
@@ -18,6 +20,9 @@ func (a *app) askPackages(q control.Question) tea.Cmd {
 	decide := func(decision control.Decision) tea.Cmd {
 		if decision != control.No && o.hasMoreBelow() {
 			return a.askToReadOn(o)
+		}
+		if decision != control.No {
+			a.installs.granted = append(a.installs.granted, q.Attempt)
 		}
 		return a.sendAnswer(answer{question: q.ID, decision: decision})
 	}
@@ -31,6 +36,37 @@ func (a *app) askPackages(q control.Question) tea.Cmd {
 		binding{keys: "N", hint: "no", help: "No; it is told to carry on without them", run: with(decide, control.No)})
 	o.note = (&questionView{app: a, asked: q}).note
 	return a.open(o)
+}
+
+// installs shows how the packages fare that the user has said yes to.
+type installs struct {
+	*app
+	// granted holds the commands that asked for them.
+	granted []event.Event
+}
+
+// segment names the slow step. While a session starts, its own frame does.
+func (i *installs) segment() string {
+	session, listed := i.current()
+	if len(i.granted) == 0 || i.state.Detail == "" || !listed || session.State == control.Starting {
+		return ""
+	}
+	return i.theme.info.Render("◌ " + i.cut(escape.Line(i.state.Detail), 48))
+}
+
+func (i *installs) receive(events []event.Event) {
+	for _, e := range events {
+		sameCommand := func(asked event.Event) bool {
+			return asked.Session == e.Session && asked.PID == e.PID && asked.Call == e.Call && asked.Target == e.Target
+		}
+		switch {
+		case e.Kind == event.Denial && slices.ContainsFunc(i.granted, sameCommand):
+			i.granted = slices.DeleteFunc(i.granted, sameCommand)
+			i.refuse("Could not add " + e.Target + ": " + e.Reason)
+		case e.Kind == event.Operator && e.Action == "add-packages" && len(i.granted) > 0:
+			i.say("Added " + e.Target + " to the project")
+		}
+	}
 }
 
 func (a *app) askHostPort() tea.Cmd {

@@ -19,7 +19,9 @@ type ports struct {
 }
 
 func (p *ports) isNew(port control.Port) bool {
-	return port.Host == 0 && !slices.Contains(p.seen, port)
+	// A service's port is there for the sessions, at every start.
+	owner, _ := p.session(port.Session)
+	return port.Host == 0 && !owner.Service && !slices.Contains(p.seen, port)
 }
 
 func (p *ports) segment() string {
