@@ -17,6 +17,7 @@ type parts struct {
 	alerts     *alerts
 	workspaces *workspaces
 	ports      *ports
+	installs   *installs
 	trust      *trust
 	notes      *notes
 	presenter  *presenter // nil unless a demo plays
@@ -53,6 +54,7 @@ func (a *app) assemble() {
 	a.alerts = &alerts{app: a}
 	a.workspaces = &workspaces{app: a, dismissedPauses: map[string]bool{}}
 	a.ports = &ports{app: a}
+	a.installs = &installs{app: a}
 	a.trust = &trust{app: a}
 	a.notes = newNotes(a)
 	if a.Demo != nil {
@@ -70,6 +72,7 @@ func (a *app) assemble() {
 		a.trust.segment,
 		a.workspaces.secretsSegment,
 		a.ports.segment,
+		a.installs.segment,
 		a.workspaces.changesSegment,
 		a.alerts.debuggingSegment,
 		a.copyOfferSegment,
@@ -107,6 +110,7 @@ func (a *app) receive(update control.Update) tea.Cmd {
 	}
 	a.egress.receive(update.Events)
 	a.denials.receive(update.Events)
+	a.installs.receive(update.Events)
 	return tea.Batch(
 		a.alerts.receive(update.Events),
 		a.workspaces.refreshChanges(),
