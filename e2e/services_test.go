@@ -40,6 +40,7 @@ func TestLongServicesAndAddedPackages(t *testing.T) {
 	w.press("Y")
 	w.see("666", "enim")
 	p.contains(elsewhere.run("sqlite3 :memory: 'select 7'"), "7 [0]")
+	p.contains(elsewhere.run("dpkg-query -Wf '${db:Status-Status} ' git postgresql sqlite3; find /var/lib/dpkg/ ! -readable; echo end"), "installed installed installed end")
 
 	// A package's own script sees the packages below, and its folder is there at once.
 	p.must("add", "Gawk,", "nginx-light")
@@ -48,6 +49,8 @@ func TestLongServicesAndAddedPackages(t *testing.T) {
 	p.equal(p.must("add"), "sqlite3\ngawk\nnginx-light")
 	elsewhere.end()
 
+	w.enter(`psql -U postgres -c 'select 5*111' -c 'select pg_sleep(600)'`)
+	w.see("555")
 	p.must("stop")
 	p.equal(p.sh(`psql -AtU postgres -h localhost -c 'table kept'; redis-cli get kept; sqlite3 :memory: 'select 44'`), "42\n43\n44")
 	p.equal(p.sh(`/usr/lib/postgresql/*/bin/pg_controldata /var/lib/postgresql/data | sed -n 's/.*cluster state: *//p'`, "--offline"), "shut down")

@@ -97,6 +97,43 @@ func TestAnEditThatIsNotAcceptedEndsNoService(t *testing.T) {
 	r.equal(r.services()[0].ID+fmt.Sprint(r.calls("signal")), before+"[]")
 }
 
+func TestAServiceRestartsWithWhatWasAcceptedWhileAnEditIsNot(t *testing.T) {
+	r := start(t, options{Settings: "services.db = 'mine'", Files: map[string]string{"atelier.toml": "env.MODE = 'old'\nservices.db = 'serve'"},
+		Hypervisor: &vmtest.Hypervisor{Programs: map[string]vmtest.Program{"sh": listening}}})
+	ask(r, control.Trust.Call, control.TrustRequest{Digest: ask(r, control.Untrusted.Call, control.Nothing{}).Digest})
+	r.Launch(r.Request("sleep"))
+	before := r.services()[0].ID
+	r.check(os.WriteFile(r.Project.File(), []byte("env.MODE = 'new'\nservices.db = 'other'\nservices.more = 'x'"), 0o644))
+	r.equal(r.process(r.Launch(r.Request("sleep"))).Getenv("MODE"), "")
+	r.equal(r.services()[0].ID, before)
+
+	strict := r.Request("sleep")
+	strict.Egress.Deny = []rule.Rule{must(rule.Parse("a.test"))}
+	r.Launch(strict)
+	after := r.services()
+	r.equal(fmt.Sprint(len(after), after[0].ID != before, after[0].Command, r.process(after[0].ID).Getenv("MODE")), "1 true [serve]old")
+}
+
+func TestAServiceThatEndsBeforeAnotherIsReadyIsNoted(t *testing.T) {
+	slow := make(chan struct{})
+	sh := func(p *vmtest.Process) int {
+		if strings.HasSuffix(p.Request.Command[2], "daemon") {
+			return 0
+		}
+		<-slow
+		return listening(p)
+	}
+	r := start(t, options{Settings: "services = { a = 'slow', z = 'daemon' }", Hypervisor: &vmtest.Hypervisor{Programs: map[string]vmtest.Program{"sh": sh}}})
+	launched := inBackground(r, func() string { return r.Launch(r.Request("sleep")) })
+	r.Until("the reason", func() bool {
+		return slices.ContainsFunc(r.services(), func(s control.Session) bool {
+			return strings.HasPrefix(s.Reason, "a service has to stay in the foreground; it is started again after ")
+		})
+	})
+	close(slow)
+	r.contains(r.Session(launched()).Notes, "the service z ended with exit code 0; a service has to stay in the foreground; it printed nothing")
+}
+
 func TestAServiceThatFailsIsNotedAndStartedAgain(t *testing.T) {
 	var runs atomic.Int32
 	r := withService(t, "", func(p *vmtest.Process) int {
@@ -161,6 +198,23 @@ func TestSudoInstallsNothingWithoutAYes(t *testing.T) {
 	ask(r, control.Answer.Call, control.AnswerRequest{ID: q.ID, Decision: control.No})
 	r.contains(answer(), "the user said no", "exit 1")
 	r.equal(len(r.State().Egress.Questions)+len(r.calls("extend")), 0)
+}
+
+func TestStandInsSayWhatACageLacks(t *testing.T) {
+	r := start(t, options{})
+	id := r.Launch(r.Script("sleep"))
+	r.contains(standIn(r, id, "apt-cache", "policy", "jq")(), "no lists", "dpkg -l", "exit 1")
+	r.contains(standIn(r, id, "sudo", "apt-get", "update")(), "nothing to update", "exit 0")
+	r.contains(standIn(r, id, "docker-compose", "up")(), "no container engine", "exit 1")
+}
+
+func TestAHostPortThatWasOpenedLaterIsListedAsAnAnswer(t *testing.T) {
+	r := start(t, options{})
+	request := r.Script("sleep")
+	request.Egress.HostPorts = []uint16{8080}
+	r.Launch(request)
+	ask(r, control.OpenHostPort.Call, control.HostPortRequest{Port: 8081})
+	r.contains(fmt.Sprint(ask(r, control.Rules.Call, control.Nothing{})), "8080 session start", "8081 answer")
 }
 
 func TestAProjectWithAnImageTakesNoPackage(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress"
 	"atelier/sessions/egress/rule"
@@ -28,8 +29,19 @@ const (
 )
 
 // Run runs a service in a session, and returns when that has ended. The end of ctx asks for that.
-// It calls ready once the service listens on a port or has gone quiet.
-type Run func(ctx context.Context, name string, request control.StartRequest, ready func()) Outcome
+type Run func(ctx context.Context, job Job) Outcome
+
+// Job is one run of a service.
+type Job struct {
+	Name    string
+	Request control.StartRequest
+	// Accepted is what the project's file said when it last counted. It stands in while an edit waits to be accepted.
+	Accepted config.Shared
+	// Ready is to be called once the service listens on a port or has gone quiet.
+	Ready func()
+	// Pause is how long it would be until the next run, if this one ended now.
+	Pause func() time.Duration
+}
 
 // Outcome is how one run of a service ended.
 type Outcome struct {
@@ -57,6 +69,8 @@ type workspace struct {
 	// so a service may do no more than any of them.
 	deny   []rule.Rule
 	frozen bool
+	// accepted is from the latest of those sessions that found the project's file accepted.
+	accepted config.Shared
 	// services has the latest of each name, which may have ended.
 	services map[string]*service
 }
@@ -83,32 +97,31 @@ func (s *Services) Enter(ctx context.Context, p *plan.Plan) (leave func()) {
 	}
 	if p.Request.Egress.Offline {
 		if len(p.Config.Services) > 0 {
-			p.AddNotes("an offline session starts no service, and shares no port")
+			p.AddNotes("an offline session starts no service, and shares no port. It does share the workspace's files and home, " +
+				"and so the Unix socket of a service that is running; --throwaway shares none of these")
 		}
 		return func() {}
 	}
-	running := s.enter(p)
+	starting := s.enter(p)
 	ctx, cancel := context.WithTimeout(ctx, readyTime)
 	defer cancel()
-	for _, name := range slices.Sorted(maps.Keys(running)) {
-		settled := running[name].settled
-		if settled.Err() != nil {
-			continue // an earlier session has waited for it
-		}
+	for _, name := range slices.Sorted(maps.Keys(starting)) {
+		settled := starting[name].settled
 		p.Progress("starting the service " + name)
 		select {
 		case <-settled.Done():
-			if problem := context.Cause(settled); !errors.Is(problem, context.Canceled) {
-				p.AddNotes("the service " + name + " " + problem.Error())
-			}
 		case <-ctx.Done():
+		}
+		if problem := context.Cause(settled); problem == nil {
 			p.AddNotes("the service " + name + " is still starting")
+		} else if !errors.Is(problem, context.Canceled) {
+			p.AddNotes("the service " + name + " " + problem.Error())
 		}
 	}
 	return func() { s.leave(p.Open.Workspace) }
 }
 
-// enter brings a workspace's services into line with the settings, and returns them.
+// enter brings a workspace's services into line with the settings, and returns those that are starting.
 func (s *Services) enter(p *plan.Plan) map[string]*service {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -118,30 +131,35 @@ func (s *Services) enter(p *plan.Plan) map[string]*service {
 		s.workspaces[p.Open.Workspace] = w
 	}
 	if w.sessions++; w.sessions == 1 {
-		w.deny, w.frozen = nil, false
+		w.deny, w.frozen, w.accepted = nil, false, config.Shared{}
 	}
 	stricter := w.forbid(p.Request.Egress)
+	if p.Config.Untrusted == nil {
+		w.accepted = p.Config.Project
+	}
 	commands := map[string]string{}
+	maps.Copy(commands, p.Config.Services)
 	for name, old := range w.services {
 		// A file that waits to be accepted again says nothing of what it had started.
 		if p.Config.Untrusted != nil && old.ctx.Err() == nil {
 			commands[name] = old.command
 		}
 	}
-	maps.Copy(commands, p.Config.Services)
 	for name, old := range w.services {
 		if stricter || commands[name] != old.command {
 			old.stop()
 		}
 	}
-	running := map[string]*service{}
+	starting := map[string]*service{}
 	for name, command := range commands {
 		if old := w.services[name]; old == nil || old.ctx.Err() != nil {
-			w.services[name] = s.start(name, command, w.request(command, p), old)
+			w.services[name] = s.start(w, Job{Name: name, Request: w.request(command, p)}, command, old)
+		} else if old.settled.Err() != nil {
+			continue // an earlier session has waited for it
 		}
-		running[name] = w.services[name]
+		starting[name] = w.services[name]
 	}
-	return running
+	return starting
 }
 
 func (s *Services) leave(name string) {
@@ -189,7 +207,7 @@ func (w *workspace) request(command string, p *plan.Plan) control.StartRequest {
 }
 
 // start waits for the service's predecessor, if any: two of them would share their data.
-func (s *Services) start(name, command string, request control.StartRequest, predecessor *service) *service {
+func (s *Services) start(w *workspace, job Job, command string, predecessor *service) *service {
 	started := &service{command: command, done: make(chan struct{})}
 	started.ctx, started.stop = context.WithCancel(s.life)
 	var settle context.CancelCauseFunc
@@ -200,19 +218,27 @@ func (s *Services) start(name, command string, request control.StartRequest, pre
 		if predecessor != nil {
 			<-predecessor.done
 		}
-		s.keepRunning(started.ctx, name, request, settle)
+		s.keepRunning(started.ctx, w, job, settle)
 	}()
 	return started
 }
 
-func (s *Services) keepRunning(ctx context.Context, name string, request control.StartRequest, settle context.CancelCauseFunc) {
+func (s *Services) keepRunning(ctx context.Context, w *workspace, job Job, settle context.CancelCauseFunc) {
+	job.Ready = func() { settle(nil) }
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, lastPause) {
 		began := time.Now()
-		outcome := s.run(ctx, name, request, func() { settle(nil) })
-		settle(errors.New(outcome.Problem))
-		if time.Since(began) > steadyTime {
-			pause = firstPause
+		job.Pause = func() time.Duration {
+			if time.Since(began) > steadyTime {
+				return firstPause
+			}
+			return pause
 		}
+		s.mu.Lock()
+		job.Accepted = w.accepted
+		s.mu.Unlock()
+		outcome := s.run(ctx, job)
+		settle(errors.New(outcome.Problem))
+		pause = job.Pause()
 		if outcome.Final {
 			return
 		}
