@@ -42,12 +42,12 @@ func (f *toolchainsFlags) run(ctx context.Context, project config.Project, _ []s
 	case f.no:
 		_, err := callProject(ctx, project, control.WithdrawOffer, config.UserName())
 		return err
-	case offer.IsEmpty() && len(offer.NotTaken)+len(offer.Ports) > 0:
+	case offer.IsEmpty() && len(offer.NotTaken)+len(offer.NotCovered)+len(offer.Ports) > 0:
 		showOffer(offer)
 		say("there is nothing to take; `atelier init` shows how to name an image or toolchains yourself")
 		return nil
 	case offer.IsEmpty():
-		say("no Go, Node, Python, Rust or Java project is here; `atelier init` shows how to name toolchains yourself")
+		say("no Go, Node, Python, Rust, Java or Ruby project is here; `atelier init` shows how to name toolchains yourself")
 		return nil
 	}
 	settings, _ := project.Load() // a session's start reports a file that cannot be read
@@ -85,7 +85,7 @@ func showOffer(offer control.Offer) {
 // askOffer reads one key. Any key but y or n leaves the question for next time.
 func askOffer(ctx context.Context, project config.Project, offer control.Offer) error {
 	const ctrlC = 'C' & 0x1f
-	fmt.Fprint(os.Stderr, "Set this project up? [y/n] ")
+	fmt.Fprint(os.Stderr, offer.Question()+" [y/n] ")
 	key, err := readKey()
 	fmt.Fprintln(os.Stderr)
 	if err != nil {

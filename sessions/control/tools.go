@@ -1,7 +1,10 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"atelier/guest/rpc"
@@ -40,12 +43,17 @@ type Offer struct {
 	Dependencies string `json:"dependencies,omitempty"`
 	// Again says that only the dependencies differ from those of the offer that the user took.
 	Again bool `json:"again,omitempty"`
+	// Locks has a digest of each lock file, and Changed names those that differ when it is offered Again.
+	Locks   map[string]string `json:"locks,omitempty"`
+	Changed []string          `json:"changed,omitempty"`
 	// Files are those that it was read from.
 	Files []string `json:"files,omitempty"`
 	// Ports are those that a devcontainer.json would forward. Taking the offer publishes none.
 	Ports []string `json:"ports,omitempty"`
 	// NotTaken is what that file asks for and does not get.
 	NotTaken []Omission `json:"not_taken,omitempty"`
+	// NotCovered is what the tests need besides, with what to do about it.
+	NotCovered []Omission `json:"not_covered,omitempty"`
 }
 
 // Omission is a part of a project's file that an Offer leaves out. Escape its texts for display.
@@ -67,8 +75,23 @@ func (o Offer) IsEmpty() bool {
 	return o.Setup == "" && o.Image == "" && len(o.Env)+len(o.Toolchains)+len(o.Packages)+len(o.Registries) == 0
 }
 
-// NotTaken labels the row of an Omission.
-const NotTaken = "Not taken"
+// LocksChangedSince names the lock files that are new or changed, if the earlier offer has recorded any.
+func (o Offer) LocksChangedSince(earlier Offer) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(o.Locks)), func(name string) bool {
+		return earlier.Locks == nil || earlier.Locks[name] == o.Locks[name]
+	})
+}
+
+// Question is what the user is asked.
+func (o Offer) Question() string {
+	if o.Again {
+		return "Install the dependencies again?"
+	}
+	return "Set this project up?"
+}
+
+// The labels for the row of an Omission.
+const NotTaken, NotCovered = "Not taken", "Not covered"
 
 // Rows spells the offer out as labels and values.
 func (o Offer) Rows() (rows [][]string) {
@@ -84,7 +107,7 @@ func (o Offer) Rows() (rows [][]string) {
 		add("Found", strings.Join(o.Files, ", "), "")
 	}
 	if o.Again {
-		add("Changed", "the dependencies", "since you took this offer")
+		add("Changed", cmp.Or(strings.Join(o.Changed, ", "), "the dependencies"), "since you took this offer")
 	}
 	add("Image", o.Image, "in place of the standard toolbox")
 	add("Toolchains", strings.Join(o.Toolchains, ", "), "downloaded once, for all projects")
@@ -103,6 +126,9 @@ func (o Offer) Rows() (rows [][]string) {
 	add("Ports", strings.Join(o.Ports, ", "), "not published until you ask")
 	for _, omission := range o.NotTaken {
 		add(NotTaken, omission.What, omission.Why)
+	}
+	for _, omission := range o.NotCovered {
+		add(NotCovered, omission.What, omission.Why)
 	}
 	return rows
 }

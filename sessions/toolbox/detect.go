@@ -19,6 +19,8 @@ import (
 const (
 	// What the standard toolbox has.
 	standardNode, standardPython = "20", "3.13"
+	// What Debian's packages have.
+	debianJava, debianRust = "21", "1.85"
 	// maxManifest and maxLock are as much of a file as is read, and maxRead as much of them all.
 	maxManifest, maxLock, maxRead = 1 << 20, 32 << 20, 128 << 20
 	// maxSubprojects bounds the subfolders that an offer installs in.
@@ -26,7 +28,7 @@ const (
 )
 
 // detector reads files that a stranger wrote. Nothing of them reaches the offer but versions and
-// names that fit a strict pattern.
+// names that fit a strict pattern, and the quoted names of folders that are left out.
 type detector struct {
 	root *os.Root
 	control.Offer
@@ -35,6 +37,8 @@ type detector struct {
 	steps  []string
 	// projects are those found so far, outermost first.
 	projects []subproject
+	// pythons are the ranges of versions that folders ask for.
+	pythons []pythonRange
 	// dependencies is nil until a file has listed some.
 	dependencies hash.Hash
 	bytesRead    int64
@@ -59,14 +63,16 @@ func Detect(project string) control.Offer {
 	setup := d.readFolder(".")
 	installs := 0
 	for _, folder := range subfolders(root) {
-		if steps := d.readFolder(folder); len(steps) > 0 {
+		if !isPlain(folder) {
+			d.leaveOut(folder, "the offer takes only plain names of folders; install there yourself")
+		} else if installs == maxSubprojects {
+			d.leaveOut(folder, fmt.Sprintf("the offer installs in %d subfolders at most; install there yourself", maxSubprojects))
+		} else if steps := d.readFolder(folder); len(steps) > 0 {
 			setup = append(setup, "(cd "+folder+" && "+strings.Join(steps, " && ")+")")
 			installs++
 		}
-		if installs == maxSubprojects {
-			break
-		}
 	}
+	d.choosePython()
 	d.Setup = strings.Join(setup, " && ")
 	d.Toolchains = slices.DeleteFunc(d.Toolchains, func(wanted string) bool {
 		return wanted == "node@"+standardNode || wanted == "python@"+standardPython
@@ -129,7 +135,12 @@ func (d *detector) read(name string) []byte { return d.readUpTo(name, maxManifes
 func (d *detector) readLock(name string) []byte {
 	content := d.readUpTo(name, maxLock)
 	if content != nil {
-		d.dependsOn(name, sha256.Sum256(content))
+		digest := sha256.Sum256(content)
+		d.dependsOn(name, digest)
+		if d.Locks == nil {
+			d.Locks = map[string]string{}
+		}
+		d.Locks[path.Join(d.folder, name)] = fmt.Sprintf("%x", digest[:8])
 		d.addDownloads(content)
 	}
 	return content

@@ -51,7 +51,9 @@ func (d *detector) node() {
 
 	manager, version, install := d.nodeManager(manifest)
 	if known := d.versionOf(manager); known != "" && majorOf(known) != majorOf(version) {
-		return // a cage has one version, which would refuse this folder's lock file
+		// That version would refuse this folder's lock file.
+		d.notCovered(d.folder+"/", "it needs another major version of "+manager+", and a cage has one; install there yourself")
+		return
 	}
 	node := d.nodeVersion(manifest)
 	// pnpm 11 does not start on an older Node. Later ones are native programs.

@@ -1,6 +1,7 @@
 package toolbox
 
 import (
+	"cmp"
 	"strings"
 
 	"atelier/sessions/config"
@@ -17,10 +18,12 @@ func (d *detector) python() {
 	var manifest struct {
 		Project struct {
 			Name         string
+			Python       string `toml:"requires-python"`
 			Dependencies []string
 			Extras       map[string]any `toml:"optional-dependencies"`
 		}
 		Groups map[string]any `toml:"dependency-groups"`
+		Tool   struct{ Poetry map[string]any }
 	}
 	content := d.read("pyproject.toml")
 	d.tomlRead += len(content)
@@ -28,6 +31,7 @@ func (d *detector) python() {
 		_ = config.DecodeTOML(content, &manifest) // pip will say what is wrong with it
 	}
 	var wanted, extras []string
+	var forUV, forPoetry string
 	for _, file := range []string{"requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt", "test-requirements.txt"} {
 		if d.readLock(file) != nil {
 			wanted = append(wanted, "-r "+file)
@@ -36,9 +40,14 @@ func (d *detector) python() {
 	for _, name := range forTests {
 		if manifest.Project.Extras[name] != nil {
 			extras = append(extras, name)
+			forUV += " --extra " + name
+			forPoetry += " --extras " + name
 		}
 		if manifest.Groups[name] != nil {
 			wanted = append(wanted, "--group "+name)
+			if name != "dev" { // uv installs that one unasked
+				forUV += " --group " + name
+			}
 		}
 	}
 	if len(extras) > 0 {
@@ -49,17 +58,26 @@ func (d *detector) python() {
 	steps := len(d.steps)
 	switch {
 	case d.readLock("uv.lock") != nil:
-		d.needs("pip", "pip install uv", "uv sync --frozen")
+		d.needs("pip", "pip install uv", "uv sync --frozen"+forUV)
 	case d.readLock("poetry.lock") != nil:
-		d.needs("pip", "pip install poetry", "poetry install")
+		d.needs("pip", "pip install poetry", "poetry install"+forPoetry)
 	case d.readLock("Pipfile.lock") != nil:
 		d.needs("pip", "pip install pipenv", "pipenv sync --dev")
 	case len(wanted) > 0:
 		d.dependsOn(manifest.Project.Dependencies, manifest.Project.Extras, manifest.Groups)
 		d.needs("pip", "pip install "+strings.Join(wanted, " "))
+	case manifest.Tool.Poetry != nil:
+		d.needs("pip", "pip install poetry")
+		d.notCovered(d.in("the dependencies", "pyproject.toml"), "installing would write a poetry.lock; run `poetry install` yourself")
+	case d.readLock("Pipfile") != nil:
+		d.needs("pip", "pip install pipenv", "pipenv install --dev --skip-lock")
 	}
 	if len(d.steps) > steps {
 		d.found("python", nil)
+		ofPoetry, _ := manifest.Tool.Poetry["dependencies"].(map[string]any)
+		poetrysPython, _ := ofPoetry["python"].(string)
+		d.wantsPython("pyproject.toml", cmp.Or(manifest.Project.Python, poetrysPython))
+		d.wantsPythonOfPipenv()
 	}
 	d.toolchain("python", match(`(?m)^\s*(3\.\d+(\.\d+)?)\s*$`, d.read(".python-version")))
 }
