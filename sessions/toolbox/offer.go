@@ -57,6 +57,9 @@ func PendingOffer(project config.Project) (*control.Offer, error) {
 	if sameTerms(offer, known.Seen) && (!offer.Again || offer.Dependencies == known.Seen.Dependencies) {
 		return nil, nil
 	}
+	if offer.Again {
+		offer.Changed = offer.LocksChangedSince(known.Taken)
+	}
 	return &offer, nil
 }
 

@@ -22,7 +22,7 @@ var (
 	// notProjects hold other people's code, what a build made, or manifests that are only samples.
 	notProjects = strings.Fields(`node_modules vendor third_party third-party venv site-packages target build dist out
 		test tests testdata __tests__ fixtures __fixtures__ example examples sample samples template templates doc docs`)
-	manifests = strings.Fields(`go.mod go.work package.json pyproject.toml setup.py requirements.txt Pipfile.lock
+	manifests = strings.Fields(`go.mod go.work package.json pyproject.toml setup.py requirements.txt Pipfile Pipfile.lock
 		Cargo.toml pom.xml build.gradle build.gradle.kts settings.gradle settings.gradle.kts Gemfile`)
 	everyFolder = []string{"**"}
 )
@@ -38,7 +38,8 @@ func subfolders(root *os.Root) (found []string) {
 		}
 		for _, entry := range entries {
 			child := path.Join(folder, entry.Name())
-			wanted := entry.IsDir() && plainFolder().MatchString(entry.Name()) && !slices.Contains(notProjects, entry.Name())
+			// git would take a leading colon for a pattern's.
+			wanted := entry.IsDir() && !strings.ContainsAny(entry.Name()[:1], ".:") && !slices.Contains(notProjects, entry.Name())
 			if wanted && strings.Count(child, "/") < searchDepth && len(queue) < searchFolders {
 				queue = append(queue, child)
 			}
