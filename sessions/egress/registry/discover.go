@@ -19,6 +19,8 @@ type Setup struct {
 	Env        []string
 	// Files maps a path in the cage to its content.
 	Files map[string]string
+	// Notes are for the user, when a session opens the ecosystem.
+	Notes []string
 
 	consulted map[string]stamp
 }

@@ -35,11 +35,21 @@ func (d *discovery) mavenLogin(settings mavenSettings, id string) (Login, error)
 		return Login{}, nil
 	}
 	server := settings.Servers[at]
+	lacksVariable := func(text string) bool {
+		reference := mavenVariable().FindStringSubmatch(text)
+		if reference != nil {
+			d.noteUnset(fmt.Sprintf("the Maven server %.40q", id), reference[1])
+		}
+		return reference != nil
+	}
 	for _, header := range server.Headers {
 		words := strings.Fields(header.Value)
-		if len(words) > 0 && loginHeader().MatchString(header.Name) && httpguts.ValidHeaderFieldName(header.Name) {
+		if len(words) > 0 && loginHeader().MatchString(header.Name) && httpguts.ValidHeaderFieldName(header.Name) && !lacksVariable(header.Value) {
 			return Login{Field: header.Name, Header: strings.Join(words, " "), Secret: words[len(words)-1]}, nil
 		}
+	}
+	if lacksVariable(server.Password) || lacksVariable(server.Username) {
+		return Login{}, nil
 	}
 	if encrypted().MatchString(server.Password) {
 		var security struct {

@@ -3,6 +3,7 @@ package registry
 import (
 	"bytes"
 	"encoding/xml"
+	"io"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -92,9 +93,14 @@ func withNewIDs[T any](known, more []T, id func(T) string) []T {
 
 func (d *discovery) decodeMavenXML(content []byte, into any) error {
 	raw := xml.NewDecoder(bytes.NewReader(content))
-	raw.CharsetReader = charset.NewReaderLabel
+	raw.CharsetReader = func(label string, text io.Reader) (io.Reader, error) {
+		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
+			return text, nil // read has converted it
+		}
+		return charset.NewReaderLabel(label, text)
+	}
 	raw.Entity = xml.HTMLEntity
-	return xml.NewTokenDecoder(mavenText{raw, d.Host.Getenv}).Decode(into)
+	return xml.NewTokenDecoder(&mavenText{raw: raw, getenv: d.Host.Getenv}).Decode(into)
 }
 
 var mavenVariable = lazy.Regexp(`\$\{env\.(\w+)\}`)
@@ -103,13 +109,24 @@ var mavenVariable = lazy.Regexp(`\$\{env\.(\w+)\}`)
 type mavenText struct {
 	raw    *xml.Decoder
 	getenv func(string) string
+	// inServers keeps the reference to a variable that is not set, so that it can be named.
+	inServers bool
 }
 
-func (m mavenText) Token() (xml.Token, error) {
+func (m *mavenText) Token() (xml.Token, error) {
 	token, err := m.raw.Token()
-	if text, isText := token.(xml.CharData); isText {
+	switch text := token.(type) {
+	case xml.StartElement:
+		m.inServers = m.inServers || text.Name.Local == "servers"
+	case xml.EndElement:
+		m.inServers = m.inServers && text.Name.Local != "servers"
+	case xml.CharData:
 		token = xml.CharData(mavenVariable().ReplaceAllFunc(bytes.TrimSpace(text), func(reference []byte) []byte {
-			return []byte(m.getenv(string(mavenVariable().FindSubmatch(reference)[1])))
+			value := m.getenv(string(mavenVariable().FindSubmatch(reference)[1]))
+			if value == "" && m.inServers {
+				return reference
+			}
+			return []byte(value)
 		}))
 	}
 	return token, err

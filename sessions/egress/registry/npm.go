@@ -95,8 +95,11 @@ func (d *discovery) usersNpmSettings() (_ npmSettings, named bool, _ error) {
 	ofNpmrc := npmSettings{}
 	readErr := d.readUsers(userconfig, decodeNpmrc, ofNpmrc)
 	maps.Copy(settings, ofNpmrc)
-	for key, value := range settings {
+	for key, value := range maps.Clone(settings) {
 		settings[key] = d.expand(value)
+		if at, name := strings.LastIndex(key, ":"), d.unsetIn(value); name != "" && strings.HasPrefix(key, "//") && at > 0 {
+			settings[key[:at+1]+unsetVariable] = name
+		}
 	}
 	maps.Copy(settings, ofVariables)
 	if settings["registry"] != "" {
@@ -168,6 +171,16 @@ func (d *discovery) expand(value string) string {
 		match := variable().FindStringSubmatch(reference)
 		return cmp.Or(d.Host.Getenv(match[1]+match[3]), match[2])
 	})
+}
+
+// unsetIn names a variable that a value needs and the user's shell lacks.
+func (d *discovery) unsetIn(value string) string {
+	for _, match := range variable().FindAllStringSubmatch(value, -1) {
+		if d.expand(match[0]) == "" && !strings.ContainsAny(match[0], "?-") {
+			return match[1] + match[3]
+		}
+	}
+	return ""
 }
 
 func (d *discovery) pointNpmClients(address string) error {

@@ -25,6 +25,7 @@ func (d *discovery) addNpmLogins(settings npmSettings) {
 		if r.Port == r.Scheme.DefaultPort() {
 			servers = append(servers, r.Host)
 		}
+		unset := ""
 		for path := strings.ToLower(r.Prefix); ; path = path[:strings.LastIndex(path, "/")] {
 			for _, server := range servers {
 				field := func(name string) string { return fields["//"+server+path+":"+name] }
@@ -32,8 +33,12 @@ func (d *discovery) addNpmLogins(settings npmSettings) {
 				if login := cmp.Or(tokenLogin("Bearer ", field("_authtoken")), pairLogin(pair)); login != (Login{}) {
 					return login
 				}
+				unset = cmp.Or(unset, field(unsetVariable))
 			}
 			if path == "" {
+				if unset != "" {
+					d.noteUnset(r.String(), unset)
+				}
 				return Login{}
 			}
 		}
@@ -42,6 +47,9 @@ func (d *discovery) addNpmLogins(settings npmSettings) {
 
 // plainPair is a field of our own, for the NAME:PASSWORD that Yarn and Bun keep unencoded.
 const plainPair = "pair"
+
+// unsetVariable is another, for the name of a variable that a login needs and does not get.
+const unsetVariable = "unset"
 
 func fromBase64(text string) string {
 	decoded, err := base64.StdEncoding.DecodeString(text)

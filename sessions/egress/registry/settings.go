@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"gopkg.in/ini.v1"
 
 	"atelier/sessions/config"
@@ -63,8 +65,12 @@ func (d *discovery) read(path string, decode decoder, into any) error {
 	if err != nil {
 		return err
 	}
-	if decode([]byte(strings.TrimPrefix(string(content), "\ufeff")), into) != nil {
-		return fmt.Errorf("%s is invalid or too complex, and may say where packages come from; repair it", path)
+	// PowerShell's > writes UTF-16.
+	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err == nil {
+		err = decode(content, into)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is invalid %s, and may say where packages come from; repair it", path, describeMistake(content, err))
 	}
 	return nil
 }
