@@ -130,6 +130,7 @@ func (n *Network) addRegistries(ctx context.Context, p *plan.Plan) {
 		}
 		setups[registry.Kind(ecosystem)] = func() registry.Setup { return setup }
 		p.Policy.Registries = append(p.Policy.Registries, setup.Registries...)
+		p.AddNotes(setup.Notes...)
 		p.AddEnv(setup.EnvWith(p.Config.Toolchains)...)
 		for _, path := range slices.Sorted(maps.Keys(setup.Files)) {
 			p.AddFile(path, []byte(setup.Files[path]))
