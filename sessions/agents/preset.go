@@ -71,6 +71,8 @@ type Preset struct {
 	Plugins string `toml:"plugins"`
 	// ServerVariables go into each MCP server's env_vars, for an agent that gives a server no others.
 	ServerVariables []string `toml:"server_variables"`
+	// ServerTimeout is the setting that gives an npx or uvx server time for its download.
+	ServerTimeout map[string]int64 `toml:"server_timeout"`
 	// Launcher is a script that the cage finds in place of the program.
 	Launcher string `toml:"launcher"`
 }

@@ -100,6 +100,7 @@ func (p *Preset) prepareServers(file string, settings any) any {
 		if len(words) == 0 || registryOf[programOf(words[0])] == "" {
 			return
 		}
+		p.allowForDownload(settings, server)
 		// The cage has the program elsewhere than the host does.
 		words[0] = programOf(words[0])
 		if _, isList := server["command"].([]any); isList {

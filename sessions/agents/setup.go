@@ -201,6 +201,9 @@ func (g *gatherer) settings(file File, content []byte) ([]byte, error) {
 	report("left out", slices.Concat(scrub.leftOut, scrub.hostOnly))
 	report("took a secret out of", slices.Compact(scrub.changed))
 	report("replaced", replaced)
+	if slices.ContainsFunc(scrub.leftOut, func(place string) bool { return strings.Contains(place, "(for a secret in ") }) {
+		parts = append(parts, "to keep such a server, write ${NAME} for its secret, and start with --secret NAME@HOST")
+	}
 	if len(parts) > 0 {
 		g.leftOut[file.Path] = fmt.Sprintf("~/%s: %.2000s", file.Path, strings.Join(parts, "; "))
 	}

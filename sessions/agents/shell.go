@@ -38,7 +38,7 @@ func (u *userSettings) fromShell(keys []FoundKey) (env, notices []string) {
 		presets, isSet := u.Env[name]
 		switch copied := matchesAny(u.Shell.Copied, name); {
 		case value == "" || value == presets || u.follows(name, keys):
-		case isSet:
+		case isSet && !copied:
 			replaced = append(replaced, name)
 		case copied && !isSecret(name, value, true) && scrub.setting(value) == value:
 			env = append(env, name+"="+value)

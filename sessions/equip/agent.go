@@ -137,7 +137,9 @@ func (e *Equipment) AddAgentSetup(ctx context.Context, p *plan.Plan, a *Agent) e
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.preset.Env)) {
-		p.AddEnv(name + "=" + a.preset.Env[name])
+		if _, chosen := p.Chosen(name); !chosen || !a.preset.IsDefault(name) {
+			p.AddEnv(name + "=" + a.preset.Env[name])
+		}
 	}
 	p.AddEnv(a.access.Env()...)
 	if err := e.updateSubscription(ctx, p, a); err != nil {
