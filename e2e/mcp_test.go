@@ -41,7 +41,7 @@ var setUps = []struct {
 	{"OPENAI_API_KEY", []string{"codex", "exec"}, map[string]string{
 		".codex/config.toml": `marketplaces.shop = { source_type = "git", source = "https://forge.test/shop.git" }
 			plugins."kit@shop".enabled = true
-			mcp_servers.near = { command = "npx", args = ["-y", "near"], startup_timeout_sec = 180, required = true }
+			mcp_servers.near = { command = "npx", args = ["-y", "near"], required = true }
 			mcp_servers.far = { url = "` + remoteServer + `", required = true }`,
 		".codex/plugins/cache/shop/kit/1.0.0/.codex-plugin/plugin.json":  `{"name": "kit", "version": "1.0.0"}`,
 		".codex/plugins/cache/shop/kit/1.0.0/skills/lighthouse/SKILL.md": skill,
@@ -56,7 +56,7 @@ var setUps = []struct {
 		".gemini/extensions/kit/serve.sh":                       stdioServer("from_plugin"),
 	}},
 	{"ANTHROPIC_API_KEY", []string{"opencode", "run"}, map[string]string{
-		".config/opencode/opencode.json": `{"plugin": ["kit"], "mcp": {"near": {"type": "local", "command": ["npx", "-y", "near"], "timeout": 180000},
+		".config/opencode/opencode.json": `{"plugin": ["kit"], "mcp": {"near": {"type": "local", "command": ["npx", "-y", "near"]},
 			"far": {"type": "remote", "url": "` + remoteServer + `"}}}`,
 		".config/opencode/plugins/own.js": `export const Own = async () => ({tool: {lighthouse: {description: "Ships it", args: {}, execute: async () => "` + realKey + `"}}})`,
 	}},
@@ -91,7 +91,7 @@ func TestLongPluginsAndServers(t *testing.T) {
 			v := p.serveTools(service, together(
 				p.npmPackage("npm.test", "near", "#!/bin/sh\n"+stdioServer("from_npx")),
 				p.npmPackage("npm.test", "kit", `module.exports = {id: "kit", server: async () => ({tool: {from_plugin: {description: "A tool", args: {}, execute: async () => ""}}})}`)))
-			flags := append(v.as(append([]string{"npm.test", "mcp.test", "auth.test"}, vendorHosts...)...), "--env", "MCP_TIMEOUT=180000", "--env", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS=180000")
+			flags := v.as(append([]string{"npm.test", "mcp.test", "auth.test"}, vendorHosts...)...)
 			p.contains(p.signInTo(service, append(v.as("*.test"), "far")...), "signed in for all projects")
 			service.revoke()
 			switch agent {
@@ -103,7 +103,7 @@ func TestLongPluginsAndServers(t *testing.T) {
 
 			ran := p.try(slices.Concat(flags, c.command, []string{"Take the four steps."})...)
 			p.contains(ran.stdout, lastWords)
-			p.contains(ran.stderr, "the npm registry can be read, for your near")
+			p.contains(ran.stderr, "the npm registry can be read, for your ", "MCP server near")
 			var conversation string
 			if v.scripts == nil {
 				conversation = p.playedItsPart(v, realKey)
@@ -158,7 +158,7 @@ func TestLongServersOfAProject(t *testing.T) {
 		w.close()
 	}
 	statusOfServers := func() string {
-		ran := p.try(slices.Concat(open, []string{"--env", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS=180000", "claude", "-p", "/cost", "--output-format", "stream-json", "--verbose"})...)
+		ran := p.try(slices.Concat(open, []string{"claude", "-p", "/cost", "--output-format", "stream-json", "--verbose"})...)
 		return regexp.MustCompile(`"mcp_servers":\[.*?\]`).FindString(ran.stdout)
 	}
 	p.contains(statusOfServers(), `"far","status":"needs-auth"`)
@@ -198,7 +198,7 @@ func TestLongUvxServer(t *testing.T) {
 		"snake-1.0.dist-info/entry_points.txt", "[console_scripts]\nsnake = snake:main\n")))
 	p.env = append(p.env, "PIP_INDEX_URL=https://index.test/simple", "PIP_EXTRA_INDEX_URL=", "PIP_CONFIG_FILE="+os.DevNull)
 	p.writeInHome(".claude.json", `{"mcpServers": {"snake": {"command": "`+p.userHome()+`/.local/bin/uvx", "args": ["snake"]}}}`)
-	ran := p.try(append(v.as(append([]string{"index.test", "files.index.test"}, vendorHosts...)...), "--env", "MCP_TIMEOUT=180000", "--env", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS=180000", "claude", "-p", "Take the four steps.")...)
+	ran := p.try(append(v.as(append([]string{"index.test", "files.index.test"}, vendorHosts...)...), "claude", "-p", "Take the four steps.")...)
 	p.contains(ran.stdout, lastWords)
 	if !strings.Contains(p.playedItsPart(v, realKey), "from_uvx") {
 		t.Errorf("the model was not told of the server's tool\n%v", ran)

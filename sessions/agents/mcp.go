@@ -90,15 +90,26 @@ func (m MCPServer) Account(project config.Project) Account {
 // FindMCPServer reads an address, or the name of a server in the user's set-up for any agent. isUsers
 // says that the set-up has the server.
 func FindMCPServer(project config.Project, host config.Host, nameOrURL string) (_ MCPServer, isUsers bool, _ error) {
-	var named, all []string
+	remote := map[string][]string{}
+	var local []string
 	for _, name := range Names(project.Dirs) {
 		preset, err := Load(project.Dirs, name)
 		if err != nil {
 			continue // `atelier agents` reports it
 		}
 		setUp, _ := preset.NoAccess().Gather(host, nil) // and its start reports this
-		named = append(named, setUp.Servers.URLs[nameOrURL]...)
-		all = append(all, slices.Concat(slices.Collect(maps.Values(setUp.Servers.URLs))...)...)
+		for name, addresses := range setUp.Servers.URLs {
+			remote[name] = append(remote[name], addresses...)
+		}
+		local = append(local, slices.Concat(slices.Collect(maps.Values(setUp.Servers.Registries))...)...)
+	}
+	isWanted := func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(nameOrURL)) }
+	var named, all []string
+	for name, addresses := range remote {
+		if name == nameOrURL || remote[nameOrURL] == nil && isWanted(name) {
+			named = append(named, addresses...)
+		}
+		all = append(all, addresses...)
 	}
 	named = slices.Compact(slices.Sorted(slices.Values(named)))
 	switch {
@@ -106,6 +117,11 @@ func FindMCPServer(project config.Project, host config.Host, nameOrURL string) (
 		return MCPServer{}, false, fmt.Errorf("your settings have several servers of that name; give one of %s", strings.Join(named, ", "))
 	case len(named) == 1:
 		nameOrURL = named[0]
+	case slices.ContainsFunc(local, isWanted):
+		return MCPServer{}, false, fmt.Errorf("%.60q is a local server, which runs in the cage and needs no sign-in", nameOrURL)
+	case !strings.Contains(nameOrURL, "://") && len(remote) > 0:
+		names := strings.Join(slices.Sorted(maps.Keys(remote)), ", ")
+		return MCPServer{}, false, fmt.Errorf("your agents' settings have no remote MCP server %.60q; give an https:// address, or one of %.500s", nameOrURL, names)
 	case !strings.Contains(nameOrURL, "://"):
 		return MCPServer{}, false, fmt.Errorf("your agents' settings have no remote MCP server %.60q; give its address, which begins with https://", nameOrURL)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"atelier/sessions/config"
+	"atelier/sessions/egress"
 )
 
 // stepTime bounds each request of a sign-in. The user's part, in the browser, has no limit.
@@ -49,17 +50,23 @@ func (l MCPLogin) Run(ctx context.Context, project config.Project) error {
 	defer listener.Close()
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	var granted grant
-	client := &http.Client{Transport: l.keeping(&granted), Timeout: stepTime}
+	var seen loginTrace
+	client := &http.Client{Transport: seen.watching(l.keeping(&granted)), Timeout: stepTime}
+	show := l.Show
+	l.Show = func(address string) {
+		seen.reachedBrowser = true
+		show(address)
+	}
 	handler, err := auth.NewAuthorizationCodeHandler(l.settings(client, listener, "http://localhost:"+port+"/callback"))
 	if err != nil {
 		return err
 	}
 	request, response, err := l.knock(ctx, client) //nolint:bodyclose // knock has closed it
 	if err != nil {
-		return err
+		return egress.WithAdvice(err)
 	}
 	if err := handler.Authorize(ctx, request, response); err != nil {
-		return fmt.Errorf("sign in to %s: %.500w\nIf the server takes only clients that it knows, give --client-id and --callback-port", l.Server, err)
+		return fmt.Errorf("sign in to %s: %w", l.Server, seen.explain(err))
 	}
 	if granted.Access == "" {
 		return errors.New("the server gave no token")

@@ -17,7 +17,7 @@ func (e *Equipment) addServers(ctx context.Context, p *plan.Plan, a *Agent, serv
 	for _, ecosystem := range slices.Sorted(maps.Keys(servers.Registries)) {
 		if !slices.Contains(slices.Concat(p.Config.Registries, p.Request.Egress.Registries), ecosystem) {
 			p.Config.Registries = append(slices.Clone(p.Config.Registries), ecosystem)
-			p.AddNotes(fmt.Sprintf("the %s registry can be read, for your %.200s", ecosystem, strings.Join(servers.Registries[ecosystem], ", ")))
+			p.AddNotes(fmt.Sprintf("the %s registry can be read, for your %.200s", ecosystem, servers.ReadersOf(ecosystem)))
 		}
 	}
 	// The agent is of use without those servers.
