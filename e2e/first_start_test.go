@@ -19,7 +19,7 @@ import (
 func (p *project) takeOffer(offered ...string) {
 	p.Helper()
 	w := p.openTUI(120, 30)
-	w.see(append(offered, "Set this project up?")...)
+	w.see(append(offered, "Nothing is written")...)
 	w.press("y")
 	w.see("/workspace $")
 	w.close()

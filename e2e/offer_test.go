@@ -85,7 +85,7 @@ func TestLongOfferAfterALockFileChanges(t *testing.T) {
 
 	p.onHost(add + "ms@2.1.3")
 	p.contains(p.trySh("ls web/node_modules/ms").stderr, "offers the install again")
-	p.takeOffer("Changed", "(cd web && npm ci)")
+	p.takeOffer("Install the dependencies again?", "Changed", "(cd web && npm ci)")
 	p.equal(p.sh("ls web/node_modules"), "is-number\nms")
 }
 

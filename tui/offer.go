@@ -12,7 +12,7 @@ import (
 
 // offerSetup offers the toolchains and registries that the project's files call for. It does so
 // only before the first session that this client starts.
-func (a *app) offerSetup(_ *start, next func() tea.Cmd) tea.Cmd {
+func (a *app) offerSetup(s *start, next func() tea.Cmd) tea.Cmd {
 	if a.setupOffered {
 		return next()
 	}
@@ -21,13 +21,17 @@ func (a *app) offerSetup(_ *start, next func() tea.Cmd) tea.Cmd {
 		if err != nil || offer == nil {
 			return next()
 		}
-		return a.askSetup(*offer, next)
+		return a.askSetup(*offer, s, next)
 	})
 }
 
-func (a *app) askSetup(offer control.Offer, next func() tea.Cmd) tea.Cmd {
+func (a *app) askSetup(offer control.Offer, s *start, next func() tea.Cmd) tea.Cmd {
 	rows := offer.Rows()
-	paragraphs := []string{"With these, the project's tests can run in the cage. Nothing is written to its folder.", "", ""}
+	promise := "With these, the project's tests can run in the cage."
+	if len(offer.NotCovered) > 0 {
+		promise = "The project's tests need these, and also what is marked as not covered."
+	}
+	paragraphs := []string{promise + " Nothing is written to its folder.", "", ""}
 	var o *overlay
 	answer := func(accepted bool) tea.Cmd {
 		if accepted && o.hasMoreBelow() {
@@ -41,15 +45,22 @@ func (a *app) askSetup(offer control.Offer, next func() tea.Cmd) tea.Cmd {
 			return next()
 		})
 	}
-	o = a.question("Set this project up?", paragraphs,
-		binding{keys: "y Y", hint: "set up", help: "Yes, set it up", run: with(answer, true)},
-		binding{keys: "n N", hint: "go without", help: "No; `atelier toolchains` offers it again", run: with(answer, false)})
+	yes := binding{keys: "y Y", hint: "set up", help: "Yes, set it up", run: with(answer, true)}
+	no := binding{keys: "n N", hint: "go without", help: "No; `atelier toolchains` offers it again", run: with(answer, false)}
+	if offer.Again {
+		yes.hint, yes.help = "install", "Yes, install them"
+		no.hint, no.help = "keep", "No, keep what is installed"
+	}
+	o = a.question(offer.Question(), paragraphs, yes, no)
 	view := o.view
 	o.view = func(width, height int) []string {
 		paragraphs[len(paragraphs)-1] = a.offerTable(rows, width)
 		return view(width, height)
 	}
-	o.dismissed = next
+	o.dismissed = do(func() {
+		a.setupOffered = false // it is still unanswered
+		a.cancelStart(s)
+	})
 	return a.open(o)
 }
 
@@ -61,7 +72,7 @@ func (a *app) offerTable(rows [][]string, width int) string {
 	for _, row := range rows {
 		label, value, remark := row[0], row[1], row[2]
 		style := t.bold
-		if label == control.NotTaken {
+		if label == control.NotTaken || label == control.NotCovered {
 			style = t.warn
 		}
 		text := style.Render(escape.Line(value))

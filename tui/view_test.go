@@ -188,7 +188,7 @@ func TestQuestionsAndChangesSpellOutWhatTheyShow(t *testing.T) {
 	run(func() tea.Cmd { return m.trust.askAbout(control.Proposal{Text: "# \x1b[2Jharmless"}, nil) })
 	m.shows(`\x1b[2Jharmless`)
 	run(func() tea.Cmd {
-		return m.askSetup(control.Offer{Toolchains: []string{"pnpm@10"}, Setup: "pnpm \x1b[2Jinstall"}, nil)
+		return m.askSetup(control.Offer{Toolchains: []string{"pnpm@10"}, Setup: "pnpm \x1b[2Jinstall"}, nil, nil)
 	})
 	m.shows("pnpm@10", `pnpm \x1b[2Jinstall`)
 	run(with(m.workspaces.showChanges, review.Summary{Name: review.Main}))
