@@ -13,6 +13,7 @@ import (
 	"atelier/sessions/agents"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/egress/rule"
 	"atelier/sessions/scratch"
 )
 
@@ -34,7 +35,10 @@ func loginCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&flags.remove, "remove", false, "forget the sign-in")
 	command.Flags().StringVar(&flags.client.ID, "client-id", "", "the OAuth client `ID` for an MCP server that registers none itself; its secret is $MCP_CLIENT_SECRET")
-	command.Flags().Uint16Var(&flags.client.Port, "callback-port", 0, "the `PORT` of that client's http://localhost:PORT/callback")
+	command.Flags().Func("callback-port", "the `PORT` of that client's http://localhost:PORT/callback", func(text string) (err error) {
+		flags.client.Port, err = rule.ParsePort(text)
+		return err
+	})
 	flags.session.network.addUpstreamTo(command.Flags())
 	return command
 }
