@@ -56,7 +56,7 @@ func (f *networkFlags) options() (control.EgressOptions, error) {
 		options.Ask = new(f.ask.Value.String() == "true")
 	}
 	var registriesErr, modeErr error
-	options.Registries, registriesErr = parseChoices("--registry", f.registries, "npm", "go", "pip", "cargo", "maven", "gem")
+	options.Registries, registriesErr = parseRegistries(f.registries)
 	options.RegistryMode, modeErr = parseOptionalChoice("--registry-mode", f.registryMode, "live", "record", "frozen")
 	err := errors.Join(
 		parseEach("--allow", f.allow, &options.Allow, rule.Parse),
@@ -69,6 +69,22 @@ func (f *networkFlags) options() (control.EgressOptions, error) {
 		registriesErr,
 		modeErr)
 	return options, err
+}
+
+// ecosystemOf has the registry that each other tool reads.
+var ecosystemOf = map[string]string{
+	"pnpm": "npm", "yarn": "npm", "bun": "npm", "npx": "npm", "uv": "pip", "poetry": "pip", "pipenv": "pip", "pypi": "pip",
+	"gradle": "maven", "mvn": "maven", "bundler": "gem", "bundle": "gem",
+}
+
+func parseRegistries(words []string) ([]string, error) {
+	for _, word := range words {
+		tool := strings.ToLower(strings.TrimSpace(word))
+		if ecosystem := ecosystemOf[tool]; ecosystem != "" {
+			return nil, fmt.Errorf("for %s, use --registry %s", tool, ecosystem)
+		}
+	}
+	return parseChoices("--registry", words, "npm", "go", "pip", "cargo", "maven", "gem")
 }
 
 func parseEach[T any](flag string, texts []string, into *[]T, parse func(string) (T, error)) error {

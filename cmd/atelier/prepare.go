@@ -38,7 +38,11 @@ func (f *prepareFlags) run(cmd *cobra.Command, agentNames []string) error {
 	}
 	// A folder that cannot be a project, such as the home folder, has no layers to build.
 	if !cmd.Flag(projectFlag).Changed && len(agentNames) == 0 && workspace.CheckFolder(".") != nil {
-		return boot.Prepare(ctx, dirs, sayText)
+		if err := boot.Prepare(ctx, dirs, sayText); err != nil {
+			return err
+		}
+		say("the images are ready")
+		return nil
 	}
 	project, err := openProject(cmd)
 	if err != nil {
@@ -63,6 +67,7 @@ func (f *prepareFlags) run(cmd *cobra.Command, agentNames []string) error {
 	if err := prepareLayers(ctx, project, settings, builder, presets); err != nil {
 		return err
 	}
+	say("the images and this project's layers are ready")
 	mentionPendingOffer(project)
 	return nil
 }
