@@ -69,9 +69,8 @@ func TestLongGradle(t *testing.T) {
 	p.settings(compilers)
 	p.contains(p.try("toolchains", "--yes").stderr, "maven", "distributions/"+filepath.Base(distribution)+"-bin.zip")
 
-	// Java patches code that runs, which an emulator gets right only on one processor.
-	const build = `cd /workspace; rm -rf ~/.gradle/caches/modules-2
-		taskset -c 0 sh gradlew --quiet --no-daemon help >/tmp/said || { cat /tmp/said; exit 1; }
+	const build = onOneProcessor + `cd /workspace; rm -rf ~/.gradle/caches/modules-2
+		sh gradlew --quiet --no-daemon help >/tmp/said || { cat /tmp/said; exit 1; }
 		sed -n 1p /tmp/said`
 	p.installs(server, flags, build, "[commons-io-debian.jar]")
 	p.writeInHome(".m2/settings.xml", mavenMirror)

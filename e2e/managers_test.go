@@ -58,6 +58,9 @@ func (p *project) installs(server *mock, flags []string, script, want string) {
 	p.equal(needingAttention(p.events()[before:]), "")
 }
 
+// onOneProcessor begins a script that runs Java for long. Java patches code as it runs, which the emulator gets right only there.
+const onOneProcessor = "taskset -pc 0 $$ >/dev/null; "
+
 // debiansArtifacts is a real Maven repository, but for its checksums.
 const debiansArtifacts = "/usr/share/maven-repo"
 
@@ -136,7 +139,7 @@ func TestLongMavenBundlerCargoAndGo(t *testing.T) {
 		server := p.serve(p.serveArtifacts)
 		flags := append(server.as("corp.test", p.hostOf(p.builtIn("maven"))), "--registry", "maven")
 		// An extension is fetched with no plugin's help, which is quick.
-		script := "echo '" + pom("test", "app", "1", "<build><extensions><extension>"+commonsIO+"</extension></extensions></build>") + `' > pom.xml
+		script := onOneProcessor + "echo '" + pom("test", "app", "1", "<build><extensions><extension>"+commonsIO+"</extension></extensions></build>") + `' > pom.xml
 			mvn --batch-mode --strict-checksums -Dmaven.repo.local=got validate >&2; cd got/commons-io/commons-io/debian; grep -o 'jar>\w*' _remote.repositories`
 		p.installs(server, flags, script, "jar>central")
 		p.writeInHome(".m2/settings.xml", mavenMirror)

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"atelier/sessions/agents"
 	"atelier/sessions/control"
+	"atelier/sessions/workspace/review"
 )
 
 // startDetached starts a session that runs whether or not anyone is attached.
@@ -15,8 +17,8 @@ func (w *workstation) startDetached(ctx context.Context, request control.StartRe
 	replaced := request.Restart
 	if replaced != "" {
 		request, err = w.restart(ctx, request)
-	} else if request.Task != "" {
-		request, err = w.withTask(request)
+	} else if request.Like != "" {
+		request, err = w.another(request)
 	}
 	if err != nil {
 		return control.Session{}, err
@@ -34,6 +36,47 @@ func (w *workstation) startDetached(ctx context.Context, request control.StartRe
 	}
 	go func() { w.finish(s, w.run(s, nil)) }()
 	return s.describe(), nil
+}
+
+// another returns the request for one more agent like a session's, which may do no more than that one.
+func (w *workstation) another(asked control.StartRequest) (request control.StartRequest, _ error) {
+	model, err := w.sessions.find(asked.Like)
+	if err != nil {
+		return request, err
+	}
+	if !isClosed(model.opened) || model.guest == nil || !model.plan.StartsAgent {
+		return request, fmt.Errorf("session %s is not an agent that has started", model.id)
+	}
+	request = model.plan.Request
+	request.Terminal, request.Theme, request.Tag, request.FromTUI = asked.Terminal, asked.Theme, asked.Tag, asked.FromTUI
+	request.Name, request.Task, request.Folders, request.Egress.Publish = "", asked.Task, nil, nil
+	throwaway := request.Workspace.Throwaway
+	request.Workspace = control.WorkspaceChoice{Fresh: !throwaway, Throwaway: throwaway}
+	preset, err := agents.Load(w.Project.Dirs, request.Command[0])
+	if err != nil {
+		return request, err
+	}
+	if asked.Task != "" && preset.Task == nil {
+		return request, fmt.Errorf("%s takes no task as it starts; give none, and type it there", preset.Name)
+	}
+	request.Command = slices.Concat(request.Command[:1], preset.TaskArguments(asked.Task), preset.FlagsIn(request.Command[1:]))
+	return request, nil
+}
+
+// rename serves control.Rename.
+func (w *workstation) rename(_ context.Context, request control.RenameRequest) (none control.Nothing, _ error) {
+	s, err := w.sessions.find(request.Session)
+	if err == nil {
+		err = w.name(s, request.Name)
+	}
+	if err != nil {
+		return none, err
+	}
+	if isClosed(s.opened) && s.guest != nil && !isClosed(s.exited) && s.canComeBack() {
+		w.remember(s, s.id)
+	}
+	w.status.Changed()
+	return none, nil
 }
 
 // restart ends the session that a request names, and returns the request that starts it again.
@@ -73,7 +116,23 @@ func (w *workstation) bringBack(asked control.StartRequest, unknown error) (cont
 		return asked, cmp.Or(err, unknown)
 	}
 	agent := kept[at]
-	agent.Request.Egress.Environ = asked.Egress.Environ
+	isItsWorkspace := func(s review.Summary) bool { return s.Name == agent.Session.Workspace }
+	if !slices.ContainsFunc(w.files.Status().Workspaces, isItsWorkspace) {
+		w.editAgents(func(kept []keptAgent) []keptAgent { return without(kept, asked.Restart) })
+		return asked, fmt.Errorf("%s cannot come back, as workspace %s has been removed", agent.Session.Name, agent.Session.Workspace)
+	}
+	environ := asked.Egress.Environ
+	agent.Request.Egress.Environ = environ
+	for i, name := range agent.Request.Env {
+		if strings.Contains(name, "=") {
+			continue
+		}
+		at := slices.IndexFunc(environ, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
+		if at < 0 {
+			return asked, fmt.Errorf("%s had --env %s; set that variable in your shell, and attach again", agent.Session.Name, name)
+		}
+		agent.Request.Env[i] = environ[at]
+	}
 	return w.resuming(agent.Request, asked, hasTwinIn(agent.Session, listingsOf(kept)))
 }
 

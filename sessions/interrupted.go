@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"atelier/sessions/config"
 	"atelier/sessions/control"
@@ -28,7 +29,7 @@ func listingsOf(kept []keptAgent) (listed []control.Session) {
 }
 
 func (s *session) canComeBack() bool {
-	return s.plan.StartsAgent && s.terminal != nil && !s.plan.Request.Workspace.Throwaway
+	return s.plan.StartsAgent && s.terminal != nil && !s.awaited && !s.plan.Request.Workspace.Throwaway
 }
 
 // requestAgain asks for the session as it is now: in its workspace, and with its name.
@@ -43,6 +44,12 @@ func (s *session) requestAgain() control.StartRequest {
 func (w *workstation) remember(s *session, replaced string) {
 	listed, request := s.describe(), s.requestAgain()
 	// The user's variables hold secrets. A folder may be withdrawn meanwhile, so it has to be given again.
+	request.Env = slices.Clone(request.Env)
+	for i, pair := range request.Env {
+		if slices.Contains(request.Egress.Environ, pair) {
+			request.Env[i], _, _ = strings.Cut(pair, "=")
+		}
+	}
 	request.Egress.Environ, request.Folders = nil, nil
 	w.editAgents(func(kept []keptAgent) []keptAgent {
 		return append(without(kept, replaced), keptAgent{

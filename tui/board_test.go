@@ -97,7 +97,10 @@ func TestAnAgentIsNamedAfterItsTask(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, sessionstest.Options{})
 	r.makeCoderAnAgent()
-	r.open(140, 30, Options{Start: r.request("coder")}).see("coder$")
+	first := r.request("coder", "--careful")
+	first.Egress.Offline = true
+	r.Launch(*first)
+	r.open(140, 30, Options{}).see("coder$")
 	for _, line := range []struct{ typed, shown string }{{"open sesame now", "***"}, {"/model big", "/model big"}, {"fix the login page", "fix the login page"}} {
 		r.equal("the name before "+line.typed, r.Session("1").Name, "coder")
 		r.press(line.typed)
@@ -115,9 +118,13 @@ func TestAnAgentIsNamedAfterItsTask(t *testing.T) {
 	r.press("write the manual\r")
 	r.see("2 write-manual")
 	started := r.process("2").Request
-	if !slices.Equal([]string(started.Command), []string{"coder", "--ask=write the manual"}) || started.Workspace == "main" {
+	if !slices.Equal([]string(started.Command), []string{"coder", "--ask=write the manual", "--careful"}) || started.Workspace == "main" {
 		t.Errorf("it runs %q in workspace %q", started.Command, started.Workspace)
 	}
+	r.Until("two offline agents", func() bool {
+		kept, _ := os.ReadFile(filepath.Join(r.Project.State, "agents.json"))
+		return strings.Count(string(kept), `"offline": true`) == 2
+	})
 }
 
 func TestThePaletteFindsAnActionByItsWords(t *testing.T) {

@@ -42,7 +42,8 @@ func quoteName(name string) string {
 	if plainName().MatchString(name) {
 		return name
 	}
-	return strconv.Quote(name)
+	// A shell would expand these within the quotes.
+	return strings.NewReplacer("$", `\x24`, "`", `\x60`, "!", `\x21`).Replace(strconv.Quote(name))
 }
 
 func (p place) String() string {

@@ -189,3 +189,9 @@ func TestAConflictShowsBothSidesAndGoesToTheAgent(t *testing.T) {
 	r.see("Applied 1 file")
 	r.equal("the project's file", r.projectFile("f"), "both\n")
 }
+
+func TestAPastedNameRunsNothingInAShell(t *testing.T) {
+	if got, want := quoteName("$(id)`id`!.c"), `"\x24(id)\x60id\x60\x21.c"`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

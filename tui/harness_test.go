@@ -31,6 +31,8 @@ type rig struct {
 	*sessionstest.Workstation
 	*window
 	t *testing.T
+	// moreEnviron is added to the variables of each client.
+	moreEnviron []string
 
 	mu     sync.Mutex
 	unread map[string]string // what each session's program has read and the test has not checked
@@ -89,6 +91,7 @@ func (r *rig) request(command ...string) *control.StartRequest {
 	request := r.Request(command...)
 	request.Terminal = &control.Size{Cols: 80, Rows: 24}
 	request.Egress.Environ = slices.DeleteFunc(request.Egress.Environ, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") })
+	request.Egress.Environ = append(request.Egress.Environ, r.moreEnviron...)
 	return &request
 }
 

@@ -3,6 +3,7 @@
 package tui
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,7 @@ func TestAgentsComeBackAfterAStop(t *testing.T) {
 	first, second := r.request("coder", "--fast", "--ask=write the manual"), r.request("coder")
 	first.Egress.Offline = true
 	first.Egress.Environ = append(first.Egress.Environ, "TOKEN=not-for-the-disk")
+	first.Env = []string{"TOKEN=not-for-the-disk"}
 	second.Name, second.Workspace.Name = "review", "other"
 	r.Launch(*first)
 	r.Launch(*second)
@@ -35,12 +37,14 @@ func TestAgentsComeBackAfterAStop(t *testing.T) {
 	r.check(err)
 	r.equal("the user's variables are kept", strings.Contains(string(kept), "not-for-the-disk"), false)
 
+	r.moreEnviron = []string{"TOKEN=of-today"}
 	r.open(140, 30, Options{BringBack: true}).see("Bring the agents back?", "write-manual  coder in workspace main", "review  coder in workspace other")
 	r.press("y")
 	r.see(" write-manual ", " review ", "coder$")
 	r.gone("brings back")
 	for _, s := range r.State().Sessions {
 		opened := r.process(s.ID).Request
+		r.equal(s.Name+" has the variable", strings.Contains(fmt.Sprint(opened), "TOKEN=of-today"), s.Name == "write-manual")
 		got := strings.Join(opened.Command, " ") + " in " + opened.Workspace
 		r.equal(s.Name, got, map[string]string{"write-manual": "coder --again --fast in main", "review": "coder --again in other"}[s.Name])
 	}

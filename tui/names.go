@@ -39,7 +39,7 @@ func (a *app) askTask() tea.Cmd {
 	}
 	return a.prompt("Task for another "+escape.Line(model.Program)+", in a new workspace", "", func(task string) tea.Cmd {
 		request := a.request(model.Program)
-		request.Agent, request.Task = "", strings.TrimSpace(task)
+		request.Agent, request.Like, request.Task = "", model.ID, strings.TrimSpace(task)
 		request.Workspace = control.WorkspaceChoice{Fresh: true}
 		return a.startSession(request)
 	})

@@ -146,8 +146,8 @@ func showTUI(ctx context.Context, project config.Project, options tui.Options) e
 		return others
 	}
 	exitNotes, err := tui.Run(ctx, options)
+	sayAll(exitNotes)
 	if next == nil || err != nil {
-		sayAll(exitNotes)
 		return err
 	}
 	options = attachOptions(*next, options.Watch)

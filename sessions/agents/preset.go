@@ -36,12 +36,14 @@ type Preset struct {
 	Task []string `toml:"task"`
 	// Resume holds the arguments that go on with the last conversation, and ResumeByChoice those that let
 	// the user pick one. They replace the user's own flags for that, which ResumedBy names.
-	Resume         []string          `toml:"resume"`
-	ResumeByChoice []string          `toml:"resume_by_choice"`
-	ResumedBy      []string          `toml:"resumed_by"`
-	Env            map[string]string `toml:"env"`
-	Shell          Shell             `toml:"shell"`
-	Install        toolbox.Install   `toml:"install"`
+	Resume         []string `toml:"resume"`
+	ResumeByChoice []string `toml:"resume_by_choice"`
+	ResumedBy      []string `toml:"resumed_by"`
+	// ValueFlags are those whose value is never a prompt. One that ends in ... takes several.
+	ValueFlags []string          `toml:"value_flags"`
+	Env        map[string]string `toml:"env"`
+	Shell      Shell             `toml:"shell"`
+	Install    toolbox.Install   `toml:"install"`
 
 	Allow    []rule.Rule `toml:"allow"`
 	Deny     []rule.Rule `toml:"deny"`

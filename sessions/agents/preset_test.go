@@ -72,3 +72,11 @@ func TestSSHRemotesGoOverHTTPS(t *testing.T) {
 		}
 	}
 }
+
+func TestARestartKeepsTheFlagsThatRestrict(t *testing.T) {
+	p := Preset{Resume: []string{"--continue"}, ValueFlags: []string{"--deny...", "--settings"}}
+	got := p.ResumeArguments([]string{"--deny", "Bash(git push:*)", "Write", "--settings", `{"a": 1}`, "fix it"}, false)
+	if want := []string{"--continue", "--deny", "Bash(git push:*)", "Write", "--settings", `{"a": 1}`}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

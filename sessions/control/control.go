@@ -150,7 +150,8 @@ type StartRequest struct {
 	Command wire.Strings `json:"command,omitempty"`
 	// Name is the user's for the session, if any.
 	Name string `json:"name,omitempty"`
-	// Task is a first prompt for the agent that Command starts.
+	// Like names an agent's session. One more of it is started, with its flags, in a new workspace. Task is its first prompt.
+	Like string `json:"like,omitempty"`
 	Task string `json:"task,omitempty"`
 	// Terminal is nil for pipes.
 	Terminal *Size `json:"terminal,omitempty"`

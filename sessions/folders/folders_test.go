@@ -47,7 +47,9 @@ func (r *rig) check(err error) {
 func (r *rig) write(name, content string) {
 	r.t.Helper()
 	r.check(os.MkdirAll(filepath.Dir(filepath.Join(r.lib, name)), 0o755))
-	r.check(os.WriteFile(filepath.Join(r.lib, name), []byte(content), 0o644))
+	// A file that was seen half written would be copied as that.
+	r.check(os.WriteFile(r.lib+".next", []byte(content), 0o644))
+	r.check(os.Rename(r.lib+".next", filepath.Join(r.lib, name)))
 }
 
 func (r *rig) git(args ...string) {

@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -76,6 +77,7 @@ func (s *space) remove(action int) error {
 		p.state.Dropped = append(p.state.Dropped, r.DiskName)
 	}
 	delete(p.state.Spaces, s.Name)
+	_ = os.RemoveAll(p.file("copies", s.Name)) // if a program has it open, the next copy tries again
 	if p.save() == nil && p.reachable() {
 		p.queueDiskWork()
 	}
