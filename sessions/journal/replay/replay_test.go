@@ -123,6 +123,7 @@ func TestTheFilteredStreamDrawsTheSame(t *testing.T) {
 		s := screen.New(20, 6, io.Discard)
 		fmt.Fprint(s, text)
 		frames[i] = s.Frame()
+		frames[i].Prompting = false // a mode of input, which a replay leaves out
 	}
 	if !reflect.DeepEqual(frames[0], frames[1]) {
 		t.Errorf("%q\n%q", Text(frames[0], true), Text(frames[1], true))
