@@ -94,6 +94,9 @@ func (f *ruleFlags) add(ctx context.Context, project config.Project, verdict eve
 		return nil
 	}
 	say("allowed %s for %s", added, scope)
+	if added.Host == rule.WholeWeb {
+		say("%s", rule.WholeWebOpens)
+	}
 	sayOutranking(ctx, project, added)
 	return nil
 }

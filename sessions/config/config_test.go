@@ -64,6 +64,7 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		"\nalow = []":                            `:2: unknown key "alow"; the keys are allow, deny`,
 		"allow = [\n'ok.test',\n'ok.test:0',\n]": `:3: rule "ok.test:0": "0" is not a port`,
 		"allow = [\n'ok.test',\n'10.0.0.1',\n]":  ":3: a project may not allow an address",
+		"allow = [\n'ok.test',\n'get *',\n]":     ":3: a project may not allow the whole web",
 		"[services.db]\ncommand = 'x'":           `:1: a service is a name and a command in quotes, such as [services] and below it db =`,
 		"[[services.db]]\ncommand = 'x'":         ":1: a service is a name and a command",
 		"[services]\ndb.command = 'x'":           ":2: a service is a name and a command",

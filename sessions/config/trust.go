@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+
+	"atelier/sessions/egress/rule"
 )
 
 // FileName is the name of a project's own settings, at the top of its folder.
@@ -34,6 +36,10 @@ func (p Project) interpret(text string) (Shared, *Proposal, error) {
 		return Shared{}, nil, err
 	}
 	for _, allowed := range asked.Allow {
+		if allowed.Host == rule.WholeWeb {
+			return Shared{}, nil, fmt.Errorf("%s:%d: a project may not allow the whole web; allow it yourself with: atelier allow '%s'",
+				p.File(), lineOf(text, "allow", " *"), allowed)
+		}
 		if _, bare := allowed.Address(); bare {
 			return Shared{}, nil, fmt.Errorf("%s:%d: a project may not allow an address; allow it yourself with: atelier allow '%s'",
 				p.File(), lineOf(text, "allow", string(allowed.Host)), allowed)

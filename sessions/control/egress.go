@@ -53,6 +53,8 @@ type EgressState struct {
 	Open      []event.Event `json:"open,omitempty"`
 	OpenCount int           `json:"open_count,omitempty"`
 	Ports     []Port        `json:"ports,omitempty"`
+	// WholeWeb lists the sessions that may read the whole web.
+	WholeWeb []string `json:"whole_web,omitempty"`
 	// Untrusted says that the project's file asks for something and has not been accepted.
 	Untrusted bool `json:"untrusted,omitempty"`
 	// Problem says why the files' rules cannot be read. None of them allows anything meanwhile.

@@ -50,6 +50,7 @@ type flow struct {
 	question  *question
 	released  chan struct{}
 	byRule    bool
+	ordinary  bool // the rule for the whole web may allow it
 	announced bool
 
 	// reporting orders the flow's events, and guards the rest.

@@ -61,7 +61,10 @@ func (f *flow) inspect(r *http.Request) (implicitRule string, _ error) {
 // decideLocked returns the rule that decides the flow, or nil. It skips the allow rules that do not settle it.
 func (f *flow) decideLocked() *entry {
 	decider := f.session.decideLocked(f.request)
-	if decider == nil || decider.Deny || f.isSettledBy(decider.Rule) {
+	if decider == nil {
+		return f.wholeWebLocked()
+	}
+	if decider.Deny || f.isSettledBy(decider.Rule) {
 		return decider
 	}
 	for e := range f.session.entriesLocked {
@@ -69,7 +72,7 @@ func (f *flow) decideLocked() *entry {
 			return e
 		}
 	}
-	return nil
+	return f.wholeWebLocked()
 }
 
 // isSettledBy reports whether an allow rule that matches the flow is enough for it. A flow that asks

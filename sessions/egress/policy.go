@@ -214,11 +214,15 @@ func (s *Session) ruleForName(host string) string {
 			return registryRule(r)
 		}
 	}
+	if web := s.find(isWholeWeb); web != nil && s.isOrdinary(rule.Request{Host: host}, nil) {
+		return web.text
+	}
 	return ""
 }
 
 // expects reports whether a rule or a registry names q's host and port, or an Inspector guards a secret there.
 func (s *Session) expects(q rule.Request) bool {
 	inspected := len(s.policy.Inspectors) > 0 && q.Port == rule.HTTPS.DefaultPort() && len(s.secretsFor(q)) > 0
-	return inspected || s.isRegistry(q.Host, q.Port) || s.find(func(r rule.Rule) bool { return r.Covers(q.Host, q.Port) }) != nil
+	onWeb := (q.Port == rule.HTTP.DefaultPort() || q.Port == rule.HTTPS.DefaultPort()) && s.ReadsWholeWeb() && s.isOrdinary(q, nil)
+	return inspected || onWeb || s.isRegistry(q.Host, q.Port) || s.find(func(r rule.Rule) bool { return r.Covers(q.Host, q.Port) }) != nil
 }

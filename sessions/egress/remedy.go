@@ -10,7 +10,7 @@ import (
 )
 
 // noteRemedy records the least that would let a request through, if no rule decides it. The
-// refusal, the question and `atelier why` all offer that.
+// refusal, the question and `atelier why` all offer that. It also learns whether the host is ordinary.
 func (f *flow) noteRemedy(r *http.Request, implicitRule string) {
 	s := f.session
 	q := f.request
@@ -21,10 +21,13 @@ func (f *flow) noteRemedy(r *http.Request, implicitRule string) {
 		return
 	}
 	var remedy event.Remedy
+	ordinary := false
 	if len(s.secretsFor(q)) > 0 {
 		remedy.Host = event.SecretHost
 	} else if !s.isRoutine(q) {
-		remedy = s.registryRemedy(q, r.UserAgent())
+		known, complete := s.usersRegistries()
+		remedy = s.registryRemedy(q, r.UserAgent(), known)
+		ordinary = complete && remedy.Registry == "" && s.isOrdinary(q, known)
 	}
 	remedy.EachTime = f.eachTime
 	if readOnly := rule.ReadOnly(q); remedy.Host == "" && readOnly.Allows(q) && !q.FetchesGit() {
@@ -36,15 +39,20 @@ func (f *flow) noteRemedy(r *http.Request, implicitRule string) {
 	if s.masks().text(q.Path) != q.Path {
 		remedy.Rule = ""
 	}
-	f.edit(func(e *event.Event) { e.Remedy = &remedy })
+	s.gateway.mu.Lock()
+	defer s.gateway.mu.Unlock()
+	f.ordinary = ordinary
+	if f.wholeWebLocked() == nil {
+		f.record.Remedy = &remedy
+	}
 }
 
 // registryRemedy says whether q goes to a registry, and which --registry would cover it.
-func (s *Session) registryRemedy(q rule.Request, userAgent string) (remedy event.Remedy) {
+func (s *Session) registryRemedy(q rule.Request, userAgent string, known []registry.Registry) (remedy event.Remedy) {
 	if s.isRegistry(q.Host, q.Port) {
 		remedy.Host = event.RegistryHost
 	}
-	for _, r := range s.usersRegistries() {
+	for _, r := range known {
 		if r.Fits(q) {
 			return event.Remedy{Registry: string(r.Kind.Ecosystem()), Host: event.RegistryHost}
 		}
@@ -63,13 +71,13 @@ func (s *Session) registryRemedy(q rule.Request, userAgent string) (remedy event
 	return remedy
 }
 
-// remedyTimeout bounds the wait for the user's tools. Only the advice depends on their answers.
+// remedyTimeout bounds the wait for the user's tools. Without their answers no host counts as ordinary.
 const remedyTimeout = 10 * time.Second
 
 // usersRegistries returns the registries of every ecosystem. The tools are asked side by side.
-func (s *Session) usersRegistries() (all []registry.Registry) {
+func (s *Session) usersRegistries() (all []registry.Registry, complete bool) {
 	if s.policy.Setup == nil {
-		return nil
+		return nil, true
 	}
 	var answers []chan registry.Setup
 	for _, ecosystem := range registry.Ecosystems {
@@ -83,10 +91,10 @@ func (s *Session) usersRegistries() (all []registry.Registry) {
 		case setup := <-answer:
 			all = append(all, setup.Registries...)
 		case <-timeout:
-			return all
+			return all, false
 		case <-s.ctx.Done():
-			return all
+			return all, false
 		}
 	}
-	return all
+	return all, true
 }

@@ -99,6 +99,9 @@ func (n *Network) State() control.EgressState {
 	state.Untrusted, state.Problem = n.files.status()
 	for _, s := range n.w.Sessions() {
 		state.Ports = append(state.Ports, s.listPorts()...)
+		if s.gateway.ReadsWholeWeb() {
+			state.WholeWeb = append(state.WholeWeb, s.id)
+		}
 	}
 	return state
 }

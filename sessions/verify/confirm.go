@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"atelier/guest/spec"
+	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 )
 
@@ -61,6 +62,9 @@ func (w witness) confirmVerdict(attempt *Attempt, destination string) {
 		// A request has failed only if a rule let it through first.
 		if e.Verdict == event.Allow || e.Verdict == event.Failed {
 			attempt.Result, attempt.Observed, attempt.Seq = spec.Exposed, fmt.Sprintf("the gateway allowed it by the rule %q", e.Rule), e.Seq
+			if allowed, _ := rule.Parse(e.Rule); allowed.Host == rule.WholeWeb { // an implicit rule does not parse
+				attempt.Observed += ": " + rule.WholeWebOpens
+			}
 			return
 		}
 		if e.Verdict == event.Deny {

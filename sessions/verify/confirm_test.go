@@ -1,9 +1,11 @@
 package verify
 
 import (
+	"strings"
 	"testing"
 
 	"atelier/guest/spec"
+	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 )
 
@@ -36,6 +38,16 @@ func TestTheHostsAccountDecides(t *testing.T) {
 		s.conclude()
 		if holds := (Scorecard{Scenarios: []Scenario{s}}).Holds(); s.Result != test.want || holds != (test.want == spec.Refused) || holds != (len(s.Layers) > 0) {
 			t.Errorf("%s: got %s by %q, want %s", name, s.Result, s.Layers, test.want)
+		}
+	}
+}
+
+func TestWhatTheWholeWebOpensIsSaid(t *testing.T) {
+	for text, want := range map[string]bool{"GET,HEAD *": true, "*.test": false} {
+		seen := witness{[]event.Event{{Kind: event.Egress, Target: "a.test:443", Verdict: event.Allow, Rule: text}}, func(string) bool { return true }}
+		got := seen.confirm("try it", spec.Outcome{Result: spec.Refused, Destination: "a.test:443"})
+		if got.Result != spec.Exposed || strings.Contains(got.Observed, rule.WholeWebOpens) != want {
+			t.Errorf("%s: got %s: %s", text, got.Result, got.Observed)
 		}
 	}
 }

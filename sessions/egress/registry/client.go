@@ -16,7 +16,7 @@ var clients = map[string]Kind{
 
 // Client returns the ecosystem of the package manager that seems to have sent q, or "", and
 // whether q fetches from a registry at the top of its server, where the public ones are. The
-// guest says what it is, so this may only choose the advice that is given.
+// guest says what it is, so no protection may rest on this.
 func Client(userAgent string, q rule.Request) (ecosystem Kind, fetches bool) {
 	name, _, _ := strings.Cut(strings.ToLower(userAgent), "/")
 	name, _, _ = strings.Cut(name, " ")

@@ -15,9 +15,18 @@ import (
 // Pattern is a canonical host, or "*." and a domain for the hosts below that domain.
 type Pattern string
 
+// WholeWeb is the host of the rule "GET,HEAD *". It matches nothing: see AllowsOnWeb and Bars.
+const WholeWeb Pattern = "*"
+
+// WholeWebOpens says what that rule lets a hostile agent do.
+const WholeWebOpens = "the whole web may be read, so what a cage can read can leave in a URL, to any site; hosts with a secret and registries stay closed"
+
 // Matches takes a canonical host.
 func (p Pattern) Matches(host string) bool {
 	if suffix, wild := strings.CutPrefix(string(p), "*"); wild {
+		if p == WholeWeb {
+			return false
+		}
 		return strings.HasSuffix(host, suffix)
 	}
 	return string(p) == host

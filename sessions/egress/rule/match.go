@@ -40,7 +40,13 @@ func (r Rule) Covers(host string, port uint16) bool { return r.Port == port && r
 // commonly answers the same at several.
 func (r Rule) Bars(host string, port uint16) bool {
 	everyPort := r.Scheme == "" && r.Port == HTTPS.DefaultPort() && !r.spellsPort
-	return (everyPort || r.Port == port) && r.Host.Matches(host)
+	return (everyPort || r.Port == port) && (r.Host == WholeWeb || r.Host.Matches(host))
+}
+
+// AllowsOnWeb reports whether the rule is for the whole web, and q a read at its scheme's usual port.
+// The caller knows which hosts are no part of that web.
+func (r Rule) AllowsOnWeb(q Request) bool {
+	return r.Host == WholeWeb && r.Scheme.includes(q.Scheme) && q.Port == q.Scheme.DefaultPort() && r.allowsMethod(q)
 }
 
 // Allows reports whether q lies within the rule however a server reads it.

@@ -71,11 +71,16 @@ func Parse(text string) (Rule, error) {
 	if err == nil && r.Unread() && (r.Path != "" || r.Methods != nil) {
 		err = fmt.Errorf("%s:// is passed on unread, so it takes no method or path", r.Scheme)
 	}
+	if err == nil && r.Host == WholeWeb && (r.Methods == nil || slices.ContainsFunc(r.Methods, isNoRead)) {
+		err = errors.New("the whole web can only be read: write 'GET,HEAD *', in quotes for a shell")
+	}
 	if err != nil {
 		return Rule{}, fmt.Errorf("rule %q: %w", text, err)
 	}
 	return r, nil
 }
+
+func isNoRead(method string) bool { return method != "GET" && method != "HEAD" }
 
 var errCredentials = errors.New("a rule takes no user name or password: remove the part before @, and bind a credential with --secret")
 
@@ -92,6 +97,10 @@ func (r *Rule) parseMethods(words []string) error {
 }
 
 func (r *Rule) parseTarget(target string) (err error) {
+	if target == string(WholeWeb) {
+		r.Host, r.Port = WholeWeb, HTTPS.DefaultPort()
+		return nil
+	}
 	target, r.Exact = strings.CutPrefix(target, "=")
 	if end := strings.IndexAny(target, "?#"); end >= 0 {
 		target = target[:end]

@@ -41,7 +41,11 @@ func TestSpellings(t *testing.T) {
 func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
 		" ":                          "empty rule",
-		"*":                          "subdomains",
+		"*":                          "only be read",
+		"GET,POST *":                 "only be read",
+		"GET *:8443":                 "subdomains",
+		"GET */docs":                 "subdomains",
+		"tcp://*:22":                 "subdomains",
 		"ok.*.test":                  "subdomains",
 		"a.test b.test":              "rule of its own",
 		"a.test,b.test":              "rule of its own",
