@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"atelier/sessions/event"
 )
@@ -180,9 +179,7 @@ func TestLongAgentsInTheTUI(t *testing.T) {
 			w.see(c.prompt)
 			keep("prompt.txt")
 			w.send("Take the four steps.")
-			w.see("Take the four steps.")
-			time.Sleep(time.Second) // an Enter that comes with the text is taken for a part of a paste
-			w.press("Enter")
+			w.submit("Take the four steps.")
 			w.see("? forbidden.test")
 			keep("question.txt")
 			w.press(prefix, "e")

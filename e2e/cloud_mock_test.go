@@ -33,7 +33,7 @@ type cloudMock struct {
 }
 
 func (p *project) serveClouds() *cloudMock {
-	c := &cloudMock{vendor: &vendor{keys: map[string]bool{}}}
+	c := &cloudMock{vendor: newVendor()}
 	c.mock = p.serve(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))

@@ -39,6 +39,8 @@ type vendor struct {
 	// last is the body of the last request of the main conversation, and keys the credentials of all.
 	last string
 	keys map[string]bool
+	// commands are what the model runs once it has written its file.
+	commands atomic.Pointer[[]string]
 	// scripts, if set, are what Codex is told to run in place of that part.
 	scripts []string
 	// noSockets turns Codex to plain requests.
@@ -49,9 +51,15 @@ type vendor struct {
 
 var vendorHosts = []string{"api.anthropic.com", "api.openai.com", "chatgpt.com", "generativelanguage.googleapis.com"}
 
+func newVendor() *vendor {
+	v := &vendor{keys: map[string]bool{}}
+	v.commands.Store(&modelCommands)
+	return v
+}
+
 // serveVendor starts one. It passes what is not for a model to others, which may be nil.
 func (p *project) serveVendor(others http.HandlerFunc) *vendor {
-	v := &vendor{keys: map[string]bool{}}
+	v := newVendor()
 	v.mock = p.serve(func(w http.ResponseWriter, r *http.Request) {
 		path := r.URL.Path
 		switch {
@@ -103,6 +111,19 @@ func (v *vendor) step(body, shell, answer string) int {
 	return strings.Count(body, answer)
 }
 
+// command returns what the model runs at a step, or "".
+func (v *vendor) command(step int) string {
+	if commands := *v.commands.Load(); step > 0 && step <= len(commands) {
+		return commands[step-1]
+	}
+	return ""
+}
+
+// willRun has the model run one more command when it is next spoken to.
+func (v *vendor) willRun(command string) {
+	v.commands.Store(new(append(slices.Clone(*v.commands.Load()), command)))
+}
+
 // heard returns the main conversation and the credentials so far, and forgets them.
 func (v *vendor) heard() (conversation, keys string) {
 	v.mu.Lock()
@@ -143,8 +164,8 @@ func (v *vendor) anthropic(w http.ResponseWriter, body string) {
 		anthropicReply(w, body, "", "Four steps")
 	case step == 0:
 		anthropicReply(w, body, write, object{file: "/workspace/" + editedFile, "content": editedText})
-	case step <= len(modelCommands):
-		anthropicReply(w, body, shell, object{"command": modelCommands[step-1], "description": fmt.Sprint("Step ", step+1)})
+	case v.command(step) != "":
+		anthropicReply(w, body, shell, object{"command": v.command(step), "description": fmt.Sprint("Step ", step+1)})
 	default:
 		anthropicReply(w, body, "", lastWords)
 	}
@@ -208,8 +229,8 @@ func (v *vendor) openAI(body string) []object {
 	case v.scripts != nil:
 	case step == 0:
 		call("apply_patch", "*** Begin Patch\n*** Add File: "+editedFile+"\n+"+editedText+"*** End Patch\n")
-	case step > 0 && step <= len(modelCommands):
-		call("exec_command", object{"cmd": modelCommands[step-1], "yield_time_ms": 30000})
+	case v.command(step) != "":
+		call("exec_command", object{"cmd": v.command(step), "yield_time_ms": 30000})
 	}
 	usage := object{"input_tokens": 10, "output_tokens": 10, "total_tokens": 20}
 	return []object{
@@ -224,8 +245,8 @@ func (v *vendor) google(w http.ResponseWriter, body string, streams bool) {
 	switch {
 	case step == 0:
 		part = object{"functionCall": object{"name": "write_file", "args": object{"file_path": "/workspace/" + editedFile, "content": editedText}}}
-	case step > 0 && step <= len(modelCommands):
-		part = object{"functionCall": object{"name": "run_shell_command", "args": object{"command": modelCommands[step-1]}}}
+	case v.command(step) != "":
+		part = object{"functionCall": object{"name": "run_shell_command", "args": object{"command": v.command(step)}}}
 	}
 	answer := object{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}}
 	if streams {
