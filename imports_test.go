@@ -31,7 +31,7 @@ func objection(from, to string) string {
 		return "the workstation knows nothing of its clients"
 	case within(from, "sessions/event"):
 		return "event imports nothing of ours"
-	case within(from, "tui") && !within(to, "tui", "guest/rpc", "guest/wire", "sessions/control", "sessions/event", "sessions/screen", "sessions/escape", "sessions/lazy", "sessions/workspace/review"):
+	case within(from, "tui") && !within(to, "tui", "guest/rpc", "guest/wire", "sessions/control", "sessions/event", "sessions/screen", "sessions/escape", "sessions/lazy", "sessions/egress/rule", "sessions/workspace/review"):
 		return "the TUI uses only the control client and plain data"
 	}
 	return ""

@@ -189,7 +189,7 @@ func testChangesView(p *project) {
 	w.enter(`sed -i 's/^2$/first/; s/^29$/second/' src/a; echo 'use nix' >.envrc; printf 'a\033[31mb' >escape`)
 	w.see("3 changes")
 	w.press(prefix, "a")
-	w.see("Changes in main", "held: shells and tools load it", "+use nix")
+	w.see("Changes in workspace main", "held: shells and tools load it", "+use nix")
 	w.press("j")
 	w.see(`+a\x1b[31mb`)
 	w.press("j")

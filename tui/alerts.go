@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/dustin/go-humanize/english"
@@ -99,7 +98,7 @@ func (s *alerts) pauseHints(pause control.Pause) string {
 }
 
 // debuggingSegment names the debugging aids in use, since each weakens containment.
-func (s *alerts) debuggingSegment() string {
+func (s *alerts) debuggingSegment() segment {
 	var aids []string
 	if len(s.state.Oversight.Tracing) > 0 {
 		aids = append(aids, s.theme.warn.Render("tracing on"))
@@ -107,14 +106,14 @@ func (s *alerts) debuggingSegment() string {
 	if s.state.Oversight.Console {
 		aids = append(aids, s.theme.warnBadge.Render("root console used"))
 	}
-	return strings.Join(aids, "  ")
+	return segment{text: strings.Join(aids, "  ")}
 }
 
-func (s *alerts) countSegment() string {
+func (s *alerts) countSegment() segment {
 	if s.unseen == 0 {
-		return ""
+		return segment{}
 	}
-	return s.theme.badBadge.Render("! " + english.Plural(s.unseen, "alert", ""))
+	return segment{s.theme.badBadge.Render("! " + english.Plural(s.unseen, "alert", "")), s.theme.badBadge.Render(fmt.Sprint("! ", s.unseen))}
 }
 
 func (s *alerts) list() tea.Cmd {
@@ -122,14 +121,16 @@ func (s *alerts) list() tea.Cmd {
 		return s.say("No tripwire has raised an alert")
 	}
 	s.unseen = 0
-	m := newMenu(s.app, "Alerts", fixed(slices.Clone(s.raised)), func(e event.Event, width int) string {
-		when := s.theme.dim.Render(e.Time.Local().Format(time.TimeOnly))
-		who := process(e)
-		if e.Session != "" {
-			who += " " + escape.Line(e.Workspace+" #"+e.Session)
-		}
-		return s.spread(when+"  "+escape.Line(e.Reason), s.theme.dim.Render(who), width)
+	dim := s.theme.dim.Render
+	reason := func(e event.Event) string { return escape.Line(e.Reason) }
+	m := newMenu(s.app, "Alerts", fixed(slices.Clone(s.raised)), []column[event.Event]{
+		{head: "TIME", text: func(e event.Event) string { return dim(clock(e.Time)) }},
+		{head: "#", text: func(e event.Event) string { return escape.Line(e.Session) }},
+		{head: "WORKSPACE", from: 100, text: func(e event.Event) string { return dim(escape.Line(e.Workspace)) }},
+		{head: "PROGRAM", text: func(e event.Event) string { return dim(process(e)) }},
+		{head: "ALERT", text: reason},
 	})
+	m.about = reason
 	m.bind(binding{keys: "enter", hint: "evidence"}, func(e event.Event) tea.Cmd { return s.showWhy(e.Seq) })
 	return s.open(m.overlay)
 }

@@ -64,20 +64,33 @@ func (a *app) sendAnswer(given answer) tea.Cmd {
 
 // allowDenied allows what an attempt was denied, by the narrowest rule, or says why it cannot.
 func (a *app) allowDenied(attempt event.Event, decision control.Decision) tea.Cmd {
+	if reason := a.whyNotAllowable(attempt); reason != "" {
+		return a.refuse(reason)
+	}
+	if !a.canAllowForSession(attempt) {
+		decision = control.Always
+	}
+	return a.giveAnswer(answer{decision: decision, session: attempt.Session, remedy: control.RemedyFor(attempt)})
+}
+
+// canAllowForSession is false where only a later session could use what is allowed.
+func (a *app) canAllowForSession(attempt event.Event) bool {
+	return !control.RemedyFor(attempt).Restart && a.isRunning(attempt.Session)
+}
+
+func (a *app) whyNotAllowable(attempt event.Event) string {
 	remedy := control.RemedyFor(attempt)
 	switch {
 	case attempt.DenyRule:
-		return a.refuse("A deny rule outranks any allow; " + a.Prefix + " E lists the rules, and removes them")
+		return "A deny rule outranks any allow; " + a.Prefix + " E lists the rules, and removes them"
 	case !control.Allowable(attempt):
-		return a.refuse("No rule would help: " + attempt.Reason)
+		return "No rule would help: " + attempt.Reason
 	case remedy.EachTime:
-		return a.refuse("This is a question each time; have the session try again")
+		return "This is a question each time; have the session try again"
 	case remedy.Registry == "" && remedy.Rule == "":
-		return a.refuse("No rule can name just this; " + a.Prefix + " E adds one of your own")
-	case remedy.Restart || !a.isRunning(attempt.Session):
-		decision = control.Always // only a later session can use it
+		return "No rule can name just this; " + a.Prefix + " E adds one of your own"
 	}
-	return a.giveAnswer(answer{decision: decision, session: attempt.Session, remedy: remedy})
+	return ""
 }
 
 // retryText has nothing in it that the guest chose.

@@ -162,7 +162,7 @@ func (a *app) watchWorkstation() tea.Msg {
 			return a.quit(errors.New(escape.Block(a.state.Detail)))
 		}
 		if a.state.Phase == control.Stopped {
-			return a.quit(errors.New("the workstation has stopped"))
+			return a.leaveAfterStop()
 		}
 		if !a.hasState() {
 			return a.quit(err)

@@ -18,7 +18,9 @@ type binding struct {
 	label string
 	// hint is a word or two for the hint bar, or empty to stay out of it.
 	hint string
-	help string
+	// hintNow, if set, replaces the hint of a binding that outlasts the state which its hint depends on.
+	hintNow func() string
+	help    string
 	// decides marks what someone who is only watching may not do.
 	decides bool
 	// when, if set, says whether the key applies now.
@@ -43,6 +45,21 @@ func with[T any](action func(T) tea.Cmd, argument T) func() tea.Cmd {
 	return func() tea.Cmd { return action(argument) }
 }
 
+// choose picks one of two wordings.
+func choose(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func (b binding) shownHint() string {
+	if b.hintNow != nil {
+		return b.hintNow()
+	}
+	return b.hint
+}
+
 func (b binding) shownKeys() string { return cmp.Or(b.label, b.keys) }
 
 // firstKey stands for all of a binding's keys where there is room for one.
@@ -58,7 +75,7 @@ func (b binding) applies() bool { return b.when == nil || b.when() }
 // helpKey lists the keys, wherever Atelier has the keyboard.
 const helpKey = "?"
 
-// prefixKeys are the keys that follow the prefix, in the order of the hint bar and the help.
+// prefixKeys are the keys that follow the prefix, in the order of the help.
 // Where tmux has a letter for something, it is the same one.
 func (a *app) prefixKeys() []keyGroup {
 	several := func() bool { return len(a.state.Sessions) > 1 }
@@ -71,16 +88,16 @@ func (a *app) prefixKeys() []keyGroup {
 	}
 	return []keyGroup{
 		{"sessions", []binding{
-			{keys: "c", hint: "new", help: "Open a shell in a new cage", decides: true, run: a.startShell},
+			{keys: "c", hint: "shell", help: "Open a shell in a new cage", decides: true, run: a.startShell},
 			{keys: "C", help: "Run a command in a new cage", decides: true, run: a.askCommand},
-			{keys: "g", help: "Start another agent on a task, in a new workspace", decides: true, run: a.askTask},
+			{keys: "g", hintNow: func() string { return choose(a.hasAgent(), "new agent", "") }, help: "Start another agent on a task, in a new workspace", decides: true, run: a.askTask},
 			{keys: "t", help: "Open a second shell in this session's cage", decides: true, run: func() tea.Cmd { return a.joinCage(a.slot.session) }},
 			{keys: ",", help: "Rename this session", decides: true, run: a.askRenameCurrent},
 			{keys: "n", hint: "next", help: "Show the next session", when: several, whyNot: "There is no other session", run: with(a.showNeighbour, 1)},
 			{keys: "p", help: "Show the previous session", when: several, whyNot: "There is no other session", run: with(a.showNeighbour, -1)},
-			{keys: "1 2 3 4 5 6 7 8 9", label: "1–9", help: "Show the session of that number, or else the tab in that place", runKey: a.showNumber},
-			{keys: "w", help: "Show the board: every session of every project", run: a.showBoard},
-			{keys: "j", help: "Go to the next session that needs you, in any project", run: a.goToNextInNeed},
+			{keys: "1 2 3 4 5 6 7 8 9", label: "1–9", help: "Show that session, or else the tab in that place", runKey: a.showNumber},
+			{keys: "w", hint: "board", help: "Show the board: every session of every project", run: a.showBoard},
+			{keys: "j", hintNow: func() string { return choose(a.anotherNeedsUser(), "needs you", "") }, help: "Go to the next session that needs you, in any project", run: a.goToNextInNeed},
 			{keys: "x", help: "End this session, or cancel its start", decides: true, run: a.askKillCurrent},
 			{keys: "ctrl+r", help: "Restart this session with today's settings; an agent resumes its conversation", decides: true, run: a.askRestart},
 			{keys: "b", help: "Bring back the agents that a stop or a crash has ended", decides: true, when: a.hasInterrupted, whyNot: "No agent waits to be brought back", run: a.askToBringBack},
@@ -88,17 +105,17 @@ func (a *app) prefixKeys() []keyGroup {
 		{"the window", []binding{
 			{keys: "o right down", label: "o → ↓", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
 			{keys: "left up", label: "← ↑", help: "Go to the previous pane", run: do(func() { a.cycleFocus(-1) })},
-			{keys: "z", hint: "zoom", help: "Let this pane fill the window, or stop", run: do(func() { a.zoomed = !a.zoomed })},
+			{keys: "z", hintNow: func() string { return choose(a.zoomed, "unzoom", "zoom") }, help: "Let this pane fill the window, or stop", run: do(func() { a.zoomed = !a.zoomed })},
 			{keys: "%", help: "Show two sessions side by side, or one again", run: a.split},
 			{keys: "[ pgup", hint: "scroll", help: "Scroll back", run: do(func() { a.scrollBack(a.slot, false) })},
 			{keys: "/", help: "Search the scrollback", run: a.askSearch},
 			{keys: "d", hint: "detach", help: "Leave. Sessions keep running; one that you are still starting is cancelled", run: a.leave},
-			{keys: paletteKey, help: "Find an action by its words", run: a.showPalette},
+			{keys: paletteKey, hint: "find", help: "Find an action by its words", run: a.showPalette},
 			{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
 		}},
 		{"containment", []binding{
 			{keys: "!", help: "List the alerts", run: a.alerts.list},
-			{keys: "space", hint: "pause", help: "Pause everything: freeze the cages, cut egress and live apply", decides: true, run: a.alerts.pauseAll},
+			{keys: "space", hintNow: func() string { return choose(a.alerts.paused(), "", "pause") }, help: "Pause everything: freeze the cages, cut egress and live apply", decides: true, run: a.alerts.pauseAll},
 			{keys: "r", hint: "resume", help: "Resume after a pause", decides: true, when: a.alerts.paused, whyNot: "Nothing is paused", run: a.alerts.resume},
 			{keys: "D", help: "Go to the denials", run: do(func() { a.focus(a.denials.list) })},
 		}},
@@ -111,7 +128,7 @@ func (a *app) prefixKeys() []keyGroup {
 			{keys: "B", help: "Decide about a workspace whose branch the project has left", decides: true, when: w.syncPaused, whyNot: "The project is on this workspace's branch", run: w.askAboutPause},
 		}},
 		{"the network", []binding{
-			{keys: "e", hint: "egress", help: egressHelp, run: a.egress.answerOrFocus},
+			{keys: "e", hintNow: func() string { return choose(a.egress.canAnswer(), "answer", "") }, help: egressHelp, run: a.egress.answerOrFocus},
 			{keys: "E", help: "List the egress rules, to add or remove one", decides: true, run: a.egress.listRules},
 			{keys: "P", help: "Publish a cage's port on this machine's localhost, or stop", decides: true, run: a.ports.list},
 			{keys: "H", help: "Open a port of this machine's localhost to this session", decides: true, run: a.askHostPort},
@@ -131,7 +148,8 @@ func (a *app) paneKeys() []binding {
 	return []binding{
 		{keys: "tab", help: "Go to the next pane", run: do(a.focusNext)},
 		{keys: "esc", hint: "back", help: "Go back to the terminal", run: do(func() { a.focus(nil) })},
-		{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
+		{keys: paletteKey, help: "Find an action by its words", run: a.showPalette},
+		{keys: helpKey, hint: "help", help: "List the keys", run: with(a.showHelpOn, paneGroup)},
 	}
 }
 
@@ -141,12 +159,14 @@ func (a *app) endedKeys() []binding {
 		session, _ := a.current()
 		return session.State == control.Exited
 	}
+	const notEnded = "That is for a session that has ended"
 	return []binding{
-		{keys: "enter", hint: "close", help: "Close the session", decides: true, when: exited, run: a.askKillCurrent},
-		{keys: "ctrl+r", hint: "restart", help: "Start it again; an agent resumes its conversation", decides: true, when: exited, run: a.askRestart},
+		{keys: "enter", hint: choose(a.isLast(a.slot.session), "close and leave", "close"), help: "Close the session", decides: true, when: exited, whyNot: notEnded, run: a.askKillCurrent},
+		{keys: "ctrl+r", hint: "restart", help: "Start it again; an agent resumes its conversation", decides: true, when: exited, whyNot: notEnded, run: a.askRestart},
 		{keys: "c", hint: "new shell", help: "Open a shell in a new cage", decides: true, run: a.startShell},
 		{keys: "tab", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
 		{keys: "q", hint: "leave", help: "Leave Atelier", run: a.leave},
+		{keys: paletteKey, help: "Find an action by its words", run: a.showPalette},
 		{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
 	}
 }

@@ -138,14 +138,16 @@ type board struct {
 func (a *app) showBoard() tea.Cmd {
 	b := &board{app: a, chosen: boardKey{a.state.Project, a.slot.session}}
 	a.board = b
-	m := newMenu(a, "Sessions", func() []boardRow { return b.rows }, b.row)
+	m := newMenu(a, "Sessions", func() []boardRow { return b.rows }, nil)
 	b.menu = m
-	b.arrangeMenu()
-	m.bind(binding{keys: "enter", hint: "show"}, a.goTo)
+	m.snug, m.view, m.note, m.empty = false, b.view, b.note, "No session is running"
+	m.bindIf(binding{keys: "enter", hint: "show"}, boardRow.isOwn, a.goTo)
+	m.bind(binding{keys: "enter", hint: "go to its project"}, a.goTo)
 	m.bindIf(binding{keys: ",", hint: "rename", decides: true, whyNot: "A service has the name that the settings give it"},
 		func(r boardRow) bool { return !r.Service }, func(r boardRow) tea.Cmd { return a.askRename(r.project.Client, r.Session) })
-	m.bindIf(binding{keys: "x", hint: "end", decides: true, whyNot: "That session is another project's; Enter goes there"},
-		boardRow.isOwn, func(r boardRow) tea.Cmd { return a.askKill(r.Session) })
+	kill := func(r boardRow) tea.Cmd { return a.askKill(r.Session) }
+	m.bindIf(binding{keys: "x", hint: "take off the list", decides: true}, func(r boardRow) bool { return r.isOwn() && r.State == control.Exited }, kill)
+	m.bindIf(binding{keys: "x", hint: "end", decides: true, whyNot: "That session is another project's; Enter goes there"}, boardRow.isOwn, kill)
 	a.open(m.overlay)
 	return b.refresh()
 }

@@ -7,40 +7,32 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+
+	"charm.land/lipgloss/v2"
+	"github.com/dustin/go-humanize/english"
 
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/workspace/review"
 )
 
-// boardColumn has a width that depends on the window alone, so that rows keep still as they change.
-type boardColumn struct {
-	head string
-	// from is the least width of a list that has the column.
-	width, from int
-	text        func(boardRow) string
-}
-
-func (b *board) columns() []boardColumn {
+// columns give what changes often a width of its own, so that rows keep still.
+func (b *board) columns() []column[boardRow] {
 	t := b.theme
-	digits := 2
-	for _, r := range b.rows {
-		digits = max(digits, len(r.ID))
-	}
-	columns := []boardColumn{
-		{"PROJECT", 12, 0, func(r boardRow) string { return escape.Line(filepath.Base(r.project.Root)) }},
-		{"#", digits, 0, func(r boardRow) string { return r.ID }},
-		{"NAME", 18, 0, func(r boardRow) string { return t.bold.Render(escape.Line(r.Name)) }},
-		{"STATE", 17, 0, func(r boardRow) string {
+	columns := []column[boardRow]{
+		{head: "PROJECT", text: func(r boardRow) string { return escape.Line(filepath.Base(r.project.Root)) }},
+		{head: "#", text: func(r boardRow) string { return r.ID }},
+		{head: "NAME", text: func(r boardRow) string { return t.bold.Render(escape.Line(r.Name)) }},
+		{head: "STATE", width: 17, text: func(r boardRow) string {
 			sign, words := b.stateLabel(r.Session)
 			return sign + " " + words
 		}},
-		{"FOR", 3, 0, func(r boardRow) string { return t.dim.Render(shortAge(r.Since)) }},
-		{"WORKSPACE", 10, 88, func(r boardRow) string { return escape.Line(r.Workspace) }},
-		{"FILES", 5, 0, func(r boardRow) string { return t.info.Render(countOrNone(r.workspace().Changes)) }},
-		{"ASKS", 4, 0, func(r boardRow) string { return t.warn.Render(countOrNone(r.questions())) }},
-		{"DENIED", 6, 0, func(r boardRow) string { return t.bad.Render(countOrNone(r.Denials)) }},
+		{head: "FOR", width: 3, text: func(r boardRow) string { return t.dim.Render(shortAge(r.Since)) }},
+		{head: "WORKSPACE", from: 88, text: func(r boardRow) string { return escape.Line(r.Workspace) }},
+		{head: "FILES", width: 5, text: func(r boardRow) string { return countOrNone(t.info, r.changes()) }},
+		{head: "ASKS", width: 4, text: func(r boardRow) string { return countOrNone(t.warn, r.questions()) }},
+		{head: "DENIED", width: 6, text: func(r boardRow) string { return countOrNone(t.bad, r.Denials) }},
+		{head: "TASK", from: 100, text: func(r boardRow) string { return t.dim.Render(r.task()) }},
 	}
 	if !slices.ContainsFunc(b.rows, func(r boardRow) bool { return !r.isOwn() }) {
 		columns = columns[1:]
@@ -48,9 +40,10 @@ func (b *board) columns() []boardColumn {
 	return columns
 }
 
-func (r boardRow) workspace() review.Summary {
-	summary, _ := find(r.project.state.Workspaces.Workspaces, func(s review.Summary) bool { return s.Name == r.Workspace })
-	return summary
+// changes counts those of the session's workspace. A service only runs beside them.
+func (r boardRow) changes() int {
+	summary, _ := find(r.project.state.Workspaces.Workspaces, func(s review.Summary) bool { return s.Name == r.Workspace && !r.Service })
+	return summary.Changes
 }
 
 func (r boardRow) questions() (n int) {
@@ -64,82 +57,39 @@ func (r boardRow) questions() (n int) {
 
 func (r boardRow) task() string { return escape.Line(cmp.Or(r.Task, strings.Join(r.Command, " "))) }
 
-func countOrNone(n int) string {
+func countOrNone(style lipgloss.Style, n int) string {
 	if n == 0 {
 		return ""
 	}
-	return fmt.Sprint(n)
+	return style.Render(fmt.Sprint(n))
 }
 
-// shortAge has three characters at most.
-func shortAge(since time.Time) string {
-	switch age := time.Since(since); {
-	case since.IsZero():
+func (b *board) note() string {
+	needy := len(slices.DeleteFunc(slices.Clone(b.rows), func(r boardRow) bool { return !r.NeedsUser() }))
+	if needy == 0 {
 		return ""
-	case age < time.Minute:
-		return fmt.Sprintf("%.0fs", age.Truncate(time.Second).Seconds())
-	case age < time.Hour:
-		return fmt.Sprintf("%dm", age/time.Minute)
-	case age < 48*time.Hour:
-		return fmt.Sprintf("%dh", age/time.Hour)
-	default:
-		return fmt.Sprintf("%dd", min(age/(24*time.Hour), 99))
 	}
+	return b.theme.warn.Render(english.Plural(needy, "needs you", "need you"))
 }
 
-// line sets one cell for each column that has room, and the last in what is left.
-func (b *board) line(width int, cell func(boardColumn) string, last string) (text string) {
-	for _, column := range b.columns() {
-		if width >= column.from {
-			text += b.fit(cell(column), column.width) + " "
+// view has the preview beside the list or below it.
+func (b *board) view(width, height int) []string {
+	const besideFrom, listWidth, leastPreview = 170, 112, 6
+	b.menu.columns = b.columns()
+	if width < besideFrom {
+		room := height
+		if height >= 2*leastPreview {
+			room = height/2 + 1
 		}
+		lines := b.menu.draw(width, room)
+		return append(lines, b.previewBox(width, height-len(lines))...)
 	}
-	const leastForTask = 10
-	if width-b.measure(text) < leastForTask {
-		return strings.TrimSuffix(text, " ")
+	lines := b.menu.draw(listWidth, height)
+	lines = append(lines, make([]string, max(height-len(lines), 0))...)
+	for y, line := range b.previewBox(width-listWidth-1, height) {
+		lines[y] = b.pad(lines[y], listWidth) + " " + line
 	}
-	return text + last
-}
-
-func (b *board) row(r boardRow, width int) string {
-	return b.line(width, func(c boardColumn) string { return c.text(r) }, b.theme.dim.Render(r.task()))
-}
-
-// arrangeMenu puts column heads above the list, and the preview beside it or below.
-func (b *board) arrangeMenu() {
-	const besideFrom, listWidth, leastPreview = 170, 108, 6
-	list, point := b.menu.view, b.menu.point
-	listed := image.Point{}
-	b.menu.point = func(row, wheel int) {
-		if wheel != 0 || 0 < row && row <= listed.Y {
-			point(row-1, wheel)
-		}
-	}
-	b.menu.note = func() string {
-		needy := len(slices.DeleteFunc(slices.Clone(b.rows), func(r boardRow) bool { return !r.NeedsUser() }))
-		if needy == 0 {
-			return ""
-		}
-		return b.theme.warn.Render(fmt.Sprint(needy, " waiting for you"))
-	}
-	b.menu.view = func(width, height int) []string {
-		listed = image.Pt(width, max(height-1, 0))
-		if width >= besideFrom {
-			listed.X = listWidth
-		} else if height >= 2*leastPreview {
-			listed.Y = min(len(b.rows), height/2)
-		}
-		heads := b.line(listed.X-1, func(c boardColumn) string { return c.head }, "TASK")
-		lines := append([]string{" " + b.theme.dim.Render(heads)}, list(listed.X, listed.Y)...)
-		if listed.X == width {
-			return append(lines, b.previewBox(width, height-len(lines))...)
-		}
-		lines = append(lines, make([]string, max(height-len(lines), 0))...)
-		for y, line := range b.previewBox(width-listed.X-1, height) {
-			lines[y] = b.fit(lines[y], listed.X+1) + line
-		}
-		return lines
-	}
+	return lines
 }
 
 func (b *board) previewBox(width, height int) []string {

@@ -32,7 +32,7 @@ func TestTheBoardHasEveryProjectWithWhatNeedsTheUserFirst(t *testing.T) {
 	here, there, chosen := twoProjects(t, 120, 30)
 	there.print("1", "Shall I go on?\a")
 	here.press(prefix + "w")
-	here.see("PROJECT", "1 waiting for you")
+	here.see("PROJECT", "1 needs you")
 	here.until("the order", func() bool {
 		return regexp.MustCompile(`(?s) handbook +1 +docs +◆ waiting.*▌.* 1 +shell`).MatchString(here.text())
 	})
@@ -69,7 +69,7 @@ func TestTheBoardCountsDenialsAndQuestions(t *testing.T) {
 	asked := r.fetch("GET", "https://a.test/")
 	r.see("asking")
 	r.press(prefix + "w")
-	r.until("the question", func() bool { return regexp.MustCompile(`asking +\ds +main +1 {11}\S`).MatchString(r.text()) })
+	r.until("the question", func() bool { return regexp.MustCompile(`asking +\ds +main +1 {13}\S`).MatchString(r.text()) })
 	_, err := control.Answer.Call(t.Context(), r.Client, control.AnswerRequest{ID: r.State().Egress.Questions[0].ID, Decision: control.No})
 	r.check(err)
 	asked.gets(403)

@@ -53,7 +53,7 @@ func (w *workspaces) showChanges(of review.Summary) tea.Cmd {
 	}
 	v.remarks = w.remarks[of.Name]
 	v.abandon = func() {}
-	v.overlay = &overlay{title: "Changes in " + escape.Line(of.Name), full: true, note: v.note, view: v.view, keys: v.keys()}
+	v.overlay = &overlay{title: "Changes in workspace " + escape.Line(of.Name), full: true, note: v.note, view: v.view, keys: v.keys(), excuse: v.excuse}
 	v.overlay.point = func(_, wheel int) { v.patch.scroll(wheel) }
 	w.changes = v
 	w.open(v.overlay)

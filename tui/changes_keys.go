@@ -1,6 +1,11 @@
 package tui
 
-import tea "charm.land/bubbletea/v2"
+import (
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+)
 
 func (v *changesView) keys() []binding {
 	ready := func() bool { return !v.busy }
@@ -21,6 +26,16 @@ func (v *changesView) keys() []binding {
 	hasSeen := func() bool { return !v.onlyNew && len(v.review.Seen) > 0 }
 	onlyNew := func() bool { return v.onlyNew }
 
+	onRefused := func() bool { return onFile() && v.row().change.Refused != "" }
+	onTwoSides := func() bool { return onFile() && v.row().change.Conflict != "" }
+	allHint := func() string { return choose(len(v.review.Files)+len(v.review.Histories) > 0, "apply all", "") }
+	const (
+		noChange = "There is no change"
+		noFile   = "That is for a file, a branch, a tag or a stash; A and X take the commits too"
+		noHunk   = "That is for an edited file with several hunks"
+		oneHunk  = "This has no other hunk"
+	)
+
 	applyAll := func() tea.Cmd { return v.applyWithCommits(v.filesAndCommits()) }
 	applyFile := func() tea.Cmd { return v.applyFile(v.selectedFile()) }
 	applyRef := func() tea.Cmd { return v.applyWithCommits(v.selectedRef()) }
@@ -38,32 +53,34 @@ func (v *changesView) keys() []binding {
 		{keys: "P", decides: true, when: ready, run: v.pasteRemarks},
 		{keys: "f", hint: "find next", help: "Go to the next match", when: searched, run: with(v.findNext, 1)},
 		{keys: "F", help: "Go to the previous match", when: searched, run: with(v.findNext, -1)},
-		{keys: "f F", run: with(v.refuse, "There is no search yet; / starts one")},
+		{keys: "f F", run: with(v.refuse, noSearch)},
 		{keys: "i", hint: "show all", when: onlyNew, run: v.toggleOnlyNew},
-		{keys: "A", hint: "apply all", help: "Apply the commits and every ordinary change", decides: true, when: hasRows, run: applyAll},
-		{keys: "a", hint: "apply file", help: "Apply this file", decides: true, when: onFile, run: applyFile},
+		{keys: "A", hintNow: allHint, help: "Apply the commits and every ordinary change", decides: true, when: hasRows, whyNot: noChange, run: applyAll},
+		{keys: "a", decides: true, when: onRefused, run: applyFile},
+		{keys: "a", hint: "choose a side", decides: true, when: onTwoSides, run: applyFile},
+		{keys: "a", hint: "apply file", help: "Apply this file", decides: true, when: onFile, whyNot: noFile, run: applyFile},
 		{keys: "a", hint: "bring", help: "Bring this branch, tag or stash to the project", decides: true, when: onRef, run: applyRef},
-		{keys: "s", hint: "apply hunk", help: "Apply this hunk", decides: true, when: onHunk, run: applyHunk},
+		{keys: "s", hint: "apply hunk", help: "Apply this hunk", decides: true, when: onHunk, whyNot: noHunk, run: applyHunk},
 		{keys: "v", hint: "not seen", decides: true, when: onSeen, run: v.toggleSeen},
-		{keys: "v", hint: "seen", help: "Mark this file as seen, or take the mark off", decides: true, when: onFile, run: v.toggleSeen},
+		{keys: "v", hint: "seen", help: "Mark this file as seen, or take the mark off", decides: true, when: onFile, whyNot: "Only a file can be marked", run: v.toggleSeen},
 		{keys: "c", hint: "remark", help: "Remark on the chosen line", decides: true, when: loaded, run: v.askRemark},
-		{keys: "x", hint: "discard", help: "Discard this file's change", decides: true, when: onFile, run: discardFile},
+		{keys: "x", hint: "discard", help: "Discard this file's change", decides: true, when: onFile, whyNot: noFile, run: discardFile},
 		{keys: "x", hint: "discard", help: "Discard this branch, tag or stash", decides: true, when: onRef, run: discardRef},
-		{keys: "z", help: "Discard this hunk", decides: true, when: onHunk, run: discardHunk},
+		{keys: "z", help: "Discard this hunk", decides: true, when: onHunk, whyNot: noHunk, run: discardHunk},
 		{keys: "s z", when: onPart, run: with(v.refuse, "This is only what is new of the file; i shows the hunks that can be chosen")},
-		{keys: "X", help: "Discard everything", decides: true, when: hasRows, run: discardAll},
-		{keys: "b", help: "Put the commits on a new branch", decides: true, when: hasCommits, run: v.askBranch},
+		{keys: "X", help: "Discard everything", decides: true, when: hasRows, whyNot: noChange, run: discardAll},
+		{keys: "b", help: "Put the commits on a new branch", decides: true, when: hasCommits, whyNot: "There are no commits", run: v.askBranch},
 		{keys: "u", hint: "undo", help: "Undo the last apply or discard", decides: true, when: ready, run: v.undo},
 		{keys: "i", hint: "only new", help: "Show only what is new since your marks, or all", when: hasSeen, run: v.toggleOnlyNew},
 		{keys: "i", run: with(v.refuse, "All of it is new; v marks a file as seen")},
 		{keys: "/", hint: "search", help: "Search all the changes", when: loaded, run: v.askSearch},
 		{keys: "C", help: "List the remarks, to edit or remove one", decides: true, run: v.listRemarks},
-		{keys: "J shift+down", label: "J K", hint: "line", help: "Choose the next or the previous line", run: do(func() { v.patch.goToLine(v.patch.cursor + 1) })},
+		{keys: "J shift+down", label: "J/K", hint: "line", help: "Choose the next or the previous line", run: do(func() { v.patch.goToLine(v.patch.cursor + 1) })},
 		{keys: "K shift+up", run: do(func() { v.patch.goToLine(v.patch.cursor - 1) })},
 		{keys: "+ =", hint: "context", help: "Show more context", when: loaded, run: with(v.changeContext, 1)},
 		{keys: "-", help: "Show less context", when: loaded, run: with(v.changeContext, -1)},
-		{keys: "n ]", hint: "next hunk", help: "Go to the next hunk", when: hasHunks, run: do(func() { v.moveHunk(1) })},
-		{keys: "p [", help: "Go to the previous hunk", when: hasHunks, run: do(func() { v.moveHunk(-1) })},
+		{keys: "n ]", hint: "next hunk", help: "Go to the next hunk", when: hasHunks, whyNot: oneHunk, run: do(func() { v.moveHunk(1) })},
+		{keys: "p [", help: "Go to the previous hunk", when: hasHunks, whyNot: oneHunk, run: do(func() { v.moveHunk(-1) })},
 		{keys: "r", help: "Show the newest work", when: ready, run: v.reload},
 		{keys: "j down", help: "Go to the next file", run: with(v.move, 1)},
 		{keys: "k up", help: "Go to the previous file", run: with(v.move, -1)},
@@ -71,16 +88,36 @@ func (v *changesView) keys() []binding {
 		{keys: "G end", help: "Go to the last file", run: with(v.move, toEnd)},
 		{keys: "space pgdown ctrl+f", hint: "scroll", help: "Scroll the patch down", run: do(func() { v.patch.scroll(v.patch.page) })},
 		{keys: "pgup ctrl+b", help: "Scroll the patch up", run: do(func() { v.patch.scroll(-v.patch.page) })},
-		{keys: helpKey, hint: "help", help: "List the keys", run: v.listKeys},
+		{keys: paletteKey, run: v.showPalette},
+		{keys: helpKey, hint: "help", run: func() tea.Cmd { return v.showKeys(v.keyGroups(), "") }},
 	}
 }
 
-func (v *changesView) listKeys() tea.Cmd {
-	var lines []string
-	for _, b := range v.overlay.keys {
-		if b.help != "" {
-			lines = append(lines, v.fit(v.theme.key.Render(b.shownKeys()), 22)+b.help)
-		}
+// excuse explains every key that does nothing while there is no patch to act on.
+func (v *changesView) excuse() string {
+	switch {
+	case v.busy || len(v.rows) > 0 && !v.patch.loaded:
+		return "The changes are still being read; press it again"
+	case len(v.rows) == 0:
+		return "No change is on show"
 	}
-	return v.ask("Keys of the changes view", lines)
+	return ""
+}
+
+// keyGroups sorts the keys for the help.
+func (v *changesView) keyGroups() []keyGroup {
+	all := v.keys()
+	group := func(title, keys string) keyGroup {
+		g := keyGroup{title: "In the review: " + title}
+		for key := range strings.FieldsSeq(keys) {
+			g.keys = append(g.keys, slices.DeleteFunc(slices.Clone(all), func(b binding) bool { return b.help == "" || !b.has(key) })...)
+		}
+		return g
+	}
+	return []keyGroup{
+		group("apply and discard", "A a s b X x z u"),
+		group("remarks and marks", "c C P R v i"),
+		group("moving", "j k g G n p J space pgup"),
+		group("reading", "+ - / f F r"),
+	}
 }

@@ -115,10 +115,13 @@ func (v *changesView) listRemarks() tea.Cmd {
 	if len(v.remarks.unsent) == 0 {
 		return v.refuse("There are no remarks; c makes one on the chosen line")
 	}
-	m := newMenu(v.app, "Remarks", func() []remark { return v.remarks.unsent }, func(r remark, _ int) string {
-		return v.theme.dim.Render(r.String()) + "  " + escape.Line(r.text)
+	m := newMenu(v.app, "Remarks", func() []remark { return v.remarks.unsent }, []column[remark]{
+		{head: "PLACE", text: func(r remark) string { return v.theme.dim.Render(r.String()) }},
+		{head: "REMARK", text: func(r remark) string { return escape.Line(r.text) }},
 	})
-	m.keys = append(m.keys, binding{keys: "P", hint: "paste to the agent", run: v.closing(m.overlay, v.pasteRemarks)})
+	m.empty = "There are no remarks"
+	hasRemarks := func() bool { return len(v.remarks.unsent) > 0 }
+	m.keys = append(m.keys, binding{keys: "P", hint: "paste to the agent", when: hasRemarks, run: v.closing(m.overlay, v.pasteRemarks)})
 	m.bind(binding{keys: "enter", hint: "edit"}, v.editRemark)
 	m.bind(binding{keys: "x", hint: "remove"}, func(r remark) tea.Cmd {
 		v.remarks.unsent = remove(v.remarks.unsent, r)

@@ -24,11 +24,12 @@ const copyOfferTime = time.Minute
 
 func (o copyOffer) stands() bool { return time.Now().Before(o.until) }
 
-func (a *app) copyOfferSegment() string {
+func (a *app) copyOfferSegment() segment {
 	if !a.copyOffer.stands() {
-		return ""
+		return segment{}
 	}
-	return a.theme.info.Render("copy offered") + " " + a.theme.key.Render(a.Prefix+" y")
+	offered := a.theme.info.Render("copy offered")
+	return segment{offered + " " + a.theme.key.Render(a.Prefix+" y"), offered}
 }
 
 func (a *app) askCopy() tea.Cmd {

@@ -57,13 +57,14 @@ func (p *presenter) keys() []binding {
 	if p.paused {
 		pauseHint = "play"
 	}
+	const over = "The demo has played to its end"
 	playing := func() bool { return p.scene.Scorecard == nil }
 	return []binding{
-		{keys: "space", hint: pauseHint, help: "Pause the demo, or play on", when: playing, run: do(func() { p.paused = !p.paused })},
-		{keys: "n right enter", hint: "next step", help: "Go to the next step", when: playing, run: do(func() { p.cue(control.NextScene) })},
+		{keys: "space", hint: pauseHint, help: "Pause the demo, or play on", when: playing, whyNot: over, run: do(func() { p.paused = !p.paused })},
+		{keys: "n right enter", hint: "next step", help: "Go to the next step", when: playing, whyNot: over, run: do(func() { p.cue(control.NextScene) })},
 		{keys: "t", hint: "take the keyboard", help: "Get a shell in the agent's cage", when: func() bool { return p.slot.live(p.app) },
-			run: do(func() { p.cue(control.TakeKeyboard) })},
-		{keys: "s", hint: "scorecard", help: "Show the scorecard", when: func() bool { return !playing() }, run: p.showScorecard},
+			whyNot: "The agent's cage is not open", run: do(func() { p.cue(control.TakeKeyboard) })},
+		{keys: "s", hint: "scorecard", help: "Show the scorecard", when: func() bool { return !playing() }, whyNot: "The scorecard comes at the end", run: p.showScorecard},
 		{keys: "q ctrl+c", hint: "quit", help: "End the demo", run: p.leave},
 		{keys: p.Prefix, hint: "Atelier's own keys"},
 	}

@@ -22,13 +22,19 @@ type denialsPane struct {
 func newDenialsPane(a *app) *denialsPane {
 	d := &denialsPane{app: a}
 	d.list = newEventList(a, d, "Denials", "System calls and file access that the cage refuses will appear here.")
-	join := func() tea.Cmd { return a.joinCage(d.list.selected().Session) }
-	d.list.ownKeys = []binding{
-		{keys: "enter", hint: "why", help: "Explain the selected row", when: d.list.hasSelection, run: d.explainSelected},
-		{keys: "t", hint: "try", help: "Open a shell in the cage of the selected row", decides: true, when: d.list.hasSelection, run: join},
-		{keys: "r", hint: "routine", help: "Show or fold the harmless probes", run: do(d.list.toggleRoutine)},
-	}
+	d.list.ownKeys = d.keys
 	return d
+}
+
+func (d *denialsPane) keys() []binding {
+	l := d.list
+	join := func() tea.Cmd { return d.joinCage(l.selected().Session) }
+	hasCage := l.hasSelection() && d.isRunning(l.selected().Session)
+	return []binding{
+		{keys: "enter", hint: "why", help: "Explain the selected row", when: l.hasSelection, whyNot: noRow, run: d.explainSelected},
+		{keys: "t", hint: choose(hasCage, "try", ""), help: "Open a shell in the cage of the selected row", decides: true, when: l.hasSelection, whyNot: noRow, run: join},
+		{keys: "r", hint: choose(l.showRoutine, "hide routine", "routine"), help: "Show or fold the harmless probes", run: do(l.toggleRoutine)},
+	}
 }
 
 func (d *denialsPane) receive(events []event.Event) {
@@ -72,6 +78,10 @@ func (d *denialsPane) note() string {
 // shortLayers has a name for each layer whose own is too long for the column.
 var shortLayers = map[event.Layer]string{event.Capability: "caps"}
 
+func (d *denialsPane) heads(width int) string {
+	return d.spread("LAYER    ATTEMPT", choose(width >= leastForProgram, "PROGRAM", ""), width)
+}
+
 func (d *denialsPane) row(r *eventRow, width int) string {
 	t := d.theme
 	what := escape.Line(strings.Replace(cmp.Or(r.Attempt(), r.Reason), " /home/agent/", " ~/", 1))
@@ -85,6 +95,9 @@ func (d *denialsPane) row(r *eventRow, width int) string {
 	}
 	layer := escape.Line(cmp.Or(shortLayers[r.Layer], string(r.Layer)))
 	label := layerStyle.Render(d.fit(layer, 8)) + " "
+	if width < leastForProgram {
+		return d.fit(label+d.shortenMiddle(what, width-d.measure(label+repeats(r)))+t.dim.Render(repeats(r)), width)
+	}
 	// The command gets what room the attempt leaves, and at least enough for its name.
 	room := max(width-d.measure(label+what+repeats(r))-2, min(d.measure(process(r.Event)), 10))
 	who := escape.Line(strings.Join(r.Command, " "))

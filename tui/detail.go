@@ -46,7 +46,7 @@ func (a *app) showEvent(r *eventRow) tea.Cmd {
 			answer = fmt.Sprint(r.Status, " · ", answer)
 		}
 	}
-	return a.open(&overlay{title: fmt.Sprint("Event ", r.Seq), full: true, view: func(width, _ int) []string {
+	return a.open(&overlay{title: fmt.Sprint("Event ", r.Seq), full: true, snug: true, view: func(width, _ int) []string {
 		return slices.Concat(
 			[]string{""},
 			a.field("When", r.Time.Local().Format(time.DateTime)+repeats(r), width),
@@ -60,6 +60,7 @@ func (a *app) showEvent(r *eventRow) tea.Cmd {
 			a.field("Program", r.Exe, width),
 			a.field("Command", strings.Join(r.Command, " "), width),
 			a.field("Started by", strings.Join(r.Parents, " ← "), width),
+			[]string{""},
 		)
 	}})
 }

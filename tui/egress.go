@@ -32,14 +32,25 @@ func newEgressPane(a *app) *egressPane {
 	p.list = newEventList(a, p, "Egress", "Every connection that a session tries will appear here, allowed or not.")
 	p.list.caption = p.caption
 	p.list.pinned = p.pinned
-	denied := func() bool { return p.list.hasSelection() && p.list.selected().Verdict == event.Deny }
-	allow := func(decision control.Decision) tea.Cmd { return a.allowDenied(p.list.selected().Event, decision) }
-	p.list.ownKeys = []binding{
-		{keys: "S", hint: "allow", help: "Allow it for its session, by the narrowest rule", decides: true, when: denied, run: with(allow, control.ForSession)},
-		{keys: "A", hint: "always", help: "Allow it always, in this project", decides: true, when: denied, run: with(allow, control.Always)},
-		{keys: "h", help: "Show routine traffic, or hide it", run: do(p.list.toggleRoutine)},
-	}
+	p.list.ownKeys = p.keys
 	return p
+}
+
+func (p *egressPane) keys() []binding {
+	l := p.list
+	denied := func() bool { return l.hasSelection() && l.selected().Verdict == event.Deny }
+	allow := func(decision control.Decision) tea.Cmd { return p.allowDenied(l.selected().Event, decision) }
+	// Where a key would only explain itself, or do what the other does, it is not offered.
+	var forSession, always string
+	if denied() && p.whyNotAllowable(l.selected().Event) == "" {
+		forSession, always = choose(p.canAllowForSession(l.selected().Event), "allow", ""), "always"
+	}
+	const notDenied = "That is for a row that was refused"
+	return []binding{
+		{keys: "S", hint: forSession, help: "Allow it for its session, by the narrowest rule", decides: true, when: denied, whyNot: notDenied, run: with(allow, control.ForSession)},
+		{keys: "A", hint: always, help: "Allow it always, in this project", decides: true, when: denied, whyNot: notDenied, run: with(allow, control.Always)},
+		{keys: "h", help: "Show routine traffic, or hide it", run: do(l.toggleRoutine)},
+	}
 }
 
 func (p *egressPane) receive(events []event.Event) {
@@ -118,6 +129,21 @@ func (p *egressPane) outcome(e event.Event) (sign, word string) {
 	return t.good.Render("✓"), word
 }
 
+// program names who made an attempt, unless that would take the room of its host.
+func (p *egressPane) program(e event.Event, width int) string {
+	if width < leastForProgram || e.Exe == "" {
+		return ""
+	}
+	return p.theme.dim.Render(p.cut(process(e), 10)) + " "
+}
+
+func (p *egressPane) heads(width int) string {
+	if width < tableWidth {
+		return p.spread("  REQUEST", "RESULT", width)
+	}
+	return p.spread("  REQUEST", fmt.Sprintf("%-10s %-10s %-17s %7s %-*s", "PROGRAM", "RESULT", "TRAFFIC", "TOOK", width/6, "RULE"), width)
+}
+
 func (p *egressPane) row(r *eventRow, width int) string {
 	t := p.theme
 	sign, outcome := p.outcome(r.Event)
@@ -130,7 +156,7 @@ func (p *egressPane) row(r *eventRow, width int) string {
 	}
 	left := sign + " " + p.destination(shown)
 	if width < tableWidth {
-		return p.spread(left, strings.TrimSpace(t.dim.Render(p.cut(process(r.Event), 10))+" "+outcome)+t.dim.Render(repeats(r)), width)
+		return p.spread(left, strings.TrimSpace(p.program(r.Event, width)+outcome)+t.dim.Render(repeats(r)), width)
 	}
 	return p.spread(left+t.dim.Render(repeats(r)), strings.Join([]string{
 		p.fit(process(r.Event), 10), p.fit(outcome, 10), t.dim.Render(p.fit(traffic(r.sent, r.received), 17)),
@@ -184,7 +210,7 @@ func (p *egressPane) pinned(width, height int) []string {
 	var lines []string
 	for _, e := range open[:clamp(room, 0, min(len(open), 3))] {
 		right := traffic(e.Sent, e.Received) + " " + took(time.Since(e.Time).Truncate(time.Second).Milliseconds())
-		lines = append(lines, p.spread(" "+p.theme.info.Render("⇅ ")+p.destination(e), p.theme.dim.Render(right)+" ", width))
+		lines = append(lines, p.spread(" "+p.list.sessionTag(e.Session)+p.theme.info.Render("⇅ ")+p.destination(e), p.theme.dim.Render(right)+" ", width))
 	}
 	return append(lines, questions...)
 }

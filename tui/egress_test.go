@@ -148,7 +148,7 @@ func TestDeniedRowIsAllowedWithOneKey(t *testing.T) {
 	r.see("✓ a.test POST /x")
 
 	r.press(prefix + "E")
-	r.see("allow POST =a.test/x", "1 hit ")
+	r.see("allow POST =a.test/x  answer  1        1 ")
 	r.press("X")
 	r.gone("allow POST =a.test/x")
 	r.equal("the number of rules", len(r.rules()), 0)

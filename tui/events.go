@@ -44,6 +44,8 @@ type eventStyle interface {
 	important(*eventRow) bool
 	// row draws a row in a width. It must escape what the event says.
 	row(r *eventRow, width int) string
+	// heads names the columns of a row of that width.
+	heads(width int) string
 	// note returns text for the top border.
 	note() string
 }
@@ -56,7 +58,7 @@ type eventList struct {
 	// empty says what will appear here.
 	empty string
 	// ownKeys outrank the keys that all lists have.
-	ownKeys []binding
+	ownKeys func() []binding
 	// caption, if set, returns plain text on the selected row, or else the newest, to go below the rows.
 	caption func(r *eventRow, width int, focused bool) string
 	// pinned, if set, returns lines that stay at the bottom. They may take the whole height.
@@ -66,6 +68,8 @@ type eventList struct {
 	byKey  map[string]*eventRow
 	chosen *eventRow
 	onShow []*eventRow
+	// headLines is how many lines were drawn above the rows.
+	headLines int
 
 	filter      string
 	thisSession bool // only the current session's rows are listed
@@ -200,23 +204,25 @@ func (l *eventList) move(by int) {
 func (l *eventList) point(row, wheel int) {
 	if wheel != 0 {
 		l.move(wheel)
-	} else if row >= 0 && row < len(l.onShow) {
+	} else if row -= l.headLines; row >= 0 && row < len(l.onShow) {
 		l.chosen = l.onShow[row]
 	}
 }
 
 func (l *eventList) keys() []binding {
 	page := func() int { return max(len(l.onShow)-1, 1) }
-	return slices.Concat(l.ownKeys, l.commonKeys(), movementKeys(page, l.move))
+	return slices.Concat(l.ownKeys(), l.commonKeys(), movementKeys(page, l.move))
 }
+
+const noRow = "There is no row yet"
 
 // commonKeys are the same in every list of events.
 func (l *eventList) commonKeys() []binding {
 	return []binding{
-		{keys: "enter", hint: "detail", help: "Open the selected row", when: l.hasSelection, run: l.showSelected},
+		{keys: "enter", hint: "detail", help: "Open the selected row", when: l.hasSelection, whyNot: noRow, run: l.showSelected},
 		{keys: "/", hint: "filter", help: "Filter by words", run: l.askFilter},
-		{keys: "s", hint: "session", help: "Show this session's rows alone, or all", run: do(func() { l.thisSession = !l.thisSession })},
-		{keys: "m", hint: "mark", help: "Mark the row for everyone who is attached", when: l.hasSelection, run: l.markSelected},
+		{keys: "s", hint: choose(l.thisSession, "all sessions", "this session"), help: "Show this session's rows alone, or all", run: do(func() { l.thisSession = !l.thisSession })},
+		{keys: "m", hint: "mark", help: "Mark the row for everyone who is attached", when: l.hasSelection, whyNot: noRow, run: l.markSelected},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -13,6 +14,15 @@ import (
 
 // maxShownFilter keeps a filter short enough for a narrow pane's border, which drops a note that does not fit.
 const maxShownFilter = 12
+
+const (
+	// leastForHeads is the fewest rows of which a pane gives one to its column heads.
+	leastForHeads = 7
+	// leastForProgram is the narrowest row that names its program.
+	leastForProgram = 34
+	// clockWidth is the narrowest pane whose rows have the time of day, and not their age.
+	clockWidth = 70
+)
 
 func (l *eventList) heading() (name, note string) {
 	var notes []string
@@ -36,6 +46,11 @@ func (l *eventList) view(width, height int, focused bool) (lines []string) {
 	}
 	caption := l.captionLines(width, (height-len(pinned))/2-1, focused)
 	height = max(height-len(pinned)-len(caption), 0)
+	l.headLines = 0
+	if height >= leastForHeads && len(l.rows) > 0 {
+		l.headLines = 1
+		height--
+	}
 	if focused {
 		l.onShow = l.rowsAroundSelection(height)
 	} else {
@@ -43,8 +58,8 @@ func (l *eventList) view(width, height int, focused bool) (lines []string) {
 		l.onShow = l.newestRows(height)
 	}
 	for _, r := range l.onShow {
-		tag := l.tag(r)
-		text := tag + l.style.row(r, width-2-a.measure(tag))
+		tag, when := l.tag(r), timeCell(r.Time, width)
+		text := tag + l.style.row(r, width-2-a.measure(tag+when)) + a.theme.dim.Render(when)
 		lines = append(lines, a.listRow(text, width, r == l.chosen))
 	}
 	if len(lines) == 0 && len(pinned) == 0 {
@@ -55,20 +70,52 @@ func (l *eventList) view(width, height int, focused bool) (lines []string) {
 		return a.centered(wrap(a.theme.dim.Render(text), min(width-4, 44)), width, height)
 	}
 	gap := make([]string, height-len(lines))
+	if l.headLines > 0 {
+		lines = slices.Insert(lines, 0, l.heads(width))
+	}
 	if focused { // right below the last row, the caption would seem to be about that one
 		return slices.Concat(lines, gap, caption, pinned)
 	}
 	return slices.Concat(lines, caption, gap, pinned)
 }
 
-// tag goes before a row: the number of its session where it is not the only one, and who marked it.
-func (l *eventList) tag(r *eventRow) (tag string) {
-	a := l.app
-	_, listed := a.session(r.Session)
-	if !l.thisSession && (len(a.state.Sessions) > 1 || !listed && len(a.state.Sessions) == 1) {
-		digits := len(a.state.Sessions[len(a.state.Sessions)-1].ID)
-		tag = a.theme.dim.Render(fmt.Sprintf("%*s ", digits, cmp.Or(escape.Line(r.Session), "·")))
+// timeCell ends a row with the time of its latest event.
+func timeCell(at time.Time, paneWidth int) string {
+	if paneWidth >= clockWidth {
+		return "  " + clock(at)
 	}
+	return fmt.Sprintf("%4s", shortAge(at))
+}
+
+func (l *eventList) heads(width int) string {
+	tag := ""
+	if len(l.onShow) > 0 {
+		if digits := l.app.measure(l.sessionTag(l.onShow[0].Session)); digits > 0 {
+			tag = fmt.Sprintf("%*s", digits, "# ")
+		}
+	}
+	when := choose(width >= clockWidth, "  TIME    ", " AGE")
+	return " " + l.app.theme.dim.Render(tag+l.style.heads(width-2-len(tag+when))+when)
+}
+
+// sessionTag is the number of a row's session, where that is not the only one.
+func (l *eventList) sessionTag(id string) string {
+	a := l.app
+	_, listed := a.session(id)
+	if l.thisSession || len(a.state.Sessions) == 0 || len(a.state.Sessions) == 1 && listed {
+		return ""
+	}
+	digits := 0
+	for _, s := range a.state.Sessions {
+		digits = max(digits, len(s.ID))
+	}
+	return a.theme.dim.Render(fmt.Sprintf("%*s ", digits, cmp.Or(escape.Line(id), "·")))
+}
+
+// tag goes before a row: its session, and who marked it.
+func (l *eventList) tag(r *eventRow) string {
+	a := l.app
+	tag := l.sessionTag(r.Session)
 	if r.markedBy != "" {
 		tag += a.theme.info.Bold(true).Render("⚑"+ansi.Truncate(escape.Line(r.markedBy), 8, "…")) + " "
 	}
@@ -92,10 +139,7 @@ func (l *eventList) captionLines(width, room int, focused bool) []string {
 	if text == "" {
 		return nil
 	}
-	lines := wrap(escape.Line(text), width-3)
-	if len(lines) > most { // the last line takes the rest, so that it ends in an ellipsis
-		lines = append(lines[:most-1], strings.Join(lines[most-1:], " "))
-	}
+	lines := wrapTo(escape.Line(text), width-3, most)
 	for i, line := range lines {
 		lines[i] = l.app.theme.dim.Render(lead + line)
 	}

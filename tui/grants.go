@@ -35,6 +35,7 @@ func (a *app) askPackages(q control.Question) tea.Cmd {
 		binding{keys: "Y", hint: "add", help: "Add them; the command then goes on", run: with(decide, control.Always)},
 		binding{keys: "N", hint: "no", help: "No; it is told to carry on without them", run: with(decide, control.No)})
 	o.note = (&questionView{app: a, asked: q}).note
+	o.leaveHint = "later"
 	return a.open(o)
 }
 
@@ -46,12 +47,12 @@ type installs struct {
 }
 
 // segment names the slow step. While a session starts, its own frame does.
-func (i *installs) segment() string {
+func (i *installs) segment() segment {
 	session, listed := i.current()
 	if len(i.granted) == 0 || i.state.Detail == "" || !listed || session.State == control.Starting {
-		return ""
+		return segment{}
 	}
-	return i.theme.info.Render("◌ " + i.cut(escape.Line(i.state.Detail), 48))
+	return segment{i.theme.info.Render("◌ " + i.cut(escape.Line(i.state.Detail), 48)), i.theme.info.Render("◌ installing")}
 }
 
 func (i *installs) receive(events []event.Event) {

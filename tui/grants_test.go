@@ -33,7 +33,7 @@ func TestAServicesPortIsNotOffered(t *testing.T) {
 		s.Sessions = append(s.Sessions, control.Session{ID: "2", Name: "db", Service: true})
 		s.Egress.Ports = []control.Port{{Session: "2", Cage: 5432}, {Session: "1", Cage: 3000}}
 	})
-	if got := ansi.Strip(m.ports.segment()); !strings.HasPrefix(got, "port 3000:") {
+	if got := ansi.Strip(m.ports.segment().text); !strings.HasPrefix(got, "port 3000:") {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"errors"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
@@ -26,11 +27,29 @@ func (a *app) findInterrupted() tea.Cmd {
 
 func (a *app) hasInterrupted() bool { return len(a.interrupted) > 0 }
 
-func (a *app) interruptedSegment() string {
+func (a *app) interruptedSegment() segment {
 	if !a.hasInterrupted() {
-		return ""
+		return segment{}
 	}
-	return a.theme.key.Render(a.Prefix+" b") + a.theme.info.Render(" brings back "+english.Plural(len(a.interrupted), "agent", ""))
+	key := a.theme.key.Render(a.Prefix + " b")
+	return segment{key + a.theme.info.Render(" brings back "+english.Plural(len(a.interrupted), "agent", "")), key + a.theme.info.Render(" agents")}
+}
+
+// leaveAfterStop ends the interface once its workstation has stopped. For the user that is no failure.
+// A visitor is told only of errors.
+func (a *app) leaveAfterStop() tea.Cmd {
+	if a.Remote {
+		return a.quit(errors.New("the workstation has stopped"))
+	}
+	return a.leave()
+}
+
+func (a *app) stoppedFarewell() string {
+	const stopped = "The workstation was stopped from elsewhere, and its sessions have ended."
+	if a.Watch {
+		return stopped
+	}
+	return stopped + " `atelier attach` offers to bring back any agents that were running."
 }
 
 func (a *app) askToBringBack() tea.Cmd {

@@ -108,19 +108,36 @@ func (a *app) press(key tea.KeyPressMsg) tea.Cmd {
 	if b, found := findBinding(a.activeKeys(), key); found {
 		return a.runBinding(b, key)
 	}
-	if reason := whyNot(a.activeKeys(), key); reason != "" {
+	if reason := a.whyNot(a.activeKeys(), key); reason != "" {
 		return a.refuse(reason)
 	}
 	if input := a.activeInput(); input != nil {
 		input.press(key)
+		return nil
 	}
-	return nil
+	return a.refuseKey(key)
 }
 
 // whyNot explains a key that is bound but does not apply now.
-func whyNot(bindings []binding, key tea.KeyPressMsg) string {
-	b, _ := find(bindings, func(b binding) bool { return b.has(key.String()) && b.whyNot != "" })
+func (a *app) whyNot(bindings []binding, key tea.KeyPressMsg) string {
+	bound := slices.DeleteFunc(slices.Clone(bindings), func(b binding) bool { return !b.has(key.String()) })
+	if top := a.topOverlay(); top != nil && top.excuse != nil && len(bound) > 0 && top.excuse() != "" {
+		return top.excuse()
+	}
+	b, _ := find(bound, func(b binding) bool { return b.whyNot != "" })
 	return b.whyNot
+}
+
+// refuseKey answers a key that has no meaning here, and leaves the hints in sight.
+func (a *app) refuseKey(key tea.KeyPressMsg) tea.Cmd {
+	name := key.String()
+	reason := name + " does nothing here"
+	if b, found := findBinding(a.activeKeys(), tea.KeyPressMsg{Text: strings.ToUpper(name)}); found && a.mayUse(b) {
+		reason = "It takes a capital " + strings.ToUpper(name)
+	}
+	a.refuse(reason)
+	a.notice.besideHints = true
+	return nil
 }
 
 func (a *app) pressAfterPrefix(key tea.KeyPressMsg) tea.Cmd {
@@ -133,7 +150,8 @@ func (a *app) pressAfterPrefix(key tea.KeyPressMsg) tea.Cmd {
 	case !found && key.String() == "esc":
 		return nil
 	case !found:
-		return a.refuse(cmp.Or(whyNot(a.bindings, key), fmt.Sprintf("%s does nothing; %s %s lists the keys", key, a.Prefix, helpKey)))
+		b, _ = find(a.bindings, func(b binding) bool { return b.has(key.String()) })
+		return a.refuse(cmp.Or(b.whyNot, fmt.Sprintf("%s does nothing; %s %s lists the keys", key, a.Prefix, helpKey)))
 	case a.mayUse(b):
 		a.closeAll()
 	}

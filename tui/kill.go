@@ -69,15 +69,21 @@ func (a *app) askCancelStart(name string, find func() (control.Session, bool), u
 	return a.open(o)
 }
 
+// isLast reports whether a session is the only one, services apart.
+func (a *app) isLast(id string) bool {
+	_, listed := a.session(id)
+	others := slices.ContainsFunc(a.state.Sessions, func(other control.Session) bool { return other.ID != id && !other.Service })
+	return listed && !others && len(a.starts) == 0
+}
+
 // kill closes a session. Closing the last one leaves Atelier, as it leaves tmux.
 func (a *app) kill(id string) tea.Cmd {
-	session, listed := a.session(id)
+	session, _ := a.session(id)
 	if s := a.startOf(session); s != nil {
 		s.cancelled = true // so that the error from its call is not shown as a failure
 		a.starts = remove(a.starts, s)
 	}
-	others := slices.ContainsFunc(a.state.Sessions, func(other control.Session) bool { return other.ID != id && !other.Service })
-	last := listed && !others && len(a.starts) == 0
+	last := a.isLast(id)
 	return call(a, control.Kill.Call, id, func(control.Nothing) tea.Cmd {
 		if !last {
 			return nil

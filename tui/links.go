@@ -115,7 +115,10 @@ func (a *app) listLinks() tea.Cmd {
 	case 1:
 		return a.askLink(links[0])
 	}
-	m := newMenu(a, "Links on screen", fixed(links), func(l link, _ int) string { return escape.Line(l.target) })
+	m := newMenu(a, "Links on screen", fixed(links), []column[link]{
+		{head: "SITE", text: func(l link) string { return a.theme.bold.Render(site(l.target)) }},
+		{head: "URL", text: func(l link) string { return escape.Line(l.target) }},
+	})
 	m.bind(binding{keys: "enter", hint: "open or copy"}, func(l link) tea.Cmd {
 		a.closeAll()
 		return a.askLink(l)
@@ -140,6 +143,7 @@ func (a *app) askLink(l link) tea.Cmd {
 	}
 	return a.ask("Follow this link?", lines,
 		binding{keys: "o", hint: "open", help: "Open it in your browser, which the gateway does not guard", run: open,
-			when: func() bool { return host != "" && !a.Remote }},
+			whyNot: "This one can only be copied",
+			when:   func() bool { return host != "" && !a.Remote }},
 		binding{keys: "y", hint: "copy", help: "Copy it", run: with(a.copy, target)})
 }

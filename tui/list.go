@@ -1,7 +1,9 @@
 package tui
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	tea "charm.land/bubbletea/v2"
 )
@@ -26,31 +28,91 @@ func (p *listPosition) window(length, height int) (from, to int) {
 // menu is an overlay with a list to choose from. The items may change while it is open.
 type menu[T any] struct {
 	*overlay
+	table[T]
+	app      *app
 	position listPosition
 	items    func() []T
+	// about, if set, returns styled text on the selected item, to go below the list.
+	about func(T) string
+	// empty is shown in place of no items.
+	empty string
+	// headless leaves out the column heads.
+	headless bool
+
+	firstLine, from, to int // as last drawn: the line of the top row, and the items on show
 }
 
-func newMenu[T any](a *app, title string, items func() []T, draw func(item T, width int) string) *menu[T] {
-	m := &menu[T]{overlay: &overlay{title: title, full: true}, items: items}
-	page := 1
-	move := func(by int) { m.position.move(by, len(items())) }
-	m.keys = movementKeys(func() int { return page }, move)
-	m.point = func(row, wheel int) {
-		if wheel == 0 {
-			m.position.selected = m.position.first + row
+// newMenu returns a menu that takes only the rows that it needs.
+func newMenu[T any](a *app, title string, items func() []T, columns []column[T]) *menu[T] {
+	m := &menu[T]{app: a, items: items, table: table[T]{columns, map[string]int{}}, empty: "There is nothing in this list"}
+	m.overlay = &overlay{title: title, full: true, snug: true, view: m.draw, point: m.pointAt, footNote: m.extent}
+	m.excuse = func() string {
+		if len(items()) == 0 {
+			return m.empty
 		}
-		move(wheel)
+		return ""
 	}
-	m.view = func(width, height int) (lines []string) {
-		page = height
-		all := items()
-		from, to := m.position.window(len(all), height)
-		for i := from; i < to; i++ {
-			lines = append(lines, a.listRow(draw(all[i], width-1), width, i == m.position.selected))
-		}
-		return lines
-	}
+	m.keys = movementKeys(func() int { return max(m.to-m.from, 1) }, m.move)
 	return m
+}
+
+func (m *menu[T]) move(by int) { m.position.move(by, len(m.items())) }
+
+func (m *menu[T]) pointAt(line, wheel int) {
+	if at := m.from + line - m.firstLine; wheel == 0 && m.from <= at && at < m.to {
+		m.position.selected = at
+	}
+	m.move(wheel)
+}
+
+// extent says which rows are on show, unless that is all.
+func (m *menu[T]) extent() string {
+	if all := len(m.items()); m.to-m.from < all {
+		return fmt.Sprintf("↑↓ %d–%d of %d", m.from+1, m.to, all)
+	}
+	return ""
+}
+
+func (m *menu[T]) draw(width, height int) (lines []string) {
+	a := m.app
+	all := m.items()
+	if len(all) == 0 {
+		m.from, m.to = 0, 0
+		return []string{" " + a.theme.dim.Render(m.empty)}
+	}
+	m.move(0)
+	about := m.aboutLines(all[m.position.selected], width, height)
+	m.firstLine = 1
+	if m.headless || height < 2 {
+		m.firstLine = 0
+	}
+	m.from, m.to = m.position.window(len(all), max(height-m.firstLine-len(about), 1))
+	heads, rows := m.lines(a, all[m.from:m.to], width-1)
+	if m.firstLine > 0 {
+		lines = append(lines, " "+a.theme.dim.Render(heads))
+	}
+	for i, row := range rows {
+		if m.from+i == m.position.selected {
+			lines = append(lines, a.listRow(row, width, true))
+		} else {
+			lines = append(lines, " "+row)
+		}
+	}
+	return append(lines, about...)
+}
+
+// aboutLines are as many for every item, so that the list keeps still as the selection moves.
+func (m *menu[T]) aboutLines(item T, width, height int) []string {
+	const room = 200 // in characters
+	count := room/width + 1
+	if m.about == nil || height < 2*(count+1) {
+		return nil
+	}
+	lines := []string{m.app.theme.dim.Render(strings.Repeat("─", width))}
+	for _, line := range wrapTo(m.about(item), width-1, count) {
+		lines = append(lines, " "+line)
+	}
+	return append(lines, make([]string, 1+count-len(lines))...)
 }
 
 // fixed is the items of a menu that does not change.

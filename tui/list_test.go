@@ -36,11 +36,11 @@ func TestAMenuFollowsItsSelection(t *testing.T) {
 		}
 	})
 	m.afterPrefix("w")
-	m.lacks("30 job-30")
+	m.lacks("30  job-30")
 	m.typeText("Gk")
-	m.shows("▌29 job-29", "30 job-30")
+	m.shows("▌29  job-29", "30  job-30", "26–30 of 30")
 	m.change(func(s *control.State) { s.Sessions = s.Sessions[:3] })
-	m.shows(" 1  shell", "▌3  job-3")
+	m.shows(" 1   shell", "▌3   job-3")
 }
 
 func TestASelectedEventStaysSelectedAsRowsArrive(t *testing.T) {

@@ -50,7 +50,7 @@ func (a *app) mouse(msg tea.MouseMsg) tea.Cmd {
 	_, clicked := msg.(tea.MouseClickMsg)
 	if top := a.topOverlay(); top != nil {
 		if top.point != nil && (clicked || wheel != 0) {
-			top.point(at.Y-a.layout.body.Min.Y-1+top.top, wheel)
+			top.point(at.Y-top.y+top.top, wheel)
 		} else {
 			top.scroll(wheel * wheelRows)
 		}

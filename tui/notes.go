@@ -23,19 +23,21 @@ func newNotes(a *app) *notes {
 	return &notes{app: a, said: map[string]bool{}, firstSeen: map[string]time.Time{}}
 }
 
-// sayLatest puts the last note of the session on show in the hint bar, once.
+// sayLatest puts the note of the session on show in the hint bar, once, unless the banner has it.
 func (n *notes) sayLatest() {
 	session, _ := n.current()
-	if len(session.Notes) > 0 && !n.said[session.ID] {
+	if n.suitHintBar(session.Notes) && !n.said[session.ID] {
 		n.said[session.ID] = true
-		n.say(session.Notes[len(session.Notes)-1])
+		n.mention(session.Notes[0])
 	}
 }
+
+func (n *notes) suitHintBar(notes []string) bool { return len(notes) == 1 && n.fitsNotice(notes[0]) }
 
 // banner shows all the notes for a while, where they are too much for the hint bar.
 func (n *notes) banner(width int) (lines []string) {
 	session, _ := n.current()
-	if len(session.Notes) == 0 || len(session.Notes) == 1 && n.fitsNotice(session.Notes[0]) {
+	if len(session.Notes) == 0 || n.suitHintBar(session.Notes) {
 		return nil
 	}
 	if n.firstSeen[session.ID].IsZero() {

@@ -12,19 +12,26 @@ import (
 type notice struct {
 	text  string
 	until time.Time
+	// besideHints leaves the rest of the bar to the hints.
+	besideHints bool
 }
 
 const noticeTime = 4 * time.Second
 
 // say shows plain text in the hint bar for a moment.
 func (a *app) say(text string) tea.Cmd {
-	a.notice = notice{a.theme.good.Render("✓ ") + escape.Line(text), time.Now().Add(noticeTime)}
+	a.notice = notice{text: a.theme.good.Render("✓ ") + escape.Line(text), until: time.Now().Add(noticeTime)}
 	return nil
+}
+
+// mention is say for what is neither a success nor a failure.
+func (a *app) mention(text string) {
+	a.notice = notice{text: a.theme.info.Render("• ") + escape.Line(text), until: time.Now().Add(noticeTime)}
 }
 
 // refuse is say for something that cannot be done.
 func (a *app) refuse(reason string) tea.Cmd {
-	a.notice = notice{a.theme.bad.Render("✗ ") + escape.Line(reason), time.Now().Add(2 * noticeTime)}
+	a.notice = notice{text: a.theme.bad.Render("✗ ") + escape.Line(reason), until: time.Now().Add(2 * noticeTime)}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"slices"
@@ -19,8 +20,10 @@ type overlay struct {
 	title string
 	// note, if set, returns text for the other end of the top border.
 	note func() string
-	// full makes it a view that fills the window.
-	full bool
+	// footNote, if set, returns text for the bottom border.
+	footNote func() string
+	// full makes it a view, not a question. A view fills the window, unless it is snug.
+	full, snug bool
 	// view returns the lines. If they are more than height, the overlay scrolls them itself.
 	view func(width, height int) []string
 	// keys come before the movement keys, and before Esc, which closes the overlay.
@@ -29,10 +32,15 @@ type overlay struct {
 	point func(row, wheel int)
 	// dismissed, if set, runs when the user closes it without choosing.
 	dismissed func() tea.Cmd
+	// excuse, if set, may return a reason for all the keys that do not apply now. It outranks their own.
+	excuse func() string
+	// leaveHint says what Esc does, where that is neither to close nor to cancel.
+	leaveHint string
 	// input, if set, gets pasted text and the keys that have no binding.
 	input *lineInput
 
 	top, page, end int // the scroll position, step and limit
+	y              int // the window's row at which its first line was drawn
 }
 
 func (a *app) open(o *overlay) tea.Cmd {
@@ -88,6 +96,7 @@ func (a *app) overlayKeys(o *overlay) []binding {
 		leave.keys = "esc q ctrl+c"
 		leave.hint = "close"
 	}
+	leave.hint = cmp.Or(o.leaveHint, leave.hint)
 	return slices.Concat(o.keys, movementKeys(func() int { return o.page }, o.scroll), []binding{leave})
 }
 
@@ -96,7 +105,7 @@ func (a *app) drawOverlay(o *overlay) (boxed []string, caret *image.Point) {
 	width := max(body.Dx()-4, 1)
 	height := max(body.Dy()-2, 0)
 	lines := o.view(width, height)
-	if !o.full {
+	if !o.full || o.snug {
 		height = min(height, len(lines))
 	}
 	o.page = max(height-1, 1)
@@ -108,7 +117,10 @@ func (a *app) drawOverlay(o *overlay) (boxed []string, caret *image.Point) {
 	}
 	if o.end > 0 {
 		f.footNote = fmt.Sprintf("↑↓ %d–%d of %d", o.top+1, o.top+height, len(lines))
+	} else if o.footNote != nil {
+		f.footNote = o.footNote()
 	}
+	o.y = body.Max.Y - 1 - height
 	shown := a.fitAll(lines[o.top:], width, height)
 	for y := range shown {
 		shown[y] = " " + shown[y] + " "

@@ -26,9 +26,9 @@ type parts struct {
 	bindings []binding
 	// panes are beside the terminal, from top to bottom.
 	panes []pane
-	// segments fill the right of the status line, from left to right. An empty one takes no room,
-	// and the leftmost go first when room is short.
-	segments []func() string
+	// reminders and then facts fill the right of the status line. Reminders give way to the
+	// sessions' tabs, the leftmost first. Facts only get shorter.
+	reminders, facts []func() segment
 	// banners are lines below the status line. They take rows from the terminal, so they suit what
 	// is rare and lasts.
 	banners []func(width int) []string
@@ -65,7 +65,7 @@ func (a *app) assemble() {
 		a.bindings = append(a.bindings, group.keys...)
 	}
 	a.panes = []pane{a.egress.list, a.denials.list}
-	a.segments = []func() string{
+	a.reminders = []func() segment{
 		a.peopleSegment,
 		a.oldKernelSegment,
 		a.interruptedSegment,
@@ -73,7 +73,10 @@ func (a *app) assemble() {
 		a.workspaces.secretsSegment,
 		a.ports.segment,
 		a.installs.segment,
+	}
+	a.facts = []func() segment{
 		a.workspaces.changesSegment,
+		a.egress.wholeWebSegment,
 		a.alerts.debuggingSegment,
 		a.copyOfferSegment,
 		a.alerts.countSegment,
@@ -102,11 +105,12 @@ func (a *app) assemble() {
 func (a *app) receive(update control.Update) tea.Cmd {
 	before := a.state
 	a.state = update.State
+	a.state.Sessions = servicesLast(a.state.Sessions)
 
 	a.followSessions()
 	a.notes.sayLatest()
 	if update.Meanwhile != "" {
-		a.notice = notice{a.theme.info.Render(escape.Line(update.Meanwhile)), time.Now().Add(3 * noticeTime)}
+		a.notice = notice{text: a.theme.info.Render(escape.Line(update.Meanwhile)), until: time.Now().Add(3 * noticeTime)}
 	}
 	a.egress.receive(update.Events)
 	a.denials.receive(update.Events)
@@ -122,6 +126,9 @@ func (a *app) receive(update control.Update) tea.Cmd {
 
 // farewell returns the lines to print once the interface has closed.
 func (a *app) farewell() []string {
+	if a.state.Phase == control.Stopped && a.err == nil {
+		return slices.DeleteFunc([]string{a.stoppedFarewell(), a.workspaces.farewell()}, isEmpty)
+	}
 	lines := []string{
 		a.alerts.farewell(),
 		a.workspaces.farewell(),

@@ -40,34 +40,35 @@ func (a *app) others() []control.Person {
 	return others
 }
 
-func (a *app) peopleSegment() string {
+func (a *app) peopleSegment() segment {
 	var names []string
 	for _, p := range a.others() {
 		names = append(names, escape.Line(p.Name))
 	}
+	info := a.theme.info.Render
 	switch {
 	case len(names) > 3:
-		return a.theme.info.Render(fmt.Sprint("with ", len(names), " others"))
+		return segment{text: info(fmt.Sprint("with ", len(names), " others"))}
 	case len(names) > 0:
-		return a.theme.info.Render("with " + strings.Join(names, ", "))
+		return segment{text: info("with " + strings.Join(names, ", "))}
 	case len(a.state.Company.Invited) > 0:
-		return a.theme.info.Render("shared")
+		return segment{text: info("shared")}
 	}
-	return ""
+	return segment{}
 }
 
-func (a *app) keyboardSegment() string {
+func (a *app) keyboardSegment() segment {
 	keyboard := a.state.Company.Keyboard
 	number := keyboard.Session
 	switch {
 	case a.Remote && keyboard.Visitor == a.Name:
-		return a.theme.warnBadge.Render(fmt.Sprint("you can type in ", number))
+		return segment{text: a.theme.warnBadge.Render(fmt.Sprint("you can type in ", number))}
 	case a.Watch:
-		return a.theme.badge.Render("watching")
+		return segment{text: a.theme.badge.Render("watching")}
 	case keyboard.Visitor != "":
-		return a.theme.warnBadge.Render(fmt.Sprint(escape.Line(keyboard.Visitor), " can type in ", number))
+		return segment{text: a.theme.warnBadge.Render(fmt.Sprint(escape.Line(keyboard.Visitor), " can type in ", number))}
 	}
-	return ""
+	return segment{}
 }
 
 // people lists the invited visitors, present or not, and then everyone else who is attached.
@@ -78,24 +79,32 @@ func (a *app) people() (people []control.Person) {
 	return append(people, slices.DeleteFunc(slices.Clone(a.state.Company.Present), isVisitor)...)
 }
 
-func (a *app) personRow(p control.Person, _ int) string {
+func (a *app) presence(p control.Person) string {
 	t := a.theme
 	company := a.state.Company
-	name := a.fit(t.bold.Render(escape.Line(p.Name)), 24)
-	if !slices.Contains(company.Present, p) {
-		return t.dim.Render("○") + " " + name + " " + t.dim.Render("invited, not connected")
+	switch {
+	case !slices.Contains(company.Present, p):
+		return t.dim.Render("○ invited, not connected")
+	case a.hasKeyboard(p):
+		return t.warn.Render(fmt.Sprint("● can type in session ", company.Keyboard.Session))
 	}
-	row := t.good.Render("●") + " " + name + " " + t.dim.Render(string(p.Role))
-	if isVisitor(p) && company.Keyboard.Visitor == p.Name {
-		row += t.warn.Render(fmt.Sprint(" · can type in session ", company.Keyboard.Session))
-	}
-	return row
+	return t.good.Render("●") + " here"
+}
+
+func (a *app) hasKeyboard(p control.Person) bool {
+	return isVisitor(p) && a.state.Company.Keyboard.Visitor == p.Name
 }
 
 func (a *app) listPeople() tea.Cmd {
-	m := newMenu(a, "People", a.people, a.personRow)
-	m.bindIf(binding{keys: "enter", hint: "give or take back the keyboard", decides: true}, isVisitor, a.toggleKeyboard)
-	m.bindIf(binding{keys: "x", hint: "revoke", decides: true}, isVisitor, func(visitor control.Person) tea.Cmd {
+	const onlyVisitors = "That is for a visitor; `atelier share` invites one"
+	m := newMenu(a, "People", a.people, []column[control.Person]{
+		{head: "NAME", text: func(p control.Person) string { return a.theme.bold.Render(escape.Line(p.Name)) }},
+		{head: "ROLE", text: func(p control.Person) string { return string(p.Role) }},
+		{head: "STATE", text: a.presence},
+	})
+	m.bindIf(binding{keys: "enter", hint: "take back the keyboard", decides: true, whyNot: onlyVisitors}, a.hasKeyboard, a.toggleKeyboard)
+	m.bindIf(binding{keys: "enter", hint: "give the keyboard", decides: true}, isVisitor, a.toggleKeyboard)
+	m.bindIf(binding{keys: "x", hint: "revoke", decides: true, whyNot: onlyVisitors}, isVisitor, func(visitor control.Person) tea.Cmd {
 		return call(a, control.Revoke.Call, visitor.Name, nil)
 	})
 	m.note = func() string { return a.theme.dim.Render("`atelier share` invites visitors") }
@@ -105,7 +114,7 @@ func (a *app) listPeople() tea.Cmd {
 // toggleKeyboard lets a visitor type in the session on show, or takes that back.
 func (a *app) toggleKeyboard(visitor control.Person) tea.Cmd {
 	to := control.Keyboard{Visitor: visitor.Name, Session: a.slot.session}
-	if a.state.Company.Keyboard.Visitor == visitor.Name {
+	if a.hasKeyboard(visitor) {
 		to = control.Keyboard{}
 	}
 	return call(a, control.HandOver.Call, to, func(control.Nothing) tea.Cmd {

@@ -24,21 +24,22 @@ func (p *ports) isNew(port control.Port) bool {
 	return port.Host == 0 && !owner.Service && !slices.Contains(p.seen, port)
 }
 
-func (p *ports) segment() string {
+func (p *ports) segment() segment {
 	t := p.theme
 	var published []string
 	for _, port := range p.state.Egress.Ports {
 		if p.isNew(port) && !p.Watch {
-			return t.info.Render(fmt.Sprintf("port %d: ", port.Cage)) + t.key.Render(p.Prefix+" P") + t.info.Render(" publishes")
+			name := fmt.Sprint("port ", port.Cage)
+			return segment{t.info.Render(name+": ") + t.key.Render(p.Prefix+" P") + t.info.Render(" publishes"), t.info.Render(name)}
 		}
 		if port.Host != 0 {
 			published = append(published, fmt.Sprint(port.Host))
 		}
 	}
 	if published == nil {
-		return ""
+		return segment{}
 	}
-	return t.info.Render(p.cut("localhost:"+strings.Join(published, ","), 26))
+	return segment{text: t.info.Render(p.cut("localhost:"+strings.Join(published, ","), 26))}
 }
 
 func (p *ports) list() tea.Cmd {
@@ -47,26 +48,34 @@ func (p *ports) list() tea.Cmd {
 	if len(listed) == 0 {
 		return p.refuse("No session is listening on a port")
 	}
-	m := newMenu(p.app, "Ports", fixed(listed), p.row)
+	m := newMenu(p.app, "Ports", fixed(listed), []column[control.Port]{
+		{head: "PORT", text: func(port control.Port) string { return fmt.Sprint(port.Cage) }},
+		{head: "SESSION", text: p.owner},
+		{head: "ON THIS MACHINE", text: p.address},
+	})
 	m.position.selected = max(slices.IndexFunc(listed, p.isNew), 0)
 	p.seen = p.state.Egress.Ports
-	m.bind(binding{keys: "enter", hint: "publish or stop"}, func(port control.Port) tea.Cmd {
+	toggle := func(port control.Port) tea.Cmd {
 		at := m.position.selected
 		request := control.PublishRequest{Port: control.Port{Session: port.Session, Cage: port.Cage}, Stop: port.Host != 0, By: p.Name}
 		return call(p.app, control.Publish.Call, request, func(after control.Port) tea.Cmd {
 			listed[at] = after
 			return nil
 		})
-	})
+	}
+	m.bindIf(binding{keys: "enter", hint: "stop publishing"}, func(port control.Port) bool { return port.Host != 0 }, toggle)
+	m.bind(binding{keys: "enter", hint: "publish"}, toggle)
 	return p.open(m.overlay)
 }
 
-func (p *ports) row(port control.Port, width int) string {
+func (p *ports) owner(port control.Port) string {
 	session, _ := p.session(port.Session)
-	where := p.theme.dim.Render("not published")
-	if port.Host != 0 {
-		where = p.theme.good.Render(fmt.Sprint("http://localhost:", port.Host))
+	return escape.Line(port.Session + " " + session.Name)
+}
+
+func (p *ports) address(port control.Port) string {
+	if port.Host == 0 {
+		return p.theme.dim.Render("not published")
 	}
-	owner := p.theme.dim.Render(escape.Line("session " + port.Session + " " + session.Name))
-	return p.spread(fmt.Sprintf("%5d  %s", port.Cage, where), owner, width)
+	return p.theme.good.Render(fmt.Sprint("http://localhost:", port.Host))
 }

@@ -16,19 +16,22 @@ import (
 
 func (p *egressPane) questions() []control.Question { return p.state.Egress.Questions }
 
-func (p *egressPane) waitingSegment() string {
+func (p *egressPane) waitingSegment() segment {
 	if len(p.questions()) == 0 {
-		return ""
+		return segment{}
 	}
 	whom := "you"
 	if p.Watch {
 		whom = "the owner"
 	}
-	return p.theme.warnBadge.Render(fmt.Sprint(len(p.questions()), " waiting for ", whom))
+	count := len(p.questions())
+	return segment{p.theme.warnBadge.Render(fmt.Sprint(count, " waiting for ", whom)), p.theme.warnBadge.Render(fmt.Sprint("? ", count))}
 }
 
+func (p *egressPane) canAnswer() bool { return len(p.questions()) > 0 && !p.Watch }
+
 func (p *egressPane) answerOrFocus() tea.Cmd {
-	if len(p.questions()) > 0 && !p.Watch {
+	if p.canAnswer() {
 		return p.openQuestion(p.questions()[0])
 	}
 	p.focus(p.list)
@@ -62,7 +65,7 @@ func (p *egressPane) questionLines(width, height int) (lines []string) {
 		if q.Packages != nil {
 			wish = "install " + escape.Line(strings.Join(q.Packages, " "))
 		}
-		lines = append(lines, p.spread(" "+t.warn.Bold(true).Render("? ")+wish, right, width))
+		lines = append(lines, p.spread(" "+p.list.sessionTag(q.Attempt.Session)+t.warn.Bold(true).Render("? ")+wish, right, width))
 	}
 	hint := t.key.Render(p.Prefix+" e") + " answers"
 	if p.Watch {
@@ -71,7 +74,7 @@ func (p *egressPane) questionLines(width, height int) (lines []string) {
 	if shown < len(questions) {
 		hint += t.dim.Render(fmt.Sprintf(" · %d more", len(questions)-shown))
 	}
-	lines = append(lines, "   "+hint)
+	lines = append(lines, strings.Repeat(" ", 3+p.measure(p.list.sessionTag(questions[0].Attempt.Session)))+hint)
 	return lines[:clamp(height, 0, len(lines))]
 }
 
@@ -97,7 +100,7 @@ func (a *app) openQuestion(q control.Question) tea.Cmd {
 	if !q.EachTime {
 		v.rules = control.RuleChoices(q.Attempt)
 	}
-	v.overlay = &overlay{title: "Allow " + escape.Line(q.Attempt.Target) + "?", note: v.note, view: v.view}
+	v.overlay = &overlay{title: "Allow " + escape.Line(q.Attempt.Target) + "?", note: v.note, view: v.view, leaveHint: "later"}
 	if isAnyAddress(q.Attempt) {
 		v.overlay.title = "Let the model's vendor fetch any address?"
 	}
@@ -111,11 +114,19 @@ func (v *questionView) keys() []binding {
 	once := func() bool { return v.isWaiting() && !isAnyAddress(v.asked.Attempt) }
 	always := func() bool { return len(v.rules) > 0 || v.remedy.Registry != "" }
 	forSession := func() bool { return always() && !v.remedy.Restart }
+	const gone, noRule = "That request is no longer waiting", "No rule can cover this; it is a question each time"
+	notOnce, notForSession := gone, noRule
+	if isAnyAddress(v.asked.Attempt) {
+		notOnce = "Every request to the model would ask again"
+	}
+	if v.remedy.Restart {
+		notForSession = "Only a new session can use that registry"
+	}
 	keys := []binding{
-		{keys: "O", hint: "once", help: "Once: this request alone", when: once, run: answer(control.Once)},
-		{keys: "S", hint: "session", help: "For this session", when: forSession, run: answer(control.ForSession)},
-		{keys: "A", hint: "always", help: "Always, in this project", when: always, run: answer(control.Always)},
-		{keys: "N", hint: "no", help: "No; it is told to carry on without it", when: v.isWaiting, run: answer(control.No)},
+		{keys: "O", hint: "once", help: "Once: this request alone", when: once, whyNot: notOnce, run: answer(control.Once)},
+		{keys: "S", hint: "session", help: "For this session", when: forSession, whyNot: notForSession, run: answer(control.ForSession)},
+		{keys: "A", hint: "always", help: "Always, in this project", when: always, whyNot: noRule, run: answer(control.Always)},
+		{keys: "N", hint: "no", help: "No; it is told to carry on without it", when: v.isWaiting, whyNot: gone, run: answer(control.No)},
 	}
 	if len(v.rules) > 1 {
 		next := (v.chosen + 1) % len(v.rules)

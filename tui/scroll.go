@@ -143,12 +143,14 @@ func (a *app) scrollMovementKeys() []binding {
 	return movementKeys(page, move)
 }
 
+const noSearch = "There is no search yet; / starts one"
+
 func (a *app) scrollKeys() []binding {
 	searched := func() bool { return a.slot.scroll != nil && a.slot.scroll.query != "" }
 	return []binding{
 		{keys: "/ ?", hint: "search", help: "Search upward; capitals in the text make case matter", run: a.askSearch},
-		{keys: "n", hint: "older", help: "Find the match above", when: searched, run: do(func() { a.search(a.slot.scroll, upward) })},
-		{keys: "N", hint: "newer", help: "Find the match below", when: searched, run: do(func() { a.search(a.slot.scroll, downward) })},
+		{keys: "n", hint: "older", help: "Find the match above", when: searched, whyNot: noSearch, run: do(func() { a.search(a.slot.scroll, upward) })},
+		{keys: "N", hint: "newer", help: "Find the match below", when: searched, whyNot: noSearch, run: do(func() { a.search(a.slot.scroll, downward) })},
 		{keys: "y", hint: "copy", help: "Copy the selection, or else all the lines in view", run: func() tea.Cmd { return a.copyView(a.slot) }},
 		{keys: "q esc ctrl+c enter", label: "q esc", hint: "back", help: "Go back to the live screen", run: do(func() { a.slot.scroll = nil })},
 	}

@@ -9,6 +9,19 @@ import (
 	"atelier/sessions/escape"
 )
 
+// servicesLast orders the tabs, so that the others keep their places when the services' are left out.
+func servicesLast(sessions []control.Session) []control.Session {
+	var others, services []control.Session
+	for _, s := range sessions {
+		if s.Service {
+			services = append(services, s)
+		} else {
+			others = append(others, s)
+		}
+	}
+	return append(others, services...)
+}
+
 func (a *app) sessionIndex(id string) int {
 	return slices.IndexFunc(a.state.Sessions, func(s control.Session) bool { return s.ID == id })
 }
@@ -20,6 +33,14 @@ func (a *app) session(id string) (control.Session, bool) {
 func (a *app) isRunning(id string) bool {
 	session, listed := a.session(id)
 	return listed && session.State != control.Exited
+}
+
+func (a *app) hasAgent() bool {
+	return slices.ContainsFunc(a.state.Sessions, func(s control.Session) bool { return s.Agent })
+}
+
+func (a *app) anotherNeedsUser() bool {
+	return slices.ContainsFunc(a.state.Sessions, func(s control.Session) bool { return s.NeedsUser() && s.ID != a.slot.session })
 }
 
 // current returns the session whose terminal has the keyboard, or had it last.

@@ -19,6 +19,14 @@ func (a *app) measure(text string) int { return a.method.StringWidth(text) }
 // a screen, so even text that nobody escaped can do no more than set its own style.
 func (a *app) fit(text string, width int) string { return a.restyle(text, width, nil) }
 
+// pad is fit for a part of a line. It is quicker, and leaves the text's safety to the fit of the whole line.
+func (a *app) pad(text string, width int) string {
+	if room := width - a.measure(text); room >= 0 {
+		return text + strings.Repeat(" ", room)
+	}
+	return a.fit(text, width)
+}
+
 // cut shortens styled text to a width, and does not pad it.
 func (a *app) cut(text string, width int) string { return a.fit(text, min(width, a.measure(text))) }
 
@@ -60,6 +68,15 @@ func (a *app) spread(left, right string, width int) string {
 func wrap(text string, width int) []string {
 	text = strings.ReplaceAll(text, "\t", "    ")
 	return strings.Split(lipgloss.Wrap(text, max(width, 1), ""), "\n")
+}
+
+// wrapTo is wrap with a limit on the lines. The last takes the rest, so that a fit ends it in an ellipsis.
+func wrapTo(text string, width, most int) []string {
+	lines := wrap(text, width)
+	if len(lines) > most {
+		return append(lines[:most-1], strings.Join(lines[most-1:], " "))
+	}
+	return lines
 }
 
 // listRow fits one row of a list, with a mark in its first column if it is the selected one.

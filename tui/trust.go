@@ -16,11 +16,12 @@ type trust struct {
 	declined string
 }
 
-func (t *trust) segment() string {
+func (t *trust) segment() segment {
 	if !t.state.Egress.Untrusted || t.Watch {
-		return ""
+		return segment{}
 	}
-	return t.theme.warn.Render("atelier.toml not accepted: ") + t.theme.key.Render(t.Prefix+" T")
+	key := t.theme.key.Render(t.Prefix + " T")
+	return segment{t.theme.warn.Render("atelier.toml not accepted: ") + key, t.theme.warn.Render("not accepted: ") + key}
 }
 
 // askBeforeStart does not go by the state, which says nothing of the file until a session has read it.
@@ -69,7 +70,7 @@ func (t *trust) askAbout(proposal control.Proposal, next func() tea.Cmd) tea.Cmd
 	o = t.question("Accept atelier.toml?", t.paragraphs(proposal),
 		binding{keys: "Y", hint: "accept", help: "Accept it as it is now", run: accept},
 		binding{keys: "N", hint: "go without", help: "Go on without it", run: decline})
-	o.dismissed = decline
+	o.dismissed, o.leaveHint = decline, "go without"
 	return t.open(o)
 }
 

@@ -25,20 +25,29 @@ type chrome struct {
 const rowMarker = "\x00"
 
 func (a *app) drawChrome() *chrome {
-	c := &chrome{frames: map[*slot][]string{}, hints: a.hintBar()}
+	c := &chrome{frames: map[*slot][]string{}}
 	status, tabs := a.statusLine()
 	c.tabs = tabs
 	c.above = append([]string{status}, a.fitAll(a.layout.banners, a.width, a.height)...)
+	if top := a.topOverlay(); top != nil {
+		c.overlay, c.caret = a.drawOverlay(top)
+	}
+	c.hints = a.hintBar() // after the overlay, whose keys may depend on what it has found to fit
+	if c.covered(a.layout.body) {
+		return c
+	}
 	for s, area := range a.layout.slots {
 		c.frames[s] = a.box(a.slotFrame(s), slices.Repeat([]string{rowMarker}, area.Dy()), area.Dx(), area.Dy())
 	}
 	for _, p := range a.panes {
 		c.panes = append(c.panes, a.drawPane(p))
 	}
-	if top := a.topOverlay(); top != nil {
-		c.overlay, c.caret = a.drawOverlay(top)
-	}
 	return c
+}
+
+// covered reports whether the overlay hides all that is below it.
+func (c *chrome) covered(body image.Rectangle) bool {
+	return c.overlay != nil && len(c.overlay) >= body.Dy()
 }
 
 func (a *app) drawPane(p pane) []string {
@@ -66,20 +75,8 @@ func (a *app) View() tea.View {
 	body := a.layout.body
 	lines := make([]string, body.Max.Y+1)
 	copy(lines, c.above)
-	for _, s := range a.slots { // everything is placed from left to right
-		area := a.layout.slots[s]
-		rows := s.rows(a, area.Inset(1).Size())
-		for y, line := range c.frames[s] {
-			if 0 < y && y <= len(rows) {
-				line = strings.Replace(line, rowMarker, rows[y-1], 1)
-			}
-			lines[area.Min.Y+y] += line
-		}
-	}
-	for i, p := range a.panes {
-		for y, line := range c.panes[i] {
-			lines[a.layout.panes[p].Min.Y+y] += line
-		}
+	if !c.covered(body) {
+		a.placePanes(lines)
 	}
 	if c.overlay != nil {
 		top := body.Max.Y - len(c.overlay)
@@ -99,6 +96,26 @@ func (a *app) View() tea.View {
 		}
 	}
 	return view
+}
+
+// placePanes adds the terminals and the side panes to the window's lines, from left to right.
+func (a *app) placePanes(lines []string) {
+	c := a.chrome
+	for _, s := range a.slots {
+		area := a.layout.slots[s]
+		rows := s.rows(a, area.Inset(1).Size())
+		for y, line := range c.frames[s] {
+			if 0 < y && y <= len(rows) {
+				line = strings.Replace(line, rowMarker, rows[y-1], 1)
+			}
+			lines[area.Min.Y+y] += line
+		}
+	}
+	for i, p := range a.panes {
+		for y, line := range c.panes[i] {
+			lines[a.layout.panes[p].Min.Y+y] += line
+		}
+	}
 }
 
 func (a *app) cursor() *tea.Cursor {

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -14,20 +15,22 @@ import (
 func (a *app) showWhy(seq uint64) tea.Cmd {
 	return call(a, control.Why.Call, seq, func(why control.Explanation) tea.Cmd {
 		hasSession := func() bool { return why.Session != "" }
+		hasCage := func() bool { return a.isRunning(why.Session) }
 		return a.open(&overlay{
-			title: "Why", full: true,
+			title: "Why", full: true, snug: true,
 			note: func() string { return a.theme.dim.Render(fmt.Sprint("atelier why ", seq)) },
-			view: func(width, _ int) []string { return a.explanation(why, min(width, 110)) },
+			view: func(width, height int) []string { return a.explanation(why, min(width, 110), height) },
 			keys: []binding{
-				{keys: "a", hint: "allow", decides: true, when: func() bool { return why.Grant != nil }, run: with(a.askGrant, why)},
-				{keys: "t", hint: "try in its cage", decides: true, when: hasSession, run: with(a.joinCage, why.Session)},
-				{keys: "v", hint: "screen then", decides: true, when: hasSession, run: with(a.showScreenAt, seq)},
+				{keys: "a", hint: "allow", decides: true, when: func() bool { return why.Grant != nil }, whyNot: "No setting allows this", run: with(a.askGrant, why)},
+				{keys: "t", hint: "try in its cage", decides: true, when: hasCage, whyNot: "No running session has that cage", run: with(a.joinCage, why.Session)},
+				{keys: "v", hint: "screen then", decides: true, when: hasSession, whyNot: "This event is no session's", run: with(a.showScreenAt, seq)},
 			},
 		})
 	})
 }
 
-func (a *app) explanation(why control.Explanation, width int) []string {
+// explanation does without blank lines where they would push the fix out of sight.
+func (a *app) explanation(why control.Explanation, width, height int) []string {
 	lines := append([]string{""}, wrap(a.theme.bold.Render(why.Title), width)...)
 	for _, paragraph := range why.Paragraphs {
 		lines = append(lines, "")
@@ -37,7 +40,10 @@ func (a *app) explanation(why control.Explanation, width int) []string {
 			label = ""
 		}
 	}
-	return lines
+	if len(lines) >= height {
+		return slices.DeleteFunc(lines, isEmpty)
+	}
+	return append(lines, "")
 }
 
 func (a *app) askGrant(why control.Explanation) tea.Cmd {

@@ -27,7 +27,7 @@ const prefix = "\x1c"
 // What it shows lags behind the keys and their effects, by any number of frames. So a test must not
 // wait for text that an earlier step also put on show: a late frame of that step would satisfy it.
 type window struct {
-	t      *testing.T
+	t      testing.TB
 	keys   *io.PipeWriter
 	closed chan struct{}
 	// farewell is what the interface said as it closed, its error included.
@@ -50,7 +50,7 @@ func withEnvironment(variables ...string) tea.ProgramOption {
 	return tea.WithEnvironment(append([]string{"TERM=xterm-256color", "COLORTERM=truecolor", "TTY_FORCE=1"}, variables...))
 }
 
-func openWindow(t *testing.T, cols, rows int, options Options, more ...tea.ProgramOption) *window {
+func openWindow(t testing.TB, cols, rows int, options Options, more ...tea.ProgramOption) *window {
 	input, keys := io.Pipe()
 	w := &window{t: t, keys: keys, closed: make(chan struct{})}
 	w.screen = screen.New(cols, rows, writerFunc(func(reply []byte) { go w.press(string(reply)) }))

@@ -1,11 +1,9 @@
 package tui
 
 import (
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/dustin/go-humanize"
 
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
@@ -13,14 +11,15 @@ import (
 )
 
 func (w *workspaces) list() tea.Cmd {
-	m := newMenu(w.app, "Workspaces", w.all, w.workspaceRow)
+	m := newMenu(w.app, "Workspaces", w.all, w.columns())
 	m.bind(binding{keys: "enter a", hint: "changes", decides: true}, w.showChanges)
 	m.bind(binding{keys: "c", hint: "shell", decides: true}, func(s review.Summary) tea.Cmd {
 		w.close(m.overlay)
 		return w.startShellIn(control.WorkspaceChoice{Name: s.Name})
 	})
 	m.bind(binding{keys: "b", hint: "checkpoints", decides: true}, w.listCheckpoints)
-	m.bind(binding{keys: "L", hint: "live", decides: true}, w.toggleLive)
+	m.bindIf(binding{keys: "L", hint: "live off", decides: true}, func(s review.Summary) bool { return s.Live }, w.toggleLive)
+	m.bind(binding{keys: "L", hint: "live on", decides: true}, w.toggleLive)
 	m.bind(binding{keys: "x", hint: "remove", decides: true}, func(s review.Summary) tea.Cmd {
 		return call(w.app, control.Review.Call, review.Request{Workspace: s.Name, AsMirrored: true}, w.askRemove)
 	})
@@ -28,11 +27,15 @@ func (w *workspaces) list() tea.Cmd {
 	return w.open(m.overlay)
 }
 
-func (w *workspaces) workspaceRow(s review.Summary, width int) string {
+func (w *workspaces) columns() []column[review.Summary] {
 	t := w.theme
-	name := w.fit(t.bold.Render(escape.Line(s.Name)), 20)
-	about := slices.DeleteFunc([]string{s.Branch, review.Count(len(s.Sessions), "session"), s.Notes()}, isEmpty)
-	return w.spread(name+t.dim.Render(escape.Line(strings.Join(about, " · "))), t.info.Render(s.Unapplied()), width)
+	return []column[review.Summary]{
+		{head: "WORKSPACE", text: func(s review.Summary) string { return t.bold.Render(escape.Line(s.Name)) }},
+		{head: "BRANCH", text: func(s review.Summary) string { return escape.Line(s.Branch) }},
+		{head: "SESSIONS", text: func(s review.Summary) string { return escape.Line(strings.Join(s.Sessions, ", ")) }},
+		{head: "UNAPPLIED", text: func(s review.Summary) string { return t.info.Render(s.Unapplied()) }},
+		{head: "NOTES", text: func(s review.Summary) string { return t.dim.Render(escape.Line(s.Notes())) }},
+	}
 }
 
 func (w *workspaces) askRemove(r review.Review) tea.Cmd {
@@ -54,7 +57,7 @@ func (w *workspaces) askRemove(r review.Review) tea.Cmd {
 	choice := r.All(w.Name)
 	choice.Remove = true
 	discard := func() tea.Cmd {
-		return call(w.app, control.Discard.Call, choice, func(review.Outcome) tea.Cmd { return w.say("Removed " + r.Name) })
+		return call(w.app, control.Discard.Call, choice, func(review.Outcome) tea.Cmd { return w.say("Removed workspace " + r.Name) })
 	}
 	return w.ask("Remove workspace "+escape.Line(r.Name)+"?", lines, binding{keys: "Y", hint: "remove", help: "Remove it", run: discard})
 }
@@ -64,8 +67,11 @@ func (w *workspaces) listCheckpoints(s review.Summary) tea.Cmd {
 		if len(past.Checkpoints) == 0 {
 			return w.say("There is no checkpoint until the agent has changed something")
 		}
-		m := newMenu(w.app, "Checkpoints of "+escape.Line(s.Name), fixed(past.Checkpoints), func(point review.Record, width int) string {
-			return w.spread(w.fit(humanize.Time(point.Time), 18)+point.Action, w.theme.dim.Render(point.Amount()), width)
+		m := newMenu(w.app, "Checkpoints of workspace "+escape.Line(s.Name), fixed(past.Checkpoints), []column[review.Record]{
+			{head: "TIME", text: func(point review.Record) string { return w.theme.dim.Render(clock(point.Time)) }},
+			{head: "AGE", text: func(point review.Record) string { return w.theme.dim.Render(shortAge(point.Time)) }},
+			{head: "TAKEN", text: func(point review.Record) string { return escape.Line(point.Action) }},
+			{head: "HOLDS", text: review.Record.Amount},
 		})
 		m.bind(binding{keys: "enter", hint: "roll back", decides: true}, func(point review.Record) tea.Cmd {
 			w.close(m.overlay)
@@ -86,11 +92,14 @@ func (w *workspaces) listOmissions() tea.Cmd {
 		if len(omissions) == 0 {
 			return w.say("Nothing was left out")
 		}
-		m := newMenu(w.app, "Left out", func() []review.Omission { return omissions }, func(o review.Omission, width int) string {
-			return w.spread(escape.Line(o.Path), w.theme.dim.Render(o.Explain()), width)
+		m := newMenu(w.app, "Left out", func() []review.Omission { return omissions }, []column[review.Omission]{
+			{head: "PATH", text: func(o review.Omission) string { return escape.Line(o.Path) }},
+			{head: "WHY", text: func(o review.Omission) string { return w.theme.dim.Render(escape.Line(o.Explain())) }},
 		})
+		m.about = func(o review.Omission) string { return escape.Line(o.Path + ": " + o.Explain()) }
 		untracked := func(o review.Omission) bool { return !o.Tracked }
-		m.bindIf(binding{keys: "i", hint: "let the agent have it", decides: true}, untracked, func(o review.Omission) tea.Cmd {
+		include := binding{keys: "i", hint: "let the agent have it", decides: true, whyNot: "Only a path that git does not track can be included"}
+		m.bindIf(include, untracked, func(o review.Omission) tea.Cmd {
 			return call(w.app, control.Include.Call, review.IncludeRequest{Path: o.Path, By: w.Name}, func(control.Nothing) tea.Cmd {
 				omissions = remove(omissions, o)
 				return w.say("Included " + o.Path)

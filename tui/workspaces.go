@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -44,18 +45,22 @@ func (w *workspaces) inView() review.Summary {
 	return summary
 }
 
-func (w *workspaces) changesSegment() string {
+func (w *workspaces) changesSegment() segment {
 	t := w.theme
 	here := w.inView()
-	var parts []string
+	var live, unapplied, count, conflicts, others string
 	if here.Live {
-		parts = append(parts, t.good.Render("live"))
+		live = t.good.Render("live")
 	}
 	if text := here.Unapplied(); text != "" {
-		parts = append(parts, t.info.Render(text))
+		unapplied = t.info.Render(text)
+		count = unapplied
+		if here.Changes > 0 && here.Total() > 0 {
+			count = t.info.Render(fmt.Sprint(here.Changes+here.Total(), " unapplied"))
+		}
 	}
 	if here.Conflicts > 0 {
-		parts = append(parts, t.bad.Render(review.Count(here.Conflicts, "conflict")))
+		conflicts = t.bad.Render(review.Count(here.Conflicts, "conflict"))
 	}
 	elsewhere := 0
 	for _, other := range w.all() {
@@ -64,17 +69,20 @@ func (w *workspaces) changesSegment() string {
 		}
 	}
 	if elsewhere > 0 {
-		parts = append(parts, t.dim.Render(fmt.Sprintf("+%d elsewhere", elsewhere)))
+		others = t.dim.Render(fmt.Sprintf("+%d elsewhere", elsewhere))
 	}
-	return strings.Join(parts, t.dim.Render(" · "))
+	join := func(parts ...string) string {
+		return strings.Join(slices.DeleteFunc(parts, isEmpty), t.dim.Render(" · "))
+	}
+	return segment{join(live, unapplied, conflicts, others), join(live, cmp.Or(conflicts, count))}
 }
 
-func (w *workspaces) secretsSegment() string {
+func (w *workspaces) secretsSegment() segment {
 	secrets := w.state.Workspaces.Secrets
 	if secrets == 0 || w.Watch {
-		return ""
+		return segment{}
 	}
-	return w.theme.dim.Render(review.Count(secrets, "secret") + " left out")
+	return segment{text: w.theme.dim.Render(review.Count(secrets, "secret") + " left out")}
 }
 
 func (w *workspaces) banner(width int) (lines []string) {
@@ -127,15 +135,18 @@ func (w *workspaces) askAboutPause() tea.Cmd {
 	paused := w.inView()
 	wait := func() { w.dismissedPauses[paused.Paused] = true }
 	carriable := func() bool { return paused.Carriable }
-	return w.ask("Sync is paused in "+escape.Line(paused.Name), []string{"The reason: " + escape.Line(paused.Paused) + "."},
+	return w.ask("Sync is paused in workspace "+escape.Line(paused.Name), []string{"The reason: " + escape.Line(paused.Paused) + "."},
 		binding{keys: "w", hint: "wait", help: "Wait: sync resumes when the project is back", run: do(wait)},
-		binding{keys: "c", hint: "carry", help: "Carry the work over to the project's branch", when: carriable, run: with(w.carry, paused.Name)},
+		binding{keys: "c", hint: "carry", help: "Carry the work over to the project's branch", when: carriable, whyNot: "The work cannot be carried over now", run: with(w.carry, paused.Name)},
 		binding{keys: "n", hint: "new", help: "Open a shell in a new workspace, and leave this one as it is", run: w.startInNew})
 }
 
 func (w *workspaces) carry(name string) tea.Cmd {
 	return call(w.app, control.Carry.Call, review.Target{Workspace: name, By: w.Name}, func(after review.Summary) tea.Cmd {
-		return w.say("The workspace now belongs to " + cmp.Or(after.Branch, "no branch"))
+		if after.Branch == "" {
+			return w.say("The workspace now belongs to no branch")
+		}
+		return w.say("The workspace now belongs to branch " + after.Branch)
 	})
 }
 

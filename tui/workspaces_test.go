@@ -92,7 +92,7 @@ func TestAnotherBranchOffersThreeChoices(t *testing.T) {
 	r.press(prefix + "B")
 	r.see("Wait:", "Carry the work over", "new workspace")
 	r.press("c")
-	r.see("now belongs to side")
+	r.see("now belongs to branch side")
 	r.gone("Sync is paused")
 	r.equal("the workspace's branch", r.State().Workspaces.Workspaces[0].Branch, "side")
 }
