@@ -175,11 +175,16 @@ func (a *app) watchWorkstation() tea.Msg {
 func (a *app) hasState() bool { return a.state.Project != "" }
 
 // tick redraws once a second, for whatever shows an age or waits for a time.
+// An open board asks the other projects first, so that one redraw serves for both.
 func (a *app) tick() tea.Cmd {
-	return a.after(time.Second, func() tea.Cmd {
+	again := func() tea.Cmd {
 		a.followSessions()
 		return a.tick()
-	})
+	}
+	if a.board == nil || a.Projects == nil {
+		return a.after(time.Second, again)
+	}
+	return a.delayed(time.Second, a.board.refresh(again))
 }
 
 func (a *app) leave() tea.Cmd { return tea.Quit }

@@ -65,10 +65,15 @@ func (a *app) spawn(work func()) {
 
 // after runs then on the update loop once the delay has passed, unless the interface closes first.
 func (a *app) after(delay time.Duration, then task) tea.Cmd {
+	return a.delayed(delay, func() tea.Msg { return then })
+}
+
+// delayed is after for a command, which runs off the update loop.
+func (a *app) delayed(delay time.Duration, cmd tea.Cmd) tea.Cmd {
 	return func() tea.Msg {
 		select {
 		case <-time.After(delay):
-			return then
+			return cmd()
 		case <-a.ctx.Done():
 			return nil
 		}

@@ -13,7 +13,7 @@ import (
 	"atelier/sessions/control"
 )
 
-// surveyTime is how often the board asks the other projects for their sessions, and how long they have to answer.
+// surveyTime is how long the other projects have to say what sessions they have.
 const surveyTime = time.Second
 
 // Project is another project of the user's, which has a workstation and a socket of its own.
@@ -149,16 +149,13 @@ func (a *app) showBoard() tea.Cmd {
 	m.bindIf(binding{keys: "x", hint: "take off the list", decides: true}, func(r boardRow) bool { return r.isOwn() && r.State == control.Exited }, kill)
 	m.bindIf(binding{keys: "x", hint: "end", decides: true, whyNot: "That session is another project's; Enter goes there"}, boardRow.isOwn, kill)
 	a.open(m.overlay)
-	return b.refresh()
+	return b.refresh(func() tea.Cmd { return nil })
 }
 
-func (b *board) refresh() tea.Cmd {
-	if b.board != b || b.Projects == nil {
-		return nil
-	}
+func (b *board) refresh(then task) tea.Cmd {
 	return b.survey(b.others, func(others []*surveyed) tea.Cmd {
 		b.others = others
-		return b.after(surveyTime, b.refresh)
+		return then()
 	})
 }
 

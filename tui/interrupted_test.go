@@ -66,3 +66,15 @@ func TestAgentsComeBackAfterAStop(t *testing.T) {
 		return err == nil && len(left) == 0
 	})
 }
+
+func TestAStopFromElsewhereEndsWithASentence(t *testing.T) {
+	t.Parallel()
+	r := shell(t, 120, 30)
+	visitor := r.visit()
+	_, err := control.Stop.Call(t.Context(), r.Client, control.Nothing{})
+	r.check(err)
+	r.equal("the farewell", r.left(), "The workstation was stopped from elsewhere, and its sessions have ended. "+
+		"`atelier attach` offers to bring back any agents that were running.")
+	r.checkRestored()
+	r.equal("the visitor's", visitor.left(), "the workstation has stopped")
+}

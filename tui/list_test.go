@@ -2,10 +2,15 @@ package tui
 
 import (
 	"fmt"
+	"strings"
 	"testing"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
 
 	"atelier/sessions/control"
 	"atelier/sessions/event"
+	"atelier/sessions/workspace/review"
 )
 
 func TestAListScrollsAsLittleAsItCan(t *testing.T) {
@@ -58,4 +63,47 @@ func TestASelectedEventStaysSelectedAsRowsArrive(t *testing.T) {
 	m.shows(" ✗ host-1.test", "▌✗ host-2.test")
 	m.typeText("G")
 	m.shows("▌✗ host-60.test")
+}
+
+func TestAShortListTakesOnlyItsRowsAndAClickFindsThem(t *testing.T) {
+	m := newModel(t, 80, 24)
+	m.change(func(s *control.State) {
+		s.Workspaces.Workspaces = []review.Summary{{Name: "main", Branch: "fix", Changes: 2}, {Name: "other", Branch: "main"}}
+	})
+	m.afterPrefix("W")
+	m.lineHas(1, "shell") // the session is still in sight
+	m.lineHas(-5, " WORKSPACE  BRANCH  SESSIONS  UNAPPLIED")
+	m.lineHas(-4, "▌main       fix               2 changes")
+	m.Update(tea.MouseClickMsg{Y: 24 - 3, Button: tea.MouseLeft})
+	m.lineHas(-3, "▌other      main")
+	m.typeText("q")
+	m.lacks("BRANCH")
+}
+
+func TestTheWidestColumnIsCutAndThePreviewHasAllOfIt(t *testing.T) {
+	m := newModel(t, 80, 24)
+	at := time.Date(2026, 1, 2, 13, 14, 15, 0, time.Local)
+	m.emit(event.Event{Kind: event.Alert, Time: at, Session: "1", Exe: "/bin/curl", Reason: strings.Repeat("word ", 20) + "last"})
+	m.afterPrefix("!")
+	m.shows("▌13:14:15 1 curl    word", "…", "word last")
+}
+
+func TestRowsHaveHeadsAndTheirTime(t *testing.T) {
+	m := newModel(t, 120, 35)
+	at := time.Now().Add(-5 * time.Minute)
+	m.emit(event.Event{Session: "1", Kind: event.Denial, Time: at, Call: "mkdir", Target: "/opt/a"},
+		event.Event{Session: "1", Kind: event.Egress, Time: at, Verdict: event.Allow, Status: 200, Target: "a.test"},
+		event.Event{Session: "1", Kind: event.Egress, Time: at, Verdict: event.Allow, Status: 201, Target: "b.test"})
+	m.shows("RESULT AGE", "200  5m", "LAYER    ATTEMPT")
+	m.Update(tea.MouseClickMsg{X: 100, Y: 3, Button: tea.MouseLeft})
+	m.lineHas(3, "▌✓ a.test")
+	m.afterPrefix("z")
+	m.lineHas(2, "PROGRAM", "TRAFFIC", "TIME")
+	m.lineHas(3, at.Format(time.TimeOnly))
+}
+
+func TestALongPathKeepsItsEndInANarrowPane(t *testing.T) {
+	m := newModel(t, 80, 24)
+	m.emit(event.Event{Session: "1", Kind: event.Denial, Call: "mkdir", Target: "/opt/some/tool/with/a/cache"})
+	m.shows("/a/cache")
 }
