@@ -161,11 +161,14 @@ func (a *app) watchWorkstation() tea.Msg {
 		if a.state.Phase == control.Failed {
 			return a.quit(errors.New(escape.Block(a.state.Detail)))
 		}
-		if a.state.Phase == control.Stopped {
-			return a.leaveAfterStop()
-		}
 		if !a.hasState() {
 			return a.quit(err)
+		}
+		if a.Remote { // a stop ends the invitation first, so a visitor cannot tell which it was
+			return a.quit(errors.New("the owner has stopped the workstation, or ended your visit"))
+		}
+		if a.state.Phase == control.Stopped {
+			return a.leave() // no failure, and the farewell says so
 		}
 		return a.quit(fmt.Errorf("the workstation has crashed, or closed this connection (%w)", err))
 	})

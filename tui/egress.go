@@ -97,17 +97,21 @@ func (p *egressPane) note() string {
 	return p.theme.info.Render(fmt.Sprint(open, " open"))
 }
 
-// destination is an attempt's host and request, without the port where that is the usual one.
-func (p *egressPane) destination(e event.Event) string {
-	target := e.Target
+// shownTarget is an attempt's escaped target, without the port where that is the usual one.
+func shownTarget(e event.Event) string {
 	if e.Protocol == "https" {
-		target = strings.TrimSuffix(target, ":443")
+		return escape.Line(strings.TrimSuffix(e.Target, ":443"))
 	}
+	return escape.Line(e.Target)
+}
+
+// destination is an attempt's host and request.
+func (p *egressPane) destination(e event.Event) string {
 	request := strings.TrimSpace(e.Method + " " + e.Path)
 	if e.Action == event.ByVendor || e.Action == event.WebSearch {
 		request = e.Action + " " + request
 	}
-	return escape.Line(cmp.Or(target, e.Reason)) + " " + p.theme.dim.Render(escape.Line(cmp.Or(request, e.Protocol)))
+	return cmp.Or(shownTarget(e), escape.Line(e.Reason)) + " " + p.theme.dim.Render(escape.Line(cmp.Or(request, e.Protocol)))
 }
 
 // outcome returns how an attempt ended, as a sign and as a word or a status.
@@ -130,11 +134,12 @@ func (p *egressPane) outcome(e event.Event) (sign, word string) {
 }
 
 // program names who made an attempt, unless that would take the room of its host.
-func (p *egressPane) program(e event.Event, width int) string {
-	if width < leastForProgram || e.Exe == "" {
+func (p *egressPane) program(e event.Event, width int, result string) string {
+	name := p.theme.dim.Render(p.cut(process(e), 10)) + " "
+	if e.Exe == "" || width < leastForProgram || p.measure("✓ "+shownTarget(e)+" … "+name+result) > width {
 		return ""
 	}
-	return p.theme.dim.Render(p.cut(process(e), 10)) + " "
+	return name
 }
 
 func (p *egressPane) heads(width int) string {
@@ -156,7 +161,8 @@ func (p *egressPane) row(r *eventRow, width int) string {
 	}
 	left := sign + " " + p.destination(shown)
 	if width < tableWidth {
-		return p.spread(left, strings.TrimSpace(p.program(r.Event, width)+outcome)+t.dim.Render(repeats(r)), width)
+		result := outcome + t.dim.Render(repeats(r))
+		return p.spread(left, strings.TrimSpace(p.program(r.Event, width, result)+result), width)
 	}
 	return p.spread(left+t.dim.Render(repeats(r)), strings.Join([]string{
 		p.fit(process(r.Event), 10), p.fit(outcome, 10), t.dim.Render(p.fit(traffic(r.sent, r.received), 17)),

@@ -33,7 +33,7 @@ func (p *egressPane) wholeWebSegment() segment {
 	t := p.theme
 	text := t.warn.Render("can read the whole web")
 	if !p.Watch {
-		text += " " + t.key.Render(p.Prefix+" E")
+		text += t.warn.Render(": ") + t.key.Render(p.Prefix+" E")
 	}
 	return segment{text, t.warn.Render("reads whole web")}
 }

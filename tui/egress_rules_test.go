@@ -43,7 +43,7 @@ func TestAPresetsRulesFoldIntoOneLine(t *testing.T) {
 func TestTheRulesSayWhatTheWholeWebOpens(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, sessionstest.Options{Settings: `allow = ["a.test", "GET,HEAD *"]`}).openShell(200, 24)
-	r.see(`can read the whole web ctrl+\ E`)
+	r.see(`can read the whole web: ctrl+\ E`)
 	r.equal("its colour", r.styleOf("can read").Fg, yellow)
 	r.press(prefix + "E")
 	r.see("▌allow GET,HEAD *", "can leave in a URL", "registries stay closed")

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"errors"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
@@ -33,15 +32,6 @@ func (a *app) interruptedSegment() segment {
 	}
 	key := a.theme.key.Render(a.Prefix + " b")
 	return segment{key + a.theme.info.Render(" brings back "+english.Plural(len(a.interrupted), "agent", "")), key + a.theme.info.Render(" agents")}
-}
-
-// leaveAfterStop ends the interface once its workstation has stopped. For the user that is no failure.
-// A visitor is told only of errors.
-func (a *app) leaveAfterStop() tea.Cmd {
-	if a.Remote {
-		return a.quit(errors.New("the workstation has stopped"))
-	}
-	return a.leave()
 }
 
 func (a *app) stoppedFarewell() string {

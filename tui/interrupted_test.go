@@ -70,11 +70,13 @@ func TestAgentsComeBackAfterAStop(t *testing.T) {
 func TestAStopFromElsewhereEndsWithASentence(t *testing.T) {
 	t.Parallel()
 	r := shell(t, 120, 30)
-	visitor := r.visit()
+	visitor, watcher := r.visit(), r.open(120, 30, Options{Watch: true})
+	watcher.see("shell$")
 	_, err := control.Stop.Call(t.Context(), r.Client, control.Nothing{})
 	r.check(err)
 	r.equal("the farewell", r.left(), "The workstation was stopped from elsewhere, and its sessions have ended. "+
 		"`atelier attach` offers to bring back any agents that were running.")
 	r.checkRestored()
-	r.equal("the visitor's", visitor.left(), "the workstation has stopped")
+	r.equal("the visitor's", visitor.left(), "the owner has stopped the workstation, or ended your visit")
+	r.equal("the watcher's", watcher.left(), "The workstation was stopped from elsewhere, and its sessions have ended.")
 }

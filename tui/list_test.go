@@ -85,7 +85,7 @@ func TestTheWidestColumnIsCutAndThePreviewHasAllOfIt(t *testing.T) {
 	at := time.Date(2026, 1, 2, 13, 14, 15, 0, time.Local)
 	m.emit(event.Event{Kind: event.Alert, Time: at, Session: "1", Exe: "/bin/curl", Reason: strings.Repeat("word ", 20) + "last"})
 	m.afterPrefix("!")
-	m.shows("▌13:14:15 1 curl    word", "…", "word last")
+	m.shows("▌Jan  2   1 curl    word", "…", "word last")
 }
 
 func TestRowsHaveHeadsAndTheirTime(t *testing.T) {
@@ -100,6 +100,12 @@ func TestRowsHaveHeadsAndTheirTime(t *testing.T) {
 	m.afterPrefix("z")
 	m.lineHas(2, "PROGRAM", "TRAFFIC", "TIME")
 	m.lineHas(3, at.Format(time.TimeOnly))
+}
+
+func TestALongHostOutranksItsProgram(t *testing.T) {
+	m := newModel(t, 120, 35)
+	m.emit(attempt(event.Deny, "uploads.storage.example", "GET", "/", event.NoRule), attempt(event.Deny, "a.test", "GET", "/", event.NoRule))
+	m.shows("✗ uploads.storage.example ", "curl no rule")
 }
 
 func TestALongPathKeepsItsEndInANarrowPane(t *testing.T) {

@@ -73,6 +73,7 @@ func (a *app) assemble() {
 		a.workspaces.secretsSegment,
 		a.ports.segment,
 		a.installs.segment,
+		a.workspaces.elsewhereSegment,
 	}
 	a.facts = []func() segment{
 		a.workspaces.changesSegment,

@@ -51,7 +51,7 @@ func TestAVisitorTypesOnlyWithTheKeyboardAndUntilRevoked(t *testing.T) {
 	r.see("ada can type in 1")
 	r.gone("━ People")
 	r.press(prefix + "sx")
-	r.contains(visitor.left(), "closed this connection")
+	r.contains(visitor.left(), "ended your visit")
 	r.equal("the number of invitations", len(r.State().Company.Invited), 0)
 }
 

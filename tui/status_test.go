@@ -42,14 +42,14 @@ func crowd(s *control.State) {
 		{ID: "13", Name: "write-manual", State: control.Waiting},
 		{ID: "14", Name: "upgrade-react", State: control.Idle},
 	}
-	s.Workspaces = review.Status{Secrets: 2, Workspaces: []review.Summary{{Name: "main", Changes: 4}}}
+	s.Workspaces = review.Status{Secrets: 2, Workspaces: []review.Summary{{Name: "main", Changes: 4}, {Name: "b", Changes: 3}}}
 	s.Egress.Ports = []control.Port{{Session: "11", Cage: 3000}}
 	s.Egress.Questions = []control.Question{asking("a.test", "GET")}
 }
 
 func TestTheTopLineGivesItsRoomToTheSessionsFirst(t *testing.T) {
 	for width, want := range map[int][]string{
-		300: {"less isolated", "13 write-manual ◆ waiting for you", "12 postgres", "atelier image update", "P publishes", "1 waiting for you"},
+		340: {"less isolated", "13 write-manual ◆ waiting for you", "12 postgres", "atelier image update", "P publishes", "3 unapplied elsewhere", "1 waiting for you"},
 		120: {"emulated", "11 fix-login-page", "13 write-manual ◆", "14 upgrade-react ○ +1", "4 changes", "? 1"},
 		80:  {"emulated", "11 fix-login-page", "13 ◆", "14 ○", "4 changes", "? 1"},
 	} {
@@ -89,11 +89,16 @@ func TestTheWholeWebIsNamedForTheSessionThatHasIt(t *testing.T) {
 		m.afterPrefix("1")
 		m.lineLacks(0, "whole web")
 		m.afterPrefix("2")
-		warning := m.theme.warn.Render(choose(width == 80, "reads whole web", "can read the whole web"))
-		if line, _ := m.statusLine(); !strings.Contains(line, m.cut(warning, width)) {
-			t.Errorf("at %d columns the line is %q", width, line)
-		}
+		m.lineHas(0, choose(width == 80, "reads whole web", "can read the whole web"))
 	}
+}
+
+func TestAFailedServiceShowsWithoutItsTab(t *testing.T) {
+	m := newModel(t, 100, 24)
+	m.change(crowd)
+	m.change(func(s *control.State) { s.Sessions[3].State, s.Sessions[3].ExitCode = control.Exited, new(1) })
+	m.afterPrefix("1")
+	m.lineHas(0, "+1 ✗")
 }
 
 func TestANoteIsSaidOnceAndNotAsASuccess(t *testing.T) {

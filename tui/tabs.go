@@ -129,8 +129,14 @@ func (a *app) countOfRest(rest []control.Session) string {
 		return ""
 	}
 	count := a.theme.dim.Render(fmt.Sprintf(" +%d", len(rest)))
-	if slices.ContainsFunc(rest, control.Session.NeedsUser) {
+	failed := func(s control.Session) bool {
+		return s.State == control.Exited && (s.ExitCode == nil || *s.ExitCode != 0)
+	}
+	switch {
+	case slices.ContainsFunc(rest, func(s control.Session) bool { return s.NeedsUser() && !s.Service }):
 		count += a.theme.warn.Render(" ◆")
+	case slices.ContainsFunc(rest, failed):
+		count += a.theme.bad.Render(" ✗")
 	}
 	return count
 }

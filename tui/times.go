@@ -5,8 +5,13 @@ import (
 	"time"
 )
 
-// clock is the time of day on this machine.
-func clock(at time.Time) string { return at.Local().Format(time.TimeOnly) }
+// clock is the time of day on this machine, or the date where that would mislead. It has eight characters.
+func clock(at time.Time) string {
+	if time.Since(at) > 24*time.Hour {
+		return at.Local().Format("Jan _2  ")
+	}
+	return at.Local().Format(time.TimeOnly)
+}
 
 // shortAge has three characters at most.
 func shortAge(since time.Time) string {

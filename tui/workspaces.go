@@ -48,7 +48,7 @@ func (w *workspaces) inView() review.Summary {
 func (w *workspaces) changesSegment() segment {
 	t := w.theme
 	here := w.inView()
-	var live, unapplied, count, conflicts, others string
+	var live, unapplied, count, conflicts string
 	if here.Live {
 		live = t.good.Render("live")
 	}
@@ -62,19 +62,23 @@ func (w *workspaces) changesSegment() segment {
 	if here.Conflicts > 0 {
 		conflicts = t.bad.Render(review.Count(here.Conflicts, "conflict"))
 	}
-	elsewhere := 0
-	for _, other := range w.all() {
-		if other.Name != here.Name {
-			elsewhere += other.Changes + other.Total()
-		}
-	}
-	if elsewhere > 0 {
-		others = t.dim.Render(fmt.Sprintf("+%d elsewhere", elsewhere))
-	}
 	join := func(parts ...string) string {
 		return strings.Join(slices.DeleteFunc(parts, isEmpty), t.dim.Render(" · "))
 	}
-	return segment{join(live, unapplied, conflicts, others), join(live, cmp.Or(conflicts, count))}
+	return segment{join(live, unapplied, conflicts), join(live, cmp.Or(conflicts, count))}
+}
+
+func (w *workspaces) elsewhereSegment() segment {
+	here, count := w.inView().Name, 0
+	for _, other := range w.all() {
+		if other.Name != here {
+			count += other.Changes + other.Total()
+		}
+	}
+	if count == 0 {
+		return segment{}
+	}
+	return segment{text: w.theme.dim.Render(fmt.Sprint(count, " unapplied elsewhere"))}
 }
 
 func (w *workspaces) secretsSegment() segment {
