@@ -4,6 +4,7 @@ package workspace
 
 import (
 	"context"
+	"path/filepath"
 	"reflect"
 	"sync"
 	"testing"
@@ -25,6 +26,7 @@ func TestAClosedProjectDoesNothing(t *testing.T) {
 	before := r.describeAll()
 
 	given := map[reflect.Type]any{reflect.TypeFor[context.Context](): r.ctx, reflect.TypeOf(choice): choice}
+	given[reflect.TypeFor[[]string]()] = []string{filepath.Join(r.folder, "b")}
 	refusals := 0
 	for method, value := range reflect.ValueOf(r.Project).Methods() {
 		var args []reflect.Value
