@@ -148,7 +148,7 @@ func rulesCommand() *cobra.Command {
 		RunE:  withProject(flags.run),
 	}
 	command.Flags().BoolVar(&flags.json, "json", false, "print a JSON array")
-	command.AddCommand(removeRuleCommand())
+	command.AddCommand(removeRuleCommand(), suggestRulesCommand())
 	return command
 }
 

@@ -29,6 +29,17 @@ func (p Project) acceptedDigest() Record[string] {
 
 func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
+// Personal names what a rule allows that only the user may allow, and never a project's file. It is "" for most.
+func Personal(allowed rule.Rule) string {
+	if _, bare := allowed.Address(); bare {
+		return "an address"
+	}
+	if allowed.Host == rule.WholeWeb {
+		return "the whole web"
+	}
+	return ""
+}
+
 // interpret returns what counts of a project's file, and the file itself if more is asked for.
 func (p Project) interpret(text string) (Shared, *Proposal, error) {
 	var asked Shared
@@ -36,13 +47,13 @@ func (p Project) interpret(text string) (Shared, *Proposal, error) {
 		return Shared{}, nil, err
 	}
 	for _, allowed := range asked.Allow {
-		if allowed.Host == rule.WholeWeb {
-			return Shared{}, nil, fmt.Errorf("%s:%d: a project may not allow the whole web; allow it yourself with: atelier allow '%s'",
-				p.File(), lineOf(text, "allow", " *"), allowed)
-		}
-		if _, bare := allowed.Address(); bare {
-			return Shared{}, nil, fmt.Errorf("%s:%d: a project may not allow an address; allow it yourself with: atelier allow '%s'",
-				p.File(), lineOf(text, "allow", string(allowed.Host)), allowed)
+		if what := Personal(allowed); what != "" {
+			spelled := string(allowed.Host)
+			if allowed.Host == rule.WholeWeb {
+				spelled = " *"
+			}
+			return Shared{}, nil, fmt.Errorf("%s:%d: a project may not allow %s; allow it yourself with: atelier allow '%s'",
+				p.File(), lineOf(text, "allow", spelled), what, allowed)
 		}
 	}
 	harmless := Shared{Deny: asked.Deny}

@@ -21,7 +21,7 @@ func RemedyFor(attempt event.Event) event.Remedy {
 	if attempt.Remedy != nil {
 		return *attempt.Remedy
 	}
-	q, valid := requestOf(attempt)
+	q, valid := RequestOf(attempt)
 	if !valid {
 		return event.Remedy{}
 	}
@@ -45,7 +45,7 @@ func RuleChoices(attempt event.Event) (choices []RuleChoice) {
 	if err != nil || remedy.EachTime || remedy.Registry != "" {
 		return nil
 	}
-	q, valid := requestOf(attempt)
+	q, valid := RequestOf(attempt)
 	rules := []rule.Rule{narrowest}
 	switch {
 	case !valid: // a vendor's tool may ask for all the subdomains of a domain
@@ -76,8 +76,8 @@ func scopeOf(r rule.Rule) string {
 	return "at any path"
 }
 
-// requestOf rebuilds what was asked for, as far as the event has it.
-func requestOf(attempt event.Event) (q rule.Request, valid bool) {
+// RequestOf rebuilds what was asked for, as far as the event has it.
+func RequestOf(attempt event.Event) (q rule.Request, valid bool) {
 	q.Scheme = rule.Scheme(attempt.Protocol)
 	switch q.Scheme {
 	case "", "dns":
