@@ -58,7 +58,7 @@ func (p *project) installs(server *mock, flags []string, script, want string) {
 	p.equal(needingAttention(p.events()[before:]), "")
 }
 
-// onOneProcessor begins a script that runs Java for long. Java patches code as it runs, which the emulator gets right only there.
+// onOneProcessor begins a script that runs Java or Yarn 4 for long. They patch code as they run, which the emulator gets right only there.
 const onOneProcessor = "taskset -pc 0 $$ >/dev/null; "
 
 // debiansArtifacts is a real Maven repository, but for its checksums.

@@ -147,7 +147,7 @@ func TestLongNodeManagers(t *testing.T) {
 		{"pnpm@12.31.0", "pnpm add", "pnpm exec"},
 		{"bun@1.5.0", "bun add", "bunx"},
 		{"yarn@1.22.22", "yarn add", "yarn --silent"},
-		{"yarn@4.9.1", "YARN_NODE_LINKER=node-modules yarn add", "env PATH=node_modules/.bin"},
+		{"yarn@4.9.1", onOneProcessor + "YARN_NODE_LINKER=node-modules yarn add", "env PATH=node_modules/.bin"},
 	} {
 		t.Run(c.toolchain, func(t *testing.T) {
 			p := p.in(t)
