@@ -5,6 +5,7 @@ package tui
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,9 +16,9 @@ import (
 	"atelier/vm/vmtest"
 )
 
-// BenchmarkBoard has 32 sessions in 4 projects, in a window of 200 by 50. Opening lasts from the key until the
-// terminal shows every row and a preview. The workstations run in this process too, so the idle figure is what
-// the interface adds to their use of the processor, with their answers to it.
+// BenchmarkBoard has 32 sessions in 4 projects, in a window of 200 by 50. Opening is the median time from the key
+// until the terminal shows every row and a preview. The workstations run in this process too, so the idle figure is
+// what the interface adds to their use of the processor, with their answers to it.
 func BenchmarkBoard(b *testing.B) {
 	const projects, sessionsEach, rounds, rest = 4, 8, 20, 20 * time.Second
 	agent := func(p *vmtest.Process) int {
@@ -41,7 +42,7 @@ func BenchmarkBoard(b *testing.B) {
 	unattended := percentOfACore(b, rest)
 
 	w := openWindow(b, 200, 50, Options{Client: all[0].Client, Name: "me", Projects: fixed(all[1:])})
-	var opening time.Duration
+	var opening []time.Duration
 	for round := range rounds {
 		if round > 0 {
 			w.press("q")
@@ -54,10 +55,11 @@ func BenchmarkBoard(b *testing.B) {
 			_, rows, _ := strings.Cut(text, "PROJECT")
 			return strings.Count(rows, "○ idle") == projects*sessionsEach && strings.Contains(rows, "step 39")
 		})
-		opening += time.Since(began)
+		opening = append(opening, time.Since(began))
 	}
+	slices.Sort(opening)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(opening.Seconds()*1000/rounds, "open-ms")
+	b.ReportMetric(opening[rounds/2].Seconds()*1000, "open-ms")
 	b.ReportMetric(percentOfACore(b, rest)-unattended, "idle-%core")
 	b.ReportMetric(unattended, "unattended-%core")
 }
