@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"atelier/guest/child"
+	"atelier/guest/files"
 	"atelier/guest/launch"
 	"atelier/guest/rpc"
 	"atelier/guest/wire"
@@ -37,6 +38,7 @@ func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept fu
 	var input sync.WaitGroup
 	defer input.Wait()
 	defer close(live.over)
+	vacate := func() {}
 	switch {
 	case len(request.Command) == 0:
 		return errors.New("no command")
@@ -51,7 +53,11 @@ func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept fu
 				return err
 			}
 		}
-		if live.cage, err = s.openCage(request); err != nil {
+		vacate, err = s.workspaces.Occupy(request.Workspace, func() (_ files.Occupant, err error) {
+			live.cage, err = s.openCage(request)
+			return live.cage, err
+		})
+		if err != nil {
 			return err
 		}
 		live.owner = true
@@ -71,6 +77,7 @@ func (s *supervisor) open(_ context.Context, request wire.OpenRequest, accept fu
 		err = nil
 		_ = accept(rpc.Nothing{}).CloseWrite()
 	}
+	vacate() // before the host hears of the end, which may be followed by a fork
 	if live.owner {
 		live.cage.finish(&exit)
 	} else {

@@ -63,7 +63,7 @@ func (s *supervisor) run() error {
 		return err
 	}
 	mux := rpc.Mux{}
-	s.workspaces = files.New(mux, &files.Overlays{Dropping: s.spares.forget})
+	s.workspaces = files.New(mux, files.NewOverlays(s.spares.forget))
 	s.handleCalls(mux)
 	host, err := s.joinHost()
 	if err != nil {

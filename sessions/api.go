@@ -86,6 +86,7 @@ func (w *workstation) api(who control.Person) rpc.Mux {
 	call(r, control.Omissions, owner, noVM, onFiles(w, (*workspace.Project).Omissions))
 	call(r, control.Include, owner, noVM, onFiles(w, (*workspace.Project).Include))
 	call(r, control.SetLive, owner, needsVM, onFiles(w, (*workspace.Project).SetLive))
+	call(r, control.Fork, owner, needsVM, w.fork)
 	return r.mux
 }
 

@@ -17,6 +17,7 @@ import (
 	"atelier/sessions/control"
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
+	"atelier/sessions/workspace/review"
 	"atelier/vm/image"
 )
 
@@ -126,6 +127,13 @@ func (w *workstation) stop(_ context.Context, _ control.Nothing, accept func(con
 		accept(control.Nothing{})
 	}
 	return w.closeErr
+}
+
+func (w *workstation) fork(ctx context.Context, request review.ForkRequest) (review.Summary, error) {
+	if err := w.machine.AwaitReady(ctx); err != nil {
+		return review.Summary{}, err
+	}
+	return w.files.Fork(ctx, request)
 }
 
 // putFile copies a file that the user has pasted into a cage.

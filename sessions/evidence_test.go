@@ -54,6 +54,7 @@ func TestTheJournalAndTheReportsSayWhoDidWhat(t *testing.T) {
 	launch := func(workspace string) {
 		request := onTerminal(allowing(r.Request(), "a.test"))
 		request.Workspace.Name = workspace
+		request.Env = []string{"NAME=" + workspace} // so that each runs the setup command itself
 		id := r.Launch(request)
 		terminals[id] = r.attach(r.Client, id)
 	}

@@ -156,6 +156,7 @@ func (w *workstation) boot() error {
 		return err
 	}
 	w.status.Progress("")
+	w.equipment.Toolbox = template.Toolbox()
 	if err := os.MkdirAll(disks.Dir, 0o700); err != nil {
 		return err
 	}

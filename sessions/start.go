@@ -129,7 +129,7 @@ func (w *workstation) prepare(s *session, request control.StartRequest, progress
 	}
 
 	if p.HasOwnCage() {
-		// 5. Add the tools, which can add rules and credentials to the policy. The last of them is
+		// 5. Add the tools, which can add rules and credentials to the policy. One of them is
 		// what the setup command installs: that runs now, as a hidden session with a start of its own.
 		s.step = "tools"
 		s.notes.Store(denials.NewNotes(s.ctx, p, w.guest, s.opened))
@@ -345,6 +345,7 @@ func (w *workstation) enterWorkspace(s *session) (leave func(), _ error) {
 	w.files.Configure(p.Config.Include)
 	before, err := w.files.Enter(s.ctx, workspace.Use{
 		Session: s.id, Parent: parent, Name: choice.Name, Fresh: choice.Fresh, Throwaway: choice.Throwaway, Live: p.Config.Sync == "live",
+		AwaitsSetUp: !w.SelfTest && equip.AwaitsSetUp(p),
 	})
 	if err != nil {
 		return nil, err
@@ -369,7 +370,8 @@ func (w *workstation) enterWorkspace(s *session) (leave func(), _ error) {
 	}, nil
 }
 
-// equip ends with the setup command, which needs the layers and may use git.
+// equip runs the setup command after the layers and git, which it needs, and before anything of the
+// agent's is in the home, as its result may be shared with other workspaces.
 func (w *workstation) equip(s *session, agent *equip.Agent) error {
 	if w.SelfTest {
 		return nil
@@ -380,12 +382,13 @@ func (w *workstation) equip(s *session, agent *equip.Agent) error {
 	if err := w.equipment.AddGit(s.plan); err != nil {
 		return err
 	}
-	if err := w.equipment.AddAgentSetup(s.ctx, s.plan, agent); err != nil {
-		return err
-	}
-	return w.equipment.SetUp(s.ctx, s.plan, func(request control.StartRequest, output func([]byte)) (wire.Exit, error) {
+	err := w.equipment.SetUp(s.ctx, s.plan, w.files, func(request control.StartRequest, output func([]byte)) (wire.Exit, error) {
 		return w.runHidden(s, request, output)
 	})
+	if err != nil {
+		return err
+	}
+	return w.equipment.AddAgentSetup(s.ctx, s.plan, agent)
 }
 
 // runHidden runs a command for a session that is starting, in a session of its own. Killing the one kills the other.

@@ -20,6 +20,7 @@ import (
 	"atelier/sessions/egress/rule"
 	"atelier/sessions/event"
 	"atelier/sessions/machine"
+	"atelier/sessions/workspace/review"
 	"atelier/vm"
 	"atelier/vm/vmtest"
 )
@@ -75,12 +76,55 @@ func TestACommandRunsOnPipes(t *testing.T) {
 func TestTheOrderOfAStart(t *testing.T) {
 	r := start(t, withSetup("write installed yes; GET https://b.test/setup"))
 	r.equal(r.sh("cat installed; GET https://b.test/command", "b.test"), "yes\n200 GET /command\n")
-	// The workspace, the check for set-up, the setup command, its mark, and only then the command.
-	r.equal(r.calls("mount", "fill-home", "open"), "[mount fill-home open 2 fill-home open 1]")
+	// The workspace, the check for set-up, the setup command, its mark, keeping its result, and only then the command.
+	r.equal(r.calls("mount", "fill-home", "fork-workspace", "open"), "[mount fill-home open 2 fill-home fork-workspace mount open 1]")
 	r.equal(r.story(), "1 session start, 2 session start, 2 egress allow, 2 session exit, 1 egress allow, 1 session exit")
 
 	r.sh("echo again")
 	r.equal(r.calls("open"), "[open 2 open 1 open 3]")
+}
+
+// in makes a request for a workspace. Its setup command may reach b.test.
+func (r rig) in(workspace, script string) control.StartRequest {
+	request := allowing(r.Script(script), "b.test")
+	request.Workspace.Name = workspace
+	return request
+}
+
+func TestANewWorkspaceGetsTheSetupsResultAndNoAgentsEdit(t *testing.T) {
+	o := withSetup("write deps/installed yes; GET https://b.test/setup")
+	o.Files[".gitignore"] = "deps/\n"
+	r := start(t, o)
+	expect := func(request control.StartRequest, output string, installs int) {
+		t.Helper()
+		result := r.try(t.Context(), request)
+		r.check(result.err)
+		r.equal(result.output, output)
+		r.equal(strings.Count(r.story(), "egress allow"), installs)
+	}
+	expect(r.in("main", "write deps/installed tampered"), "", 1)
+	expect(r.in("second", "cat deps/installed"), "yes\n", 1)
+	r.contains(r.story(), "3 session reused-setup")
+
+	r.equal(ask(r, control.Fork.Call, review.ForkRequest{}).Name, "main-1")
+	expect(r.in("main-1", "cat deps/installed"), "tampered\n", 1)
+
+	// The command could have stored the variable, so its result is not for a session without it.
+	private := r.in("private", "cat deps/installed")
+	private.Env = []string{"WORD=private"}
+	expect(private, "yes\n", 2)
+	expect(r.in("public", "cat deps/installed"), "yes\n", 3)
+
+	bare := r.in("bare", "cat deps/installed")
+	bare.NoSetup = true
+	r.contains(r.try(t.Context(), bare).output, "no such file")
+
+	// What a session without the command has left is in no other workspace.
+	bare = r.in("bare", "write deps/planted yes")
+	bare.NoSetup = true
+	expect(bare, "", 3)
+	expect(r.in("bare", "cat deps/planted"), "yes\n", 4)
+	r.contains(r.try(t.Context(), r.in("last", "cat deps/planted")).output, "no such file")
 }
 
 func TestAFailedSetupStartsNothingAndRunsAgain(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/workspace"
 	"atelier/sessions/workspace/review"
 )
 
@@ -32,6 +33,7 @@ func workspaceCommand() *cobra.Command {
 			Short: "List what a workspace can be rolled back to",
 			Args:  cobra.NoArgs,
 		}, listing.listCheckpoints)),
+		forkWorkspaceCommand(),
 		withWorkspace(&cobra.Command{
 			Use:   "include PATH...",
 			Short: "Let left-out files into the workspaces",
@@ -63,6 +65,38 @@ func carryWork(ctx context.Context, w *workspaceClient, _ []string) error {
 		return err
 	}
 	printTable([][]string{{fmt.Sprintf("Workspace %s belongs to %s.", after.Name, cmp.Or(after.Branch, "no branch")), after.Notes()}})
+	return nil
+}
+
+func forkWorkspaceCommand() *cobra.Command {
+	command := withWorkspace(&cobra.Command{
+		Use:   "fork NAME",
+		Short: "Make a new workspace with another's changes, commits, ignored files and home",
+		Args:  cobra.ExactArgs(1),
+	}, forkWorkspace)
+	command.Flags().Lookup("workspace").Usage = "the `name` of the workspace to fork, if not main"
+	return command
+}
+
+// forkWorkspace starts the VM if need be, since only that has the ignored files and the home.
+func forkWorkspace(ctx context.Context, w *workspaceClient, args []string) error {
+	name, err := workspace.CheckName(args[0])
+	if err != nil {
+		return err
+	}
+	workstation := machineFlags{}.client(w.project)
+	if err := awaitBoot(ctx, workstation); err != nil {
+		return err
+	}
+	fork, err := control.Fork.Call(ctx, workstation, review.ForkRequest{From: w.name, Name: name, By: config.UserName()})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Made workspace %s.\n", fork.Name)
+	if fork.Problem != "" {
+		sayIncomplete(fork.Name, fork.Problem)
+	}
+	say("`atelier --workspace %s` works in it", fork.Name)
 	return nil
 }
 

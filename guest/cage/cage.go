@@ -72,6 +72,9 @@ type Cage struct {
 	ended        chan struct{} // closed when bubblewrap has gone
 	empty        func() error  // ends every process, and returns when none is left
 
+	freezing     sync.Mutex // guards the two reasons to stand still
+	frozen, held bool
+
 	// current is set by Mount and Extend, with its default limits filled in.
 	current atomic.Pointer[spec.Cage]
 	// changing keeps Extend and Close apart.

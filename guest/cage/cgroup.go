@@ -145,9 +145,25 @@ func (g cgroup) await(ctx context.Context, file, key string, wanted func(int64) 
 }
 
 // Freeze returns once every process of the cage has stopped, or runs again.
-func (c *Cage) Freeze(frozen bool) error {
+func (c *Cage) Freeze(frozen bool) error { return c.freezeFor(&c.frozen, frozen) }
+
+// Hold is Freeze for the supervisor's own needs. Neither thaws a cage that the other has stopped.
+func (c *Cage) Hold(held bool) error {
+	err := c.freezeFor(&c.held, held)
+	select {
+	case <-c.ended:
+		return nil // it has no process left to stop
+	default:
+		return err
+	}
+}
+
+func (c *Cage) freezeFor(reason *bool, applies bool) error {
+	c.freezing.Lock()
+	defer c.freezing.Unlock()
+	*reason = applies
 	var want int64
-	if frozen {
+	if c.frozen || c.held {
 		want = 1
 	}
 	if err := c.cgroup.set("cgroup.freeze", want); err != nil {

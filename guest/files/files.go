@@ -4,6 +4,7 @@
 //
 // A workspace is an overlay. Whatever changes in it lands in the overlay's upper folder, so that
 // alone is watched and searched, and the cost follows the agent's work and not the project's size.
+// A fork turns the upper folder into a read-only layer of both workspaces, which is searched too.
 package files
 
 import (
@@ -24,6 +25,8 @@ type Mounted struct {
 	cage.Folders
 	// Upper holds all that differs from the layers below. With no such layers it is the workspace itself.
 	Upper string
+	// Shared are the former upper folders that lie below it, the topmost first.
+	Shared []string
 }
 
 // Disk keeps workspaces. Tests have one of plain folders.
@@ -34,6 +37,8 @@ type Disk interface {
 	Drop(name string) error
 	// Move does nothing if from has gone or to exists. It returns the size of to.
 	Move(from, to string) (size int64, err error)
+	// Fork makes to with the files and the home of from, which it unmounts unless that is in use.
+	Fork(ctx context.Context, from, to string, inUse bool) error
 	// Used is how many bytes of the disk are taken.
 	Used() (int64, error)
 }
@@ -41,15 +46,19 @@ type Disk interface {
 // Workspaces serves the host's calls.
 type Workspaces struct {
 	disk Disk
+	// locks holds a *sync.RWMutex for each name.
+	locks sync.Map
 
 	mu      sync.Mutex
 	mounted map[string]Mounted
 	served  map[string]*tree
+	// occupants holds each cage's workspace.
+	occupants map[Occupant]string
 }
 
 // New registers the package's calls, which need the base and data disks.
 func New(mux rpc.Mux, disk Disk) *Workspaces {
-	w := &Workspaces{disk: disk, mounted: map[string]Mounted{}, served: map[string]*tree{}}
+	w := &Workspaces{disk: disk, mounted: map[string]Mounted{}, served: map[string]*tree{}, occupants: map[Occupant]string{}}
 	wire.Mount.HandleStream(mux, w.serve)
 	wire.AwaitChanges.HandleStream(mux, w.awaitChanges)
 	wire.AddLayer.HandleStream(mux, func(_ context.Context, name string, accept func(rpc.Nothing) *rpc.Conn) error {
@@ -58,6 +67,9 @@ func New(mux rpc.Mux, disk Disk) *Workspaces {
 		})
 	})
 	wire.DropWorkspace.Handle(mux, func(_ context.Context, name string) (rpc.Nothing, error) {
+		lock := w.lockOf(name)
+		lock.Lock()
+		defer lock.Unlock()
 		w.forget(name)
 		return rpc.Nothing{}, disk.Drop(name)
 	})
@@ -65,6 +77,7 @@ func New(mux rpc.Mux, disk Disk) *Workspaces {
 		w.forget(request.From)
 		return disk.Move(request.From, request.To)
 	})
+	wire.ForkWorkspace.Handle(mux, w.fork)
 	return w
 }
 
@@ -87,6 +100,9 @@ func (w *Workspaces) Open(name string) (cage.Folders, error) {
 }
 
 func (w *Workspaces) mount(request wire.MountRequest) (*tree, error) {
+	lock := w.lockOf(request.Workspace)
+	lock.RLock()
+	defer lock.RUnlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	mounted, found := w.mounted[request.Workspace]

@@ -93,7 +93,7 @@ func (t *tree) describe(host *wire.Records, name string) error {
 	return err
 }
 
-// list describes a folder of the upper layer, and returns how that lies over the layers below.
+// list describes a folder of the upper and the shared layers, and returns how that lies over the project.
 func (t *tree) list(host *wire.Records, request wire.Record) (flags wire.Flags, err error) {
 	flags = request.Flags & (wire.Opaque | wire.Merged)
 	listed := map[string]bool{}
@@ -101,6 +101,9 @@ func (t *tree) list(host *wire.Records, request wire.Record) (flags wire.Flags, 
 	if err == nil {
 		flags |= t.layering(fd)
 		err = t.listFolder(host, fd, request.Path, listed)
+	}
+	if len(t.shared) > 0 && (err == nil || isGone(err)) {
+		flags, err = t.listShared(host, request.Path, flags, err, listed)
 	}
 	if isGone(err) && flags&wire.Merged == 0 {
 		// It went while the host was looking, and with it all that it held.
@@ -118,7 +121,32 @@ func (t *tree) list(host *wire.Records, request wire.Record) (flags wire.Flags, 
 	return flags, err
 }
 
-// layering reads the marks that overlayfs leaves on a folder of its upper layer.
+// listShared goes on from the upper layer's flags and error. Where a layer hides or moves what is
+// below it, only the overlay knows what shows, so the folder is then Merged.
+func (t *tree) listShared(host *wire.Records, name string, flags wire.Flags, above error, listed map[string]bool) (wire.Flags, error) {
+	if flags != 0 || above != nil && !errors.Is(above, unix.ENOENT) {
+		return flags | wire.Merged, nil
+	}
+	for _, layer := range t.shared {
+		fd, err := openIn(layer, name, unix.O_DIRECTORY)
+		switch {
+		case errors.Is(err, unix.ENOENT):
+			continue
+		case isGone(err):
+			return wire.Merged, nil
+		case err != nil:
+			return 0, err
+		case t.layering(fd) != 0:
+			return wire.Merged, unix.Close(fd)
+		}
+		if above = t.listFolder(host, fd, name, listed); above != nil {
+			break
+		}
+	}
+	return 0, above
+}
+
+// layering reads the marks that overlayfs leaves on a folder of an upper layer.
 func (t *tree) layering(folder int) (flags wire.Flags) {
 	if t.flat {
 		return wire.Opaque

@@ -21,7 +21,9 @@ import (
 type tree struct {
 	disk          Disk
 	merged, upper int
-	watcher       *watcher
+	// shared are the former upper layers, the topmost first. With upper they hold all that was ever written.
+	shared  []int
+	watcher *watcher
 	// flat is set where there are no layers below.
 	flat   bool
 	buffer []byte
@@ -75,7 +77,15 @@ func openTree(disk Disk, mounted Mounted, unwatched []string) (*tree, error) {
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(merged), unix.Close(upper))
 	}
-	t := &tree{disk, merged, upper, watcher, mounted.Upper == mounted.Workspace, make([]byte, wire.MaxRecordData)}
+	t := &tree{disk, merged, upper, nil, watcher, mounted.Upper == mounted.Workspace, make([]byte, wire.MaxRecordData)}
+	for _, dir := range mounted.Shared {
+		layer, err := unix.Open(dir, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			t.close()
+			return nil, errors.New(err.Error()) // not to be taken for a missing workspace
+		}
+		t.shared = append(t.shared, layer)
+	}
 	skipped := map[string]bool{}
 	for _, name := range unwatched {
 		skipped[name] = true
@@ -88,6 +98,9 @@ func (t *tree) close() {
 	t.watcher.close()
 	_ = unix.Close(t.merged)
 	_ = unix.Close(t.upper)
+	for _, layer := range t.shared {
+		_ = unix.Close(layer)
+	}
 }
 
 func openIn(root int, name string, flags int) (int, error) {

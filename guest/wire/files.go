@@ -15,6 +15,9 @@ const (
 	DropWorkspace rpc.Method[string, rpc.Nothing] = "drop-workspace"
 	// MoveWorkspace renames a workspace and its home, and returns their size on the disk. It may be repeated.
 	MoveWorkspace rpc.Method[MoveRequest, int64] = "move-workspace"
+	// ForkWorkspace makes a workspace with all the files and the home of another. Unless that one is in
+	// use, it has to be mounted again afterwards.
+	ForkWorkspace rpc.Method[ForkRequest, rpc.Nothing] = "fork-workspace"
 )
 
 // MountRequest names a workspace.
@@ -29,6 +32,14 @@ type MountRequest struct {
 type MountReply struct {
 	// Missing is set if the data disk has no such workspace.
 	Missing bool `json:"missing,omitempty"`
+}
+
+// ForkRequest names a workspace and its fork, which must not exist.
+type ForkRequest struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// InUse is set if From has a session, which may have no cage yet.
+	InUse bool `json:"in_use,omitempty"`
 }
 
 // MoveRequest gives a workspace's present and new name.

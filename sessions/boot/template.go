@@ -45,6 +45,9 @@ type Template struct {
 	dropped    chan struct{}
 }
 
+// Toolbox is the path of the standard toolbox's image, which changes with its recipe.
+func (t *Template) Toolbox() string { return t.config.Disks.Toolbox }
+
 // NewTemplate builds the images, unless the cache has them.
 func NewTemplate(ctx context.Context, dirs config.Dirs, settings config.Settings, hypervisor Hypervisor, progress image.Progress) (*Template, error) {
 	cpus, memory, err := settings.Shape()

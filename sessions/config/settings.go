@@ -32,7 +32,7 @@ type Shared struct {
 	// Toolchains and Pin list NAME@VERSION: what every cage gets, and the versions of agents.
 	Toolchains []string `toml:"toolchains"`
 	Pin        []string `toml:"pin"`
-	// Setup is a shell command that runs once in each workspace.
+	// Setup is a shell command that runs before a workspace's first session.
 	Setup string `toml:"setup"`
 	// Services holds, by name, the shell commands that run while a workspace has a session.
 	Services Services `toml:"services"`

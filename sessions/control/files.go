@@ -10,7 +10,7 @@ import (
 	"atelier/sessions/workspace/review"
 )
 
-// The methods for workspaces. All but SetLive and GiveConflict also work with no VM, through sessions.Connect.
+// The methods for workspaces. All but Fork, SetLive and GiveConflict also work with no VM, through sessions.Connect.
 const (
 	Workspaces   Bulk[Nothing, review.Status]                 = "workspaces"
 	Review       Bulk[review.Request, review.Review]          = "review"
@@ -25,6 +25,7 @@ const (
 	Rollback     Bulk[review.Target, review.Outcome]          = "rollback"
 	Past         Bulk[review.Target, review.Past]             = "past"
 	Carry        Bulk[review.Target, review.Summary]          = "carry"
+	Fork         Bulk[review.ForkRequest, review.Summary]     = "fork"
 	SetLive      Bulk[review.LiveRequest, review.Summary]     = "set-live"
 	Omissions    Bulk[Nothing, []review.Omission]             = "omissions"
 	Include      Bulk[review.IncludeRequest, Nothing]         = "include"

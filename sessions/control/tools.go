@@ -122,7 +122,7 @@ func (o Offer) Rows() (rows [][]string) {
 	for _, pair := range o.Env {
 		add("Variable", pair, "")
 	}
-	add("Install", o.Setup, "once in each workspace, in a cage")
+	add("Install", o.Setup, "once, in a cage")
 	add("Ports", strings.Join(o.Ports, ", "), "not published until you ask")
 	for _, omission := range o.NotTaken {
 		add(NotTaken, omission.What, omission.Why)

@@ -28,6 +28,9 @@ type Workstation struct {
 
 // Equipment equips the cages of one VM.
 type Equipment struct {
+	// Toolbox tells the VM's standard toolbox from any other. It is set before the guest is ready.
+	Toolbox string
+
 	w Workstation
 	// mounted holds the ids of the layers that the guest has ready.
 	mounted                     sync.Map

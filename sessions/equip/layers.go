@@ -40,6 +40,9 @@ func (e *Equipment) AddLayers(ctx context.Context, p *plan.Plan, agent *Agent) e
 	} else if err != nil {
 		return err
 	}
+	for _, layer := range stack {
+		p.Tools = append(p.Tools, layer.ID)
+	}
 	if agent != nil {
 		agent.musl = stack.Musl()
 	}

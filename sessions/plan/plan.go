@@ -35,6 +35,8 @@ type Plan struct {
 	StartsAgent bool
 	// Dependencies is the digest of the lock files for which the user took the offer.
 	Dependencies string
+	// Tools are the IDs of the layers that the project asks for, which leaves out the agent's.
+	Tools []string
 	// Policy is what the gateway will enforce.
 	Policy egress.Policy
 	// Open is what the guest will be asked for.

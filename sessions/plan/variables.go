@@ -63,6 +63,9 @@ func (p *Plan) AddLastingEnv(offered []string, reserved func(name string) bool) 
 	return nil
 }
 
+// Lasting returns the NAME=VALUE pairs that AddLastingEnv has added.
+func (p *Plan) Lasting() []string { return p.lasting }
+
 // expand lets a variable add to its own earlier value, as in PATH = "/workspace/bin:$PATH". Any other $ is plain text.
 func (p *Plan) expand(name, value string, offered bool) string {
 	if !strings.Contains(value, "$") {

@@ -3,12 +3,15 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -78,7 +81,7 @@ func (d rigDisk) Mount(name string, create bool) (files.Mounted, error) {
 		lower, mounted.Upper = dir+"/lower", dir+"/upper"
 	}
 	if create {
-		for _, folder := range []string{mounted.Workspace, mounted.Upper, dir + "/work"} {
+		for _, folder := range []string{mounted.Workspace, mounted.Upper, dir + "/work", dir + "/home"} {
 			check(d, os.MkdirAll(folder, 0o755))
 		}
 		unpack(d, d.image, lower)
@@ -90,6 +93,10 @@ func (d rigDisk) Mount(name string, create bool) (files.Mounted, error) {
 		return mounted, err
 	}
 	d.unmount(name)
+	var err error
+	mounted.Shared, err = d.shared.Below(dir, "upper")
+	check(d, errors.Join(err, os.MkdirAll(mounted.Workspace, 0o755)))
+	lower = strings.Join(append(slices.Clone(mounted.Shared), lower), ":")
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s/work,redirect_dir=on,index=off,metacopy=off", lower, mounted.Upper, dir)
 	return mounted, unix.Mount("workspace", mounted.Workspace, "overlay", 0, options)
 }
@@ -98,7 +105,24 @@ func (d rigDisk) unmount(name string) { _ = unix.Unmount(d.cage(name), unix.MNT_
 
 func (d rigDisk) Drop(name string) error {
 	d.unmount(name)
-	return os.RemoveAll(d.kept(name))
+	return errors.Join(os.RemoveAll(d.kept(name)), d.shared.Sweep())
+}
+
+func (d rigDisk) Fork(ctx context.Context, from, to string, inUse bool) error {
+	if !overlays {
+		return copyFolders(ctx, []string{d.kept(from)}, d.kept(to))
+	}
+	if !inUse {
+		d.unmount(from)
+	}
+	if err := d.shared.Fork(ctx, d.kept(from), d.kept(to), inUse); err != nil {
+		return err
+	}
+	return copyFolders(ctx, []string{d.kept(from) + "/lower"}, d.kept(to))
+}
+
+func copyFolders(ctx context.Context, folders []string, into string) error {
+	return exec.CommandContext(ctx, "cp", slices.Concat([]string{"-a"}, folders, []string{into})...).Run()
 }
 
 func (d rigDisk) Used() (int64, error) { return 0, nil }

@@ -130,6 +130,7 @@ func (p *Project) Image(ctx context.Context) (string, error) {
 }
 
 func (p *Project) buildImage(ctx context.Context) error {
+	p.forgetTemplate() // it lies on the old image
 	if err := p.ownWanted(); err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ type rig struct {
 	watching, listening bool
 	// windowsModes has the project take modes from git's index.
 	windowsModes bool
+	workspaces   *files.Workspaces
+	shared       *files.Shared
 	slowdown     atomic.Pointer[slowdown]
 }
 
@@ -46,6 +48,7 @@ func quickRig(t *testing.T, script string) *rig {
 func rigIn(t testing.TB, top, script, subfolder string) *rig {
 	sh(t, top, "mkdir repo; ln -s repo/"+subfolder+" project; cd repo; "+script)
 	r := &rig{failer: t, ctx: context.Background(), top: top, name: review.Main}
+	r.shared = &files.Shared{Dir: top + "/shared", Copy: copyFolders}
 	t.Cleanup(r.end)
 	r.start()
 	return r
@@ -63,7 +66,7 @@ const rigCap = 32 << 30
 // start boots the guest, and opens a session.
 func (r *rig) start() {
 	mux := rpc.Mux{}
-	files.New(mux, rigDisk{r})
+	r.workspaces = files.New(mux, rigDisk{r})
 	r.open(Options{Cap: rigCap, Dial: func(context.Context) (net.Conn, error) {
 		near, far := net.Pipe()
 		go mux.ServeConn(r.ctx, far) //nolint:errcheck // the host hears of it
@@ -78,7 +81,7 @@ func (r *rig) start() {
 	if r.watching {
 		go r.Follow()
 	}
-	r.enter(Use{Name: r.name})
+	r.enter(Use{Name: r.name, AwaitsSetUp: true})
 }
 
 func (r *rig) enter(use Use) {

@@ -78,6 +78,10 @@ type space struct {
 	// sessions run in it.
 	sessions []string
 	authors  authors
+	// untouched is set from when it is made until anything but the setup command may have run in it.
+	// setUpFrom is the digest of that command's inputs as it first began.
+	untouched bool
+	setUpFrom string
 	// uncompared is set while the mirror rests on events alone, and comparer is to end that soon.
 	uncompared bool
 	comparer   *time.Timer

@@ -27,6 +27,8 @@ type state struct {
 	// Removed lists the workspaces that can still be brought back, oldest first.
 	Removed   []*removal `cbor:"removed"`
 	LastSpace int        `cbor:"last-workspace"`
+	// Template is the kept result of the setup command, if there is one.
+	Template template `cbor:"template"`
 	// Kept holds, by repository, the commits whose history the private repository has a copy of.
 	Kept map[string][]string `cbor:"kept"`
 	// Objects is the size of the private repository when it was last pruned.

@@ -72,6 +72,10 @@ func (p *Project) wanted() (entries map[content.Entry]bool, files set, err error
 		spaces = append(spaces, s)
 		files[p.file(r.fileName())] = true
 	}
+	if s := p.readTemplate(); s != nil {
+		spaces = append(spaces, s)
+		files[p.file(templateFile)] = true
+	}
 	for _, s := range spaces {
 		records = append(records, s.Checkpoints...)
 		for _, tree := range []versions{s.Base, s.Work, s.Rules, s.AppliedIgnored} {

@@ -16,6 +16,8 @@ type Use struct {
 	Session, Name string
 	// Parent is a session that runs nothing until this one has ended, as for a setup command.
 	Parent string
+	// AwaitsSetUp promises that the session writes nothing to the workspace or its home before PassSetUp.
+	AwaitsSetUp bool
 	// Fresh and Throwaway ask for a new workspace, whose name may be left to Enter.
 	Fresh, Throwaway bool
 	// Live turns live mode on, unless the user has chosen otherwise.
@@ -73,6 +75,7 @@ func (p *Project) spaceFor(use Use) (*space, error) {
 	}
 	s = p.newSpace(name)
 	s.Throwaway = use.Throwaway
+	s.untouched = true
 	return s, nil
 }
 
@@ -119,6 +122,7 @@ func (s *space) addSession(use Use) {
 	if use.Live && !s.live.chosen && !s.Throwaway {
 		s.live.on = true
 	}
+	s.untouched = s.untouched && (use.AwaitsSetUp || use.Parent != "")
 	s.uncompared = true
 	s.sessions = append(s.sessions, use.Session)
 	s.authors.add(use)

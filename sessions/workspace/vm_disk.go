@@ -154,6 +154,7 @@ func (p *Project) expireRemoved() {
 	room, count := p.options.Cap/keptDiskFraction, 0
 	if p.state.Used > p.options.Cap/10*9 {
 		room = 0
+		p.forgetTemplate()
 	}
 	expired := func(r *removal) bool { return time.Since(r.Time) > keptRemoved }
 	for _, throwaway := range []bool{false, true} {

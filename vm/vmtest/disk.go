@@ -3,11 +3,13 @@
 package vmtest
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -52,6 +54,10 @@ func (d folders) Mount(name string, create bool) (files.Mounted, error) {
 }
 
 func (d folders) Drop(name string) error { return os.RemoveAll(d.of(name)) }
+
+func (d folders) Fork(ctx context.Context, from, to string, _ bool) error {
+	return exec.CommandContext(ctx, "cp", "-a", d.of(from), d.of(to)).Run()
+}
 
 // Used is that of an empty disk, so that no test depends on how full the host's own is.
 func (d folders) Used() (int64, error) { return 0, nil }

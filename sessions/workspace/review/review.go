@@ -264,5 +264,12 @@ type LiveRequest struct {
 	By        string
 }
 
+// ForkRequest asks for a new workspace with all that another has.
+type ForkRequest struct {
+	// From is the main workspace if it is empty. With no Name, the fork is named after it.
+	From, Name string
+	By         string
+}
+
 // IncludeRequest lets a left-out path go in.
 type IncludeRequest struct{ Path, By string }

@@ -48,6 +48,15 @@ func decode(body []byte, value any) error {
 	return mode.Unmarshal(body, value)
 }
 
+// Copy fills a new value with all that would be stored of another.
+func Copy(into, from any) error {
+	body, err := encode(from)
+	if err != nil {
+		return err
+	}
+	return decode(body, into)
+}
+
 // Write replaces a file, whole and durably.
 func Write(path string, value any) error {
 	body, err := encode(value)
