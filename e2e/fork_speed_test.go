@@ -44,25 +44,28 @@ func BenchmarkFork(b *testing.B) {
 	first := func(workspace string) {
 		p.must("run", "-w", workspace, "--", "test", "-s", "node_modules/dep299/lib4/f99.js")
 	}
-	fork := func(from, to string) time.Duration {
-		return timed(func() { p.must("workspace", "fork", to, "-w", from); first(to) })
+	fork := func(name string) time.Duration {
+		return timed(func() { p.must("workspace", "fork", name); first(name) })
+	}
+	forkRunning := func(name string) time.Duration {
+		running := p.background("echo ready; sleep infinity")
+		defer running.Wait() //nolint:errcheck // it is killed
+		defer func() { p.check(running.Process.Kill()) }()
+		return fork(name)
 	}
 	p.sh("true")
 	installing := timed(func() { p.sh(install, network...) })
-	took := map[string]time.Duration{"fork": fork("main", "fork")}
-
-	// A running session's own writes are copied. What it got from a fork or the setup command is not.
-	running := p.background("echo ready; sleep infinity")
-	took["running"] = fork("main", "running")
-	p.check(running.Process.Kill())
-	_ = running.Wait()
+	took := map[string]time.Duration{"fork": fork("fork")}
+	took["running"] = forkRunning("running")
+	copying := timed(func() { p.sh("cp -a node_modules ~/copy") })
+	// The worst case: a source in use, with as many files that are in no layer yet.
+	took["unshared"] = forkRunning("unshared")
 
 	p.accept(fmt.Sprintf("setup = %q", install))
 	p.sh("true", append(network, "-w", "first")...)
 	took["new"] = timed(func() { first("new") })
 	p.equal(p.sh("find node_modules/dep* -type f | wc -l", "-w", "new"), "30000")
 
-	copying := timed(func() { p.sh("cp -a node_modules ~/copy", "-w", "first") })
 	reportTime(b, "install", installing)
 	reportTime(b, "copy", copying)
 	for name, time := range took {
