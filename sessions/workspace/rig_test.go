@@ -48,7 +48,6 @@ func quickRig(t *testing.T, script string) *rig {
 func rigIn(t testing.TB, top, script, subfolder string) *rig {
 	sh(t, top, "mkdir repo; ln -s repo/"+subfolder+" project; cd repo; "+script)
 	r := &rig{failer: t, ctx: context.Background(), top: top, name: review.Main}
-	r.shared = &files.Shared{Dir: top + "/shared", Copy: copyFolders}
 	t.Cleanup(r.end)
 	r.start()
 	return r
@@ -66,6 +65,9 @@ const rigCap = 32 << 30
 // start boots the guest, and opens a session.
 func (r *rig) start() {
 	mux := rpc.Mux{}
+	if r.shared == nil {
+		r.shared = &files.Shared{Dir: r.top + "/shared", Copy: copyFolders}
+	}
 	r.workspaces = files.New(mux, rigDisk{r})
 	r.open(Options{Cap: rigCap, Dial: func(context.Context) (net.Conn, error) {
 		near, far := net.Pipe()

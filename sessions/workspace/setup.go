@@ -125,7 +125,8 @@ func (s *space) keepAsTemplate(run SetUp) error {
 	if err == nil {
 		err = stored.Write(p.file(templateFile), s)
 	}
-	if err != nil {
+	// If this start was cancelled meanwhile, the next may have gone ahead before the fork.
+	if err != nil || !s.untouched {
 		p.forgetTemplate()
 		return err
 	}
