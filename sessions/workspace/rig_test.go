@@ -27,6 +27,8 @@ type rig struct {
 	watching, listening bool
 	// windowsModes has the project take modes from git's index.
 	windowsModes bool
+	workspaces   *files.Workspaces
+	shared       *files.Shared
 	slowdown     atomic.Pointer[slowdown]
 }
 
@@ -63,7 +65,10 @@ const rigCap = 32 << 30
 // start boots the guest, and opens a session.
 func (r *rig) start() {
 	mux := rpc.Mux{}
-	files.New(mux, rigDisk{r})
+	if r.shared == nil {
+		r.shared = &files.Shared{Dir: r.top + "/shared", Copy: copyFolders}
+	}
+	r.workspaces = files.New(mux, rigDisk{r})
 	r.open(Options{Cap: rigCap, Dial: func(context.Context) (net.Conn, error) {
 		near, far := net.Pipe()
 		go mux.ServeConn(r.ctx, far) //nolint:errcheck // the host hears of it
@@ -78,7 +83,7 @@ func (r *rig) start() {
 	if r.watching {
 		go r.Follow()
 	}
-	r.enter(Use{Name: r.name})
+	r.enter(Use{Name: r.name, AwaitsSetUp: true})
 }
 
 func (r *rig) enter(use Use) {
