@@ -43,6 +43,8 @@ type vendor struct {
 	commands atomic.Pointer[[]string]
 	// scripts, if set, are what Codex is told to run in place of that part.
 	scripts []string
+	// errand, if set, is what the model does in place of that part.
+	errand *errand
 	// noSockets turns Codex to plain requests.
 	noSockets atomic.Bool
 	// rejectsAll takes no credential for a model.
@@ -69,6 +71,10 @@ func (p *project) serveVendor(others http.HandlerFunc) *vendor {
 			w.WriteHeader(http.StatusUpgradeRequired)
 		case r.Header.Get("Upgrade") != "":
 			v.openAISocket(w, r)
+		case strings.HasSuffix(path, "/messages") && v.errand != nil:
+			stream(w, v.errand.anthropic(v.read(r))...)
+		case strings.HasSuffix(path, ":streamGenerateContent") && v.errand != nil:
+			stream(w, v.errand.google(v.read(r)))
 		case strings.HasSuffix(path, "/messages"):
 			v.anthropic(w, v.read(r))
 		case strings.HasSuffix(path, "/responses"):
@@ -208,7 +214,7 @@ func (v *vendor) openAISocket(w http.ResponseWriter, r *http.Request) {
 		conversation += string(request)
 		events := v.openAI(conversation)
 		if bytes.Contains(request, []byte(`"generate":false`)) {
-			events = slices.Delete(events, 1, 2)
+			events = slices.Delete(events, 1, len(events)-1)
 		}
 		for _, e := range events {
 			_ = socket.Write(r.Context(), websocket.MessageText, []byte(encoded(e)))
@@ -217,6 +223,9 @@ func (v *vendor) openAISocket(w http.ResponseWriter, r *http.Request) {
 }
 
 func (v *vendor) openAI(body string) []object {
+	if v.errand != nil {
+		return v.errand.openAI(body)
+	}
 	step := v.step(body, "exec", `_call_output"`)
 	item := object{"type": "message", "role": "assistant", "id": "msg_1", "content": []object{{"type": "output_text", "text": lastWords}}}
 	call := func(tool string, input any) {

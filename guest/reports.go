@@ -42,6 +42,8 @@ type repeat struct {
 	seen                                    wire.Seen
 	session, call, args, target, errno, exe string
 	pid                                     int
+	// run keeps apart the commands of different tool calls.
+	run uint64
 }
 
 func newReports() reports {
@@ -58,7 +60,7 @@ func notify(channel chan struct{}) {
 func (r *reports) observe(o wire.Observation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := repeat{seen: o.Seen, session: o.Session, call: o.Call, args: o.Args, target: o.Target, errno: o.Errno, exe: o.Process.Exe}
+	key := repeat{seen: o.Seen, session: o.Session, call: o.Call, args: o.Args, target: o.Target, errno: o.Errno, exe: o.Process.Exe, run: o.Process.Run}
 	// Whether a decoy's use is routine depends on the command, so each process is reported.
 	if o.Seen == wire.Executed || o.Layer == "decoy" {
 		key.pid = o.Process.PID
@@ -89,6 +91,15 @@ func (r *reports) observe(o wire.Observation) {
 		}
 	}
 	if len(r.index) > smallList || r.bytes > smallBytes {
+		notify(r.urgent)
+	}
+}
+
+// hurry has the pending observations sent at once.
+func (r *reports) hurry() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.pending.Observations) > 0 {
 		notify(r.urgent)
 	}
 }

@@ -78,7 +78,11 @@ func (s *supervisor) openCage(request wire.OpenRequest) (*watchedCage, error) {
 		c.watch.AnswerCalls(c.Listener)
 		c.Kill() // a cage whose refusals are not recorded must not run on
 	}()
-	c.tunnel.Serve(tunnel.Cage{Session: request.Session, Host: dialHost, Owner: c.watch.Owner, Report: c.report, CPU: c.CPU})
+	owner := func(kind int, port uint16) wire.Process {
+		defer s.reports.hurry() // the host ties a connection to its cause by the report of its command
+		return c.watch.Owner(kind, port)
+	}
+	c.tunnel.Serve(tunnel.Cage{Session: request.Session, Host: dialHost, Owner: owner, Report: c.report, CPU: c.CPU})
 	return c, nil
 }
 

@@ -43,6 +43,11 @@ func (w *workstation) api(who control.Person) rpc.Mux {
 	call(r, control.ScreenAt, owner, noVM, w.project.ScreenAt)
 	call(r, control.Accept, owner, noVM, w.accept)
 
+	// What an agent was asked, and what it did.
+	call(r, control.ReadTimeline, anyone, noVM, w.project.Timeline)
+	call(r, control.ReadEffects, anyone, noVM, w.project.Effects)
+	call(r, control.FileTurns, owner, noVM, w.project.FileTurns)
+
 	// The network.
 	call(r, control.Answer, owner, needsVM, w.answer)
 	call(r, control.Publish, owner, needsVM, w.network.Publish)

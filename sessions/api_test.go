@@ -56,7 +56,7 @@ func (r rig) invite(name string) control.Client {
 func TestWhatOthersThanTheOwnerMayCall(t *testing.T) {
 	r := start(t, options{})
 	for _, client := range []control.Client{r.invite("ada"), control.AsVisitor(r.Client, control.Person{Role: control.Watcher})} {
-		r.equal(r.permitted(client, "only the owner can do that"), "[attach mark watch why]")
+		r.equal(r.permitted(client, "only the owner can do that"), "[attach effects mark timeline watch why]")
 	}
 }
 
@@ -64,8 +64,8 @@ func TestWhatWorksWithNoVM(t *testing.T) {
 	r := newRig(t, options{})
 	client, done, err := sessions.Connect(t.Context(), r.Project)
 	r.check(err)
-	r.equal(r.permitted(client, "no workstation is running"), "[accept add-folder add-packages add-rule answer-offer apply carry confirm-address copy-out discard folders forget-interrupted include interrupted mark-seen omissions past patch "+
-		"pending-addresses pending-offer remove-folder remove-packages remove-rule review rollback rules screen-at show-commit trust undo untrusted why withdraw-offer workspaces]")
+	r.equal(r.permitted(client, "no workstation is running"), "[accept add-folder add-packages add-rule answer-offer apply carry confirm-address copy-out discard effects file-turns folders forget-interrupted include interrupted mark-seen omissions past patch "+
+		"pending-addresses pending-offer remove-folder remove-packages remove-rule review rollback rules screen-at show-commit timeline trust undo untrusted why withdraw-offer workspaces]")
 	r.check(done())
 	r.contains(errorOf(control.Apply.Call(t.Context(), client, review.Choice{})), "the workstation was stopped")
 }

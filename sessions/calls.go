@@ -35,6 +35,11 @@ func (w *workstation) state() control.State {
 	state.Phase, state.Detail = w.status.Get()
 	state.Egress = w.network.State()
 	state.Egress.Questions = append(state.Egress.Questions, w.sudo.Questions()...)
+	for i, q := range state.Egress.Questions {
+		if s, err := w.sessions.find(q.Attempt.Session); err == nil {
+			state.Egress.Questions[i].Story = s.intent.Story(q.Attempt)
+		}
+	}
 	for _, s := range w.sessions.all() {
 		if !s.hidden() {
 			state.Sessions = append(state.Sessions, s.describeWith(state.Egress.Questions))

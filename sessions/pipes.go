@@ -44,6 +44,12 @@ func relayInput(s *session, client *rpc.Conn) {
 			s.kill(rpc.ErrHungUp)
 			return
 		}
+		switch kind {
+		case rpc.Data:
+			s.intent.Input(input, s.terminal != nil)
+		case rpc.End:
+			s.intent.EndInput()
+		}
 		if kind != rpc.Message {
 			_ = s.guest.WriteFrame(kind, input) // the command may have ended
 			continue

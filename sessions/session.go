@@ -19,6 +19,8 @@ import (
 	"atelier/sessions/control"
 	"atelier/sessions/denials"
 	"atelier/sessions/escape"
+	"atelier/sessions/event"
+	"atelier/sessions/intent"
 	"atelier/sessions/journal/replay"
 	"atelier/sessions/network"
 	"atelier/sessions/oversight"
@@ -55,6 +57,7 @@ type session struct {
 	sessionKind
 	// terminal is nil for pipes.
 	terminal *terminal.Terminal
+	intent   *intent.Session
 
 	// kill ends ctx, and with it the start or the command. Its first cause is the reason that users see.
 	ctx  context.Context
@@ -277,6 +280,12 @@ func (s *session) countDenials(n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listing.Denials += n
+}
+
+func (s *session) countTokens(used event.Tokens) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listing.Tokens = s.listing.Tokens.Plus(used)
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -16,6 +16,7 @@ import (
 	"atelier/sessions/equip"
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
+	"atelier/sessions/intent"
 	"atelier/sessions/journal/replay"
 	"atelier/sessions/oversight"
 	"atelier/sessions/plan"
@@ -206,9 +207,11 @@ func (w *workstation) list(request control.StartRequest, kind sessionKind) (*ses
 	s.listing.Workspace = w.workspaceFor(request)
 	s.listing.OwnerOnly = s.hidden() || request.Console != ""
 	s.meter = usage.NewMeter()
+	s.intent = intent.New(s.id, w.project.Record)
+	s.intent.Passed(append([]string{kind.task}, request.Command[min(len(request.Command), 1):]...))
 	if request.Terminal != nil {
 		resize := func(size control.Size) { w.resize(s, size) }
-		s.terminal = terminal.New(request, terminal.Program{Input: s, Resize: resize, Changed: w.status.Changed, Mirrored: s.awaited})
+		s.terminal = terminal.New(request, terminal.Program{Input: s, Resize: resize, Changed: w.status.Changed, Sent: s.intent.Typed, Mirrored: s.awaited})
 		s.atEnd(s.terminal.Close)
 	}
 	if err := w.sessions.add(s); err != nil {
@@ -410,6 +413,10 @@ func (w *workstation) runHidden(parent *session, request control.StartRequest, o
 }
 
 func (w *workstation) openNetwork(s *session) (disconnect func(), _ error) {
+	if s.plan.Config.JournalTexts != "off" {
+		s.intent.KeepTexts()
+	}
+	s.plan.Policy.Listener = s.intent
 	network, err := w.network.Open(s.ctx, s.plan, s.opened)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"atelier/sessions/event"
 	"atelier/sessions/network"
 	"atelier/sessions/oversight"
 )
@@ -85,6 +86,31 @@ func (t *table) workspaceOf(id string) string {
 		return ""
 	}
 	return s.workspace()
+}
+
+// tie adds its cause to an effect. A file that any of several sessions may have changed gets one only
+// if just one of them has a call that names it, or has any call to guess at.
+func (t *table) tie(e event.Event) event.Event {
+	if s, err := t.find(e.Session); err == nil {
+		return s.intent.Tie(e)
+	}
+	var named []event.Event
+	for _, s := range t.all() {
+		if e.Session != "" || s.over() || s.workspace() != e.Workspace {
+			continue
+		}
+		if tied := s.intent.Tie(e); tied.Cause != 0 {
+			named = append(named, tied)
+		}
+	}
+	sure := slices.DeleteFunc(slices.Clone(named), func(e event.Event) bool { return e.Guess })
+	switch {
+	case len(sure) == 1:
+		return sure[0]
+	case len(named) == 1:
+		return named[0]
+	}
+	return e
 }
 
 func (t *table) anyLive() bool {

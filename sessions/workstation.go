@@ -86,7 +86,7 @@ func openWorkstation(options Options, settings config.Settings, hypervisor *boot
 		scratch = func(flags control.EgressOptions) toolbox.Scratch { return w.Scratch(w.Project, flags) }
 	}
 
-	w.project, err = project.Open(w.Project, project.Options{WorkspaceOf: w.sessions.workspaceOf, Recorded: w.recorded, Files: w.fileOptions()})
+	w.project, err = project.Open(w.Project, project.Options{WorkspaceOf: w.sessions.workspaceOf, Tie: w.sessions.tie, Recorded: w.recorded, Files: w.fileOptions()})
 	if err != nil {
 		return nil, err
 	}
@@ -175,6 +175,12 @@ func (w *workstation) broken(violation error) {
 func (w *workstation) recorded(e event.Event) {
 	w.oversight.Observe(e)
 	w.absence.Observe(e)
+	if e.Kind == event.Usage {
+		if s, err := w.sessions.find(e.Session); err == nil {
+			s.countTokens(e.Tokens)
+			w.status.Changed()
+		}
+	}
 	if denials.Worth(e) {
 		if s, err := w.sessions.find(e.Session); err == nil {
 			s.countDenials(e.Times())
@@ -261,6 +267,9 @@ func (w *workstation) takeObservation(s *session, seen wire.Observation) {
 		w.broken(err)
 		return
 	}
+	if seen.Seen == wire.Executed {
+		s.intent.Executed(seen.Process)
+	}
 	w.project.Record(e)
 }
 
@@ -270,6 +279,7 @@ func (w *workstation) connect(request wire.ConnectRequest, conn *rpc.Conn) {
 	if s == nil {
 		return
 	}
+	s.intent.AwaitReport(s.ctx, request.Process.Run)
 	switch network := s.network.Load(); {
 	case network == nil:
 	case request.Host == spec.StandInHost:
@@ -284,6 +294,7 @@ func (w *workstation) connect(request wire.ConnectRequest, conn *rpc.Conn) {
 func (w *workstation) lookUp(ctx context.Context, request wire.LookUpRequest) wire.LookUpReply {
 	if s := w.sessions.inGuest(request.Session); s != nil {
 		if network := s.network.Load(); network != nil {
+			s.intent.AwaitReport(ctx, request.Process.Run)
 			return network.LookUp(ctx, request)
 		}
 	}

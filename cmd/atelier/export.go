@@ -77,7 +77,7 @@ func reportCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE:  withProject(flags.run),
 	}
-	command.Flags().BoolVar(&flags.full, "full", false, "include arguments, query strings and the last screen")
+	command.Flags().BoolVar(&flags.full, "full", false, "include requests, arguments, query strings and the last screen")
 	command.Flags().StringVarP(&flags.output, "output", "o", "", outputHelp)
 	return command
 }
@@ -87,7 +87,7 @@ func (f *reportFlags) run(ctx context.Context, p config.Project, args []string) 
 	if err != nil {
 		return err
 	}
-	options := report.Options{Journal: p.JournalDir(), Project: filepath.Base(p.Root), Session: session, Full: f.full}
+	options := report.Options{Journal: p.JournalDir(), Texts: p.TextsDir(), Project: filepath.Base(p.Root), Session: session, Full: f.full}
 	if f.full {
 		last, _ := replay.ScreenAt(p.RecordingsDir(), session, time.Time{}) // a session on pipes has no screen
 		options.Screen = replay.Text(last, false)

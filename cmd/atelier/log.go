@@ -19,12 +19,14 @@ import (
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
+	"atelier/sessions/journal/texts"
 )
 
 type logFlags struct {
 	sessions, workspaces, kinds, verdicts []string
 	since, until                          string
 	all, follow, json, check, routine     bool
+	full, deleteTexts                     bool
 }
 
 func logCommand() *cobra.Command {
@@ -40,11 +42,13 @@ func logCommand() *cobra.Command {
 	set.BoolVarP(&flags.follow, "follow", "f", false, "go on printing what is recorded")
 	set.BoolVar(&flags.all, "all", false, "print the journal of every project, and your decisions about secrets and sign-ins")
 	set.BoolVar(&flags.json, "json", false, "print one JSON object a line, routine probes included")
+	set.BoolVar(&flags.full, "full", false, "with --json, include the requests to agents and the summaries of tool calls")
+	set.BoolVar(&flags.deleteTexts, "delete-texts", false, "delete all those requests and summaries, and print nothing")
 	set.BoolVar(&flags.check, "check", false, "look for edited, removed or reordered records, and a cut-off end")
 	set.BoolVar(&flags.routine, "routine", false, "also print the harmless probes")
 	set.StringSliceVarP(&flags.sessions, "session", "s", nil, "only these `sessions`")
 	set.StringSliceVarP(&flags.workspaces, "workspace", "w", nil, "only the workspaces with these `names`")
-	set.StringSliceVarP(&flags.kinds, "kind", "k", nil, "only these `kinds`: session, egress, denial, change, alert, operator")
+	set.StringSliceVarP(&flags.kinds, "kind", "k", nil, "only these `kinds`: session, egress, denial, change, alert, operator, turn, tool, usage")
 	set.StringSliceVar(&flags.verdicts, "verdict", nil, "only egress with these `verdicts`: allow, deny, ask, failed")
 	set.StringVar(&flags.since, "since", "", "only from this `time` on: 10m, 2d, 15:04, 2027-01-31 or RFC 3339")
 	set.StringVar(&flags.until, "until", "", "only before this `time`")
@@ -55,6 +59,9 @@ func logCommand() *cobra.Command {
 const followEvery, followAllEvery = 50 * time.Millisecond, 250 * time.Millisecond
 
 func (f *logFlags) run(cmd *cobra.Command, _ []string) error {
+	if f.deleteTexts {
+		return f.deleteAllTexts(cmd)
+	}
 	if slices.ContainsFunc(f.sessions, func(word string) bool { return !control.IsID(word) }) {
 		project, err := openProject(cmd)
 		if err == nil {
@@ -89,8 +96,8 @@ func (f *logFlags) run(cmd *cobra.Command, _ []string) error {
 // noProject names the journal of the decisions that belong to no one project.
 const noProject = "(all projects)"
 
-// journalSource is a journal's folder, and the folder of its project if it has one.
-type journalSource struct{ dir, project string }
+// journalSource is a journal's folder, and the folders of its project and its texts if it has them.
+type journalSource struct{ dir, project, texts string }
 
 func (s journalSource) name() string { return escape.Line(cmp.Or(s.project, noProject)) }
 
@@ -108,7 +115,7 @@ func (f *logFlags) journals(cmd *cobra.Command) (journals []journalSource, _ err
 		return nil, err
 	}
 	for _, project := range projects {
-		journals = append(journals, journalSource{project.JournalDir(), project.Root})
+		journals = append(journals, journalSource{project.JournalDir(), project.Root, project.TextsDir()})
 	}
 	if !f.all {
 		return journals, nil
@@ -169,24 +176,40 @@ func (f *logFlags) printer(source journalSource) recordPrinter {
 	switch {
 	case f.json:
 		origin := journal.Origin{Project: source.project, User: config.UserName(), Machine: machineName()}
-		return jsonPrinter{jsonOutput(), origin.JSONFields()}
+		printer := jsonPrinter{out: jsonOutput(), origin: origin.JSONFields()}
+		if f.full {
+			printer.texts = texts.NewReader(source.texts)
+		}
+		return printer
 	case !f.all:
-		return &textPrinter{}
+		return &textPrinter{texts: source.texts}
 	case source.project == "":
 		return &textPrinter{prefix: fmt.Sprintf("%-16s", noProject)}
 	}
-	return &textPrinter{prefix: fmt.Sprintf("%-15s ", escape.Line(filepath.Base(source.project)))}
+	return &textPrinter{texts: source.texts, prefix: fmt.Sprintf("%-15s ", escape.Line(filepath.Base(source.project)))}
 }
 
 // filter parses the flags. Its error names every flag that is wrong.
 func (f *logFlags) filter() (journal.Filter, error) {
 	filter := journal.Filter{Sessions: f.sessions, Workspaces: f.workspaces, SkipRoutine: !f.routine && !f.json}
 	var kindErr, verdictErr, sinceErr, untilErr error
-	filter.Kinds, kindErr = parseChoices("--kind", f.kinds, event.Session, event.Egress, event.Denial, event.Change, event.Alert, event.Operator)
+	filter.Kinds, kindErr = parseChoices("--kind", f.kinds, event.Kinds...)
 	filter.Verdicts, verdictErr = parseChoices("--verdict", f.verdicts, event.Allow, event.Deny, event.Ask, event.Failed)
 	filter.Since, sinceErr = journal.ParseTime(f.since, time.Now())
 	filter.Until, untilErr = journal.ParseTime(f.until, time.Now())
 	return filter, errors.Join(kindErr, verdictErr, sinceErr, untilErr)
+}
+
+// deleteAllTexts takes no filter, so that nobody who means to delete some of the texts loses them all.
+func (f *logFlags) deleteAllTexts(cmd *cobra.Command) (err error) {
+	if len(f.sessions)+len(f.workspaces)+len(f.kinds)+len(f.verdicts)+len(f.since)+len(f.until) > 0 || f.follow || f.check || f.json {
+		return errors.New("--delete-texts deletes all of a project's texts; the only flag that goes with it is --all")
+	}
+	projects, err := openProjects(cmd, f.all)
+	for _, project := range projects {
+		err = errors.Join(err, texts.Delete(project.TextsDir()))
+	}
+	return err
 }
 
 func (f *logFlags) checkJournals(journals []journalSource) (err error) {

@@ -10,6 +10,7 @@ import (
 
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/explain"
+	"atelier/sessions/journal/texts"
 )
 
 // recordPrinter prints journal records to stdout. It may keep them back until flush.
@@ -21,10 +22,17 @@ type recordPrinter interface {
 type jsonPrinter struct {
 	out    *bufio.Writer
 	origin []byte
+	// texts is nil unless they are to be printed.
+	texts *texts.Reader
 }
 
 func (p jsonPrinter) add(entry journal.Entry) error {
-	_, err := p.out.Write(entry.AppendJSON(p.out.AvailableBuffer(), p.origin))
+	fields := p.origin
+	if p.texts != nil {
+		e, _ := entry.Event() // a damaged record has no texts
+		fields = append(journal.TextFields(p.texts.Fill(e)), p.origin...)
+	}
+	_, err := p.out.Write(entry.AppendJSON(p.out.AvailableBuffer(), fields))
 	return err
 }
 
@@ -33,7 +41,9 @@ func (p jsonPrinter) flush() error { return p.out.Flush() }
 // textPrinter prints a line for each record. Decoding is most of the work, so each processor decodes a batch.
 type textPrinter struct {
 	// prefix begins each line.
-	prefix  string
+	prefix string
+	// texts is the folder of the journal's texts.
+	texts   string
 	pending []journal.Entry
 }
 
@@ -49,18 +59,19 @@ func (p *textPrinter) add(entry journal.Entry) error {
 
 func (p *textPrinter) flush() error {
 	batches := slices.Collect(slices.Chunk(p.pending, recordsPerBatch))
-	texts := make(net.Buffers, len(batches))
+	printed := make(net.Buffers, len(batches))
 	var work sync.WaitGroup
 	for i, batch := range batches {
-		work.Go(func() { texts[i] = formatRecords(p.prefix, batch) })
+		work.Go(func() { printed[i] = p.format(batch) })
 	}
 	work.Wait()
 	p.pending = p.pending[:0]
-	_, err := texts.WriteTo(os.Stdout)
+	_, err := printed.WriteTo(os.Stdout)
 	return err
 }
 
-func formatRecords(prefix string, entries []journal.Entry) []byte {
+func (p *textPrinter) format(entries []journal.Entry) []byte {
+	stored := texts.NewReader(p.texts)
 	text := make([]byte, 0, 128*len(entries))
 	for _, entry := range entries {
 		e, err := entry.Event()
@@ -68,7 +79,7 @@ func formatRecords(prefix string, entries []journal.Entry) []byte {
 			say("record %d is unreadable: run `atelier log --check`", entry.Seq)
 			continue
 		}
-		text = explain.AppendLine(append(text, prefix...), e)
+		text = explain.AppendLine(append(text, p.prefix...), stored.Fill(e))
 	}
 	return text
 }

@@ -41,6 +41,8 @@ func (c *Cage) track(r record) {
 		c.processes[r.Other] = process
 	case kernelKindEXECUTED:
 		process.PID = int(r.Pid)
+		c.runs++
+		process.Run, process.From = c.runs, process.Run
 		process.Exe = reversedPath(r.parts[0])
 		process.Command = strings.Split(strings.TrimSuffix(r.parts[1], "\x00"), "\x00")
 		if len(r.parts[1]) == maxCommandBytes {

@@ -107,6 +107,7 @@ type Cage struct {
 	sockets   map[socket]wire.Process
 	culprit   wire.Process
 	lost      uint64
+	runs      uint64
 
 	// A loop repeats one failure, which is then explained once.
 	last        record

@@ -83,6 +83,10 @@ type Process struct {
 	Command []string `json:"command,omitempty"`
 	// Parents holds command lines, nearest first.
 	Parents []string `json:"parents,omitempty"`
+	// Run numbers the exec of its program, counting up from 1. A fork keeps the number.
+	// From is the Run of the program that made that exec, or 0 for the cage's launcher.
+	Run  uint64 `json:"run,omitempty"`
+	From uint64 `json:"from,omitempty"`
 }
 
 // Exit is the end of a session.

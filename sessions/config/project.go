@@ -23,6 +23,9 @@ type Project struct {
 // JournalDir is the folder of the project's journal.
 func (p Project) JournalDir() string { return filepath.Join(p.State, "journal") }
 
+// TextsDir is the folder of the texts of the journal's turns and tool calls.
+func (p Project) TextsDir() string { return filepath.Join(p.State, "texts") }
+
 // RecordingsDir is the folder of what the project's terminals showed.
 func (p Project) RecordingsDir() string { return filepath.Join(p.State, "recordings") }
 

@@ -64,7 +64,9 @@ type Settings struct {
 	RegistrySize Size           `toml:"registry_size"`
 
 	Tripwire string `toml:"tripwire" oneof:"pause alert"`
-	Debug    bool   `toml:"debug"`
+	// JournalTexts says whether requests and the summaries of tool calls are kept beside the journal.
+	JournalTexts string `toml:"journal_texts" oneof:"keep off"`
+	Debug        bool   `toml:"debug"`
 
 	Prefix string `toml:"prefix"`
 	Notify string `toml:"notify" oneof:"bell desktop off"`

@@ -117,6 +117,8 @@ type Session struct {
 	Since time.Time `json:"since,omitzero"`
 	// Denials counts what its cage and the gateway have refused it, routine probes apart.
 	Denials int `json:"denials,omitempty"`
+	// Tokens is what its requests to models have used.
+	Tokens event.Tokens `json:"tokens,omitzero"`
 	// Service marks one of the project's services, which Atelier starts and ends.
 	Service bool `json:"service,omitempty"`
 	// OwnerOnly keeps visitors from its terminal.

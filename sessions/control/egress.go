@@ -134,6 +134,8 @@ type Question struct {
 	Behind int `json:"behind,omitempty"`
 	// EachTime marks what a rule for the host does not answer, such as a push with the user's token.
 	EachTime bool `json:"each_time,omitempty"`
+	// Story says what led to the attempt, as an Explanation does. Show it after the request itself.
+	Story []Paragraph `json:"story,omitempty"`
 	// Packages is set where a session asks for Debian packages, and not to leave. Always adds them.
 	Packages []string `json:"packages,omitempty"`
 }

@@ -17,7 +17,7 @@ var layers = []event.Layer{event.Seccomp, event.Landlock, event.Mount, event.Mod
 // An observation that no honest guest makes is a protocol violation.
 func Event(seen wire.Observation) (event.Event, error) {
 	who := seen.Process
-	e := event.Event{Session: seen.Session, Kind: event.Denial, Exe: who.Exe, PID: who.PID, Command: who.Command, Parents: who.Parents}
+	e := event.Event{Session: seen.Session, Kind: event.Denial, Exe: who.Exe, PID: who.PID, Run: who.Run, Command: who.Command, Parents: who.Parents}
 	if seen.Count > 1 {
 		e.Count = min(seen.Count, math.MaxInt32)
 	}

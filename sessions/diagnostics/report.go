@@ -246,7 +246,7 @@ func summarizeJournal(project config.Project) journalSummary {
 }
 
 func (w *reportWriter) journal(summary journalSummary) {
-	for _, kind := range []event.Kind{event.Session, event.Egress, event.Denial, event.Change, event.Alert, event.Operator} {
+	for _, kind := range event.Kinds {
 		w.line("%s: %d", kind, summary.counts[kind])
 	}
 	if summary.err != nil {

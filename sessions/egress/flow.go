@@ -37,6 +37,8 @@ type flow struct {
 	// anyPath is set where a vendor's tool will choose the path. A tool that can write chooses the method too.
 	anyPath bool
 
+	listening listening
+
 	sent, received atomic.Int64
 	// refusedMidway ended the flow: a WebSocket message was refused, or a change of rules closed the server's address.
 	refusedMidway atomic.Pointer[refusal]

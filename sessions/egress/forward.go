@@ -105,6 +105,7 @@ func (f *flow) receive(response *http.Response, mask bool) (err error) {
 			return err
 		}
 	}
+	content = f.listening.response(response, content)
 	switched := response.StatusCode == http.StatusSwitchingProtocols
 	response.Body = body{fromServer{source: content, flow: f, sized: response.ContentLength >= 0 && !switched}, original}
 	if upgraded, ok := original.(io.Writer); ok && switched {

@@ -82,6 +82,7 @@ func (c *client) carry(f *flow, w http.ResponseWriter, r *http.Request) error {
 	if c.session.policy.Models.reads(f.request) {
 		memory := c.session.gateway.modelRequests.Reserve()
 		defer memory.Release()
+		defer f.listening.end()
 		if err := f.checkModelRequest(w, r, memory); err != nil {
 			return err
 		}

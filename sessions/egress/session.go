@@ -50,6 +50,8 @@ type Policy struct {
 	Routine []rule.Rule
 	// Models are the hosts whose requests are read for what they ask of a vendor.
 	Models Models
+	// Listener, if set, hears what is said to those models, and what they answer.
+	Listener Listener
 	// Inspectors see each HTTP request before the rules do, with its placeholders still in place.
 	Inspectors []Inspector
 	// Wrap, if set, stands between the gateway and the server for each allowed request. It sees
@@ -63,6 +65,7 @@ type Attempt struct {
 	Port    uint16
 	Exe     string
 	PID     int
+	Run     uint64
 	Command []string
 	// Local marks a connection to the cage's own loopback, at one of the session's LocalPorts.
 	Local bool
@@ -271,7 +274,7 @@ func (s *Session) describe(protocol string, attempt Attempt) event.Event {
 	}
 	return event.Event{
 		Kind: event.Egress, Session: s.id, Protocol: protocol, Target: target,
-		Exe: escape.Clip(attempt.Exe, maxField), PID: attempt.PID, Command: clipCommand(attempt.Command),
+		Exe: escape.Clip(attempt.Exe, maxField), PID: attempt.PID, Run: attempt.Run, Command: clipCommand(attempt.Command),
 	}
 }
 

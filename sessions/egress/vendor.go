@@ -53,6 +53,10 @@ func (f *flow) checkModelRequest(w http.ResponseWriter, r *http.Request, memory 
 	if err != nil {
 		return err
 	}
+	f.listen(content)
+	if f.listening.active() {
+		r.Header.Set("Accept-Encoding", "identity") // the response has to be one that can be read
+	}
 	// Servers disagree on what deflate is, so such a body is sent uncompressed.
 	if !bytes.Equal(judged, content) || strings.EqualFold(r.Header.Get("Content-Encoding"), "deflate") {
 		sent = judged
@@ -154,7 +158,7 @@ func (f *flow) judgeContact(contact model.Contact) error {
 	described := f.snapshot()
 	c := s.newFlow(f.ctx, contact.Request, event.Event{
 		Kind: event.Egress, Session: s.id, Action: event.ByVendor, Target: rule.Authority(contact.Host, contact.Port),
-		Exe: described.Exe, PID: described.PID, Command: described.Command,
+		Exe: described.Exe, PID: described.PID, Run: described.Run, Command: described.Command,
 	})
 	c.anyPath = contact.AnyPath
 	c.record.Args = escape.Clip("have "+f.request.Host+" "+contact.Purpose, maxField)

@@ -40,14 +40,18 @@ func (f *flow) checkSocket(server io.ReadWriteCloser) io.ReadWriteCloser {
 		// A write that failed would end the connection before the cage has read the refusal.
 		_, _ = io.Copy(io.Discard, frames)
 	}()
-	return modelSocket{&model.Answers{Server: bufio.NewReader(server), Closing: f.refusalFrames}, fromCage, server}
+	return modelSocket{&model.Answers{Server: bufio.NewReader(server), Closing: f.refusalFrames, Heard: f.listening.hearFrame}, fromCage, server}
 }
 
 func (f *flow) judgeMessage(message []byte) ([]byte, error) {
 	if !model.Serves(f.request.Path) && !model.MayBeJSON(nil, bufio.NewReader(bytes.NewReader(message))) {
 		return message, nil
 	}
-	return f.judgeModelRequest(message)
+	judged, err := f.judgeModelRequest(message)
+	if err == nil {
+		f.listen(message)
+	}
+	return judged, err
 }
 
 func (f *flow) refusalFrames() []byte {

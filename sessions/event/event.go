@@ -15,7 +15,14 @@ const (
 	Change   Kind = "change"
 	Alert    Kind = "alert"
 	Operator Kind = "operator"
+	// Turn is a request to an agent, Tool a call that its model made, and Usage one response of the model's.
+	Turn  Kind = "turn"
+	Tool  Kind = "tool"
+	Usage Kind = "usage"
 )
+
+// Kinds lists them all.
+var Kinds = []Kind{Session, Egress, Denial, Change, Alert, Operator, Turn, Tool, Usage}
 
 // Verdict is the gateway's answer to a request or a connection.
 type Verdict string
@@ -44,6 +51,7 @@ const (
 )
 
 // Event is one record. Its strings may come from the guest: escape them before display.
+// journal.Entry.Outline relies on the order of the fields up to Verdict, and from Count on.
 type Event struct {
 	Seq     uint64    `json:"seq"`
 	Time    time.Time `json:"time"`
@@ -52,10 +60,16 @@ type Event struct {
 	Workspace string `json:"workspace,omitempty"`
 	Kind      Kind   `json:"kind"`
 	// Action names what happened where the kind has several: start, exec, exit, apply, pause.
-	Action  string  `json:"action,omitempty"`
+	Action string `json:"action,omitempty"`
+	// Cause is the seq of the tool call that led to the event, and Turn that of its turn.
+	Turn  uint64 `json:"turn,omitempty"`
+	Cause uint64 `json:"cause,omitempty"`
+	// Guess says that Cause is only the likeliest call.
+	Guess   bool    `json:"guess,omitempty"`
 	Verdict Verdict `json:"verdict,omitempty"`
 	Layer   Layer   `json:"layer,omitempty"`
-	Call    string  `json:"call,omitempty"`
+	// Call is the name of a system call, or of a tool.
+	Call string `json:"call,omitempty"`
 	// Args holds a call's decoded arguments, such as CLONE_NEWUSER or O_WRONLY|O_CREAT.
 	Args string `json:"args,omitempty"`
 	// Target is a full path, or HOST:PORT.
@@ -67,6 +81,15 @@ type Event struct {
 	Command []string `json:"command,omitempty"`
 	// Parents holds the command lines of the process's ancestors, nearest first.
 	Parents []string `json:"parents,omitempty"`
+	// Run is the process's wire.Process.Run. It serves to find the Cause, and is not stored.
+	Run uint64 `json:"-"`
+
+	Model  string `json:"model,omitempty"`
+	Tokens Tokens `json:"tokens,omitzero"`
+	// Text is a turn's request or the summary of a tool call's arguments, and Request that of a call's turn.
+	// Package texts keeps them. They are never in the journal.
+	Text    string `json:"text,omitempty"`
+	Request string `json:"request,omitempty"`
 
 	// Rule is the deciding egress rule, or the Code of what decided in its place.
 	Rule string `json:"rule,omitempty"`

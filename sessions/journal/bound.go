@@ -15,12 +15,13 @@ const (
 )
 
 func bounded(e event.Event) event.Event {
-	for _, name := range []*string{&e.Session, &e.Workspace, &e.Action, &e.Call, &e.Errno, &e.Protocol, &e.Method, &e.By} {
+	for _, name := range []*string{&e.Session, &e.Workspace, &e.Action, &e.Call, &e.Errno, &e.Protocol, &e.Method, &e.By, &e.Model} {
 		*name = escape.Clip(*name, maxName)
 	}
 	for _, text := range []*string{&e.Args, &e.Target, &e.Exe, &e.Rule, &e.Path, &e.Reason} {
 		*text = escape.Clip(*text, maxText)
 	}
+	e.Text, e.Request = "", "" // a record could never be rid of them
 	e.Kind = escape.Clip(e.Kind, maxName)
 	e.Verdict = escape.Clip(e.Verdict, maxName)
 	e.Layer = escape.Clip(e.Layer, maxName)

@@ -94,6 +94,7 @@ func Append(dir string, events ...event.Event) error {
 
 // Record stamps e and writes it at once, unless it is a repeat or part of a flood: those are
 // counted and written later. It returns e with the Seq of the record that shows it.
+// A turn or a tool call that got no record of its own is returned with Flood set.
 // A failure to write shows in Err.
 func (j *Journal) Record(e event.Event) event.Event {
 	e = bounded(e)
@@ -104,7 +105,9 @@ func (j *Journal) Record(e event.Event) event.Event {
 		return e
 	}
 	now := time.Now()
-	e.Seq = j.merger.add(e, now)
+	seq, flood := j.merger.add(e, now)
+	e.Seq = seq
+	e.Flood = e.Flood || flood && isReferredTo(e)
 	e.Time = now
 	j.scheduleLocked()
 	return e

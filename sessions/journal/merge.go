@@ -74,30 +74,33 @@ func classOf(e event.Event) class {
 	return class{e.Session, e.Workspace, e.Kind, e.Verdict, e.Layer, e.Routine}
 }
 
-// add returns the seq of the record that shows e.
-func (m *merger) add(e event.Event, now time.Time) uint64 {
+// isReferredTo reports whether other records name e by its seq, so that it cannot share a record with a repeat.
+func isReferredTo(e event.Event) bool { return e.Kind == event.Turn || e.Kind == event.Tool }
+
+// add returns the seq of the record that shows e, and whether that only counts a flood.
+func (m *merger) add(e event.Event, now time.Time) (seq uint64, flood bool) {
 	// What a guest cannot cause at will is always written in full, after all that led up to it.
 	if e.Kind == event.Alert || e.Kind == event.Operator || e.Kind == event.Session && e.Action != event.Exec {
 		m.writeAllPending(now)
 		if e.Kind == event.Session && e.Action == event.Exit {
 			maps.DeleteFunc(m.budgets, func(c class, _ budget) bool { return c.session == e.Session })
 		}
-		return m.write(e)
+		return m.write(e), false
 	}
 	key := identity(e)
 	if r := m.runs[key]; r != nil {
 		r.count(e)
-		return r.seq
+		return r.seq, false
 	}
 	size := len(key) + sealLength
 	if !m.afford(e, size, now) {
-		return m.flood(e, now)
+		return m.flood(e, now), true
 	}
-	seq := m.write(e)
-	if len(m.runs) < maxRuns {
+	seq = m.write(e)
+	if len(m.runs) < maxRuns && !isReferredTo(e) {
 		m.runs[key] = &run{seq: seq, size: size, window: firstWindow, due: now.Add(firstWindow)}
 	}
-	return seq
+	return seq, false
 }
 
 // identity leaves out what differs between repeats of the same thing.
@@ -109,6 +112,7 @@ func identity(e event.Event) string {
 	e.Sent = 0
 	e.Received = 0
 	e.Millis = 0
+	e.Tokens = event.Tokens{}
 	return string(encode(e))
 }
 
@@ -117,6 +121,7 @@ func (r *run) count(e event.Event) {
 	e.Millis = max(e.Millis, r.pending.Millis)
 	e.Sent = e.Sent + r.pending.Sent
 	e.Received = e.Received + r.pending.Received
+	e.Tokens = e.Tokens.Plus(r.pending.Tokens)
 	r.pending = e
 }
 
@@ -131,7 +136,7 @@ func (m *merger) afford(e event.Event, size int, now time.Time) bool {
 
 func (m *merger) flood(e event.Event, now time.Time) uint64 {
 	total := event.Event{Session: e.Session, Workspace: e.Workspace, Kind: e.Kind, Verdict: e.Verdict, Layer: e.Layer, Routine: e.Routine,
-		Flood: true, Reason: FloodReason, Count: e.Count, Sent: e.Sent, Received: e.Received}
+		Flood: true, Reason: FloodReason, Count: e.Count, Sent: e.Sent, Received: e.Received, Tokens: e.Tokens}
 	if e.Kind == event.Session {
 		total.Action = e.Action
 	}

@@ -42,6 +42,17 @@ func (o Origin) JSONFields() []byte {
 	return append([]byte(","), object[1:len(object)-1]...)
 }
 
+// TextFields returns an event's texts in the form that AppendJSON takes.
+func TextFields(e event.Event) (fields []byte) {
+	if e.Text != "" {
+		fields = append([]byte(`,"text":`), encode(e.Text)...)
+	}
+	if e.Request != "" {
+		fields = append(append(fields, `,"request":`...), encode(e.Request)...)
+	}
+	return fields
+}
+
 // AppendJSON appends the event, with more fields at its end, as one line of JSON that is safe to print.
 func (e Entry) AppendJSON(to, fields []byte) []byte {
 	to = append(to, e.line[:len(e.line)-sealLength]...)

@@ -144,7 +144,7 @@ func (s *Session) Report(seen wire.Observation) {
 }
 
 func attemptBy(process wire.Process, host string, port uint16) egress.Attempt {
-	return egress.Attempt{Host: host, Port: port, Exe: process.Exe, PID: process.PID, Command: process.Command}
+	return egress.Attempt{Host: host, Port: port, Exe: process.Exe, PID: process.PID, Run: process.Run, Command: process.Command}
 }
 
 // Transport carries the host's own requests, such as the refresh of a token, by a session's routes,

@@ -33,7 +33,7 @@ func (r *Room) Attach(who control.Person) func(context.Context, control.AttachRe
 		if who.Role == control.Owner {
 			r.noteShowing(request.Session)
 		}
-		return found.Serve(ctx, accept(control.Nothing{}), func() bool { return r.mayType(who, request.Session) })
+		return found.Serve(ctx, accept(control.Nothing{}), who.Role, func() bool { return r.mayType(who, request.Session) })
 	}
 }
 

@@ -5,6 +5,7 @@ package project
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/explain"
+	"atelier/sessions/journal/texts"
 	"atelier/sessions/workspace"
 )
 
@@ -20,6 +22,8 @@ import (
 type Options struct {
 	// WorkspaceOf names the workspace of a session, if it has one.
 	WorkspaceOf func(session string) string
+	// Tie adds to an effect the tool call that caused it.
+	Tie func(event.Event) event.Event
 	// Recorded hears of each event once it is in the journal. It must not wait.
 	Recorded func(event.Event)
 	// Files are the workspaces' ties to the VM. The settings and the journal are added to them.
@@ -30,9 +34,11 @@ type Options struct {
 type Project struct {
 	Journal *journal.Journal
 
-	config  config.Project
-	options Options
-	running bool
+	config   config.Project
+	options  Options
+	running  bool
+	followed followed
+	texts    *texts.Writer
 
 	opening sync.Mutex
 	files   *workspace.Project
@@ -45,7 +51,7 @@ func Open(project config.Project, options Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Journal: log, config: project, options: options}, nil
+	return &Project{Journal: log, config: project, options: options, followed: newFollowed(), texts: &texts.Writer{Dir: project.TextsDir()}}, nil
 }
 
 // Record is the one way into the journal. It returns the event with its seq, and never waits for the guest.
@@ -54,9 +60,24 @@ func (p *Project) Record(e event.Event) event.Event {
 	if e.Workspace == "" && e.Session != "" {
 		e.Workspace = p.options.WorkspaceOf(e.Session)
 	}
-	e = p.Journal.Record(e)
+	if e.IsEffect() {
+		e = p.options.Tie(e)
+	}
+	e = p.write(e)
 	p.options.Recorded(e)
 	return e
+}
+
+// write puts an event's text beside the journal. A text that cannot be kept stops nothing.
+func (p *Project) write(e event.Event) event.Event {
+	if e.Text == "" {
+		return p.Journal.Record(e)
+	}
+	written, err := p.texts.Add(e.Text, func() event.Event { return p.Journal.Record(e) })
+	if err != nil {
+		slog.Warn("the text of an event was not kept", "seq", written.Seq, "error", err)
+	}
+	return written
 }
 
 // Emit is Record for a caller that needs no seq.

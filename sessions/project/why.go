@@ -13,6 +13,7 @@ import (
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/explain"
 	"atelier/sessions/journal/replay"
+	"atelier/sessions/journal/texts"
 )
 
 func findEvent(project config.Project, seq uint64) (event.Event, error) {
@@ -30,7 +31,36 @@ func Why(project config.Project, seq uint64) (control.Explanation, error) {
 		return control.Explanation{}, err
 	}
 	evidence, err := journal.Find(project.JournalDir(), e.Evidence...)
-	return explain.WithPlace(explain.Why(e, evidence...), e), err
+	why := explain.WithPlace(explain.Why(e, evidence...), e)
+	if e.Kind == event.Alert && len(evidence) > 0 {
+		e = evidence[len(evidence)-1] // what set it off
+	}
+	story, storyErr := findStory(project, e)
+	return explain.WithStory(why, story.Of(e)), errors.Join(err, storyErr)
+}
+
+func findStory(project config.Project, e event.Event) (story explain.Story, _ error) {
+	related := []event.Event{e}
+	for _, seq := range []uint64{e.Turn, e.Cause} {
+		if seq == 0 {
+			continue
+		}
+		found, err := journal.Find(project.JournalDir(), seq)
+		if err != nil {
+			return story, err
+		}
+		related = append(related, found...)
+	}
+	stored := texts.NewReader(project.TextsDir())
+	for _, other := range related {
+		switch other = stored.Fill(other); {
+		case other.Kind == event.Turn:
+			story.Request = control.Request{Text: other.Text, Typed: other.Action == event.Typed}
+		case other.Kind == event.Tool && story.Call.Seq == 0:
+			story.Call = other
+		}
+	}
+	return story, nil
 }
 
 // ScreenAt returns the screen of an event's session as it was then. The project need not be open.

@@ -138,7 +138,7 @@ func (s *Server) Serve(ctx context.Context, conn *rpc.Conn, from wire.ConnectReq
 }
 
 func attemptBy(from wire.ConnectRequest, command []string) event.Event {
-	e := event.Event{Kind: event.Denial, Session: from.Session, Layer: event.Capability, Exe: spec.StandIns + "/" + escape.Clip(command[0], 16), PID: from.Process.PID}
+	e := event.Event{Kind: event.Denial, Session: from.Session, Layer: event.Capability, Exe: spec.StandIns + "/" + escape.Clip(command[0], 16), PID: from.Process.PID, Run: from.Process.Run}
 	for _, word := range command[:min(len(command), 32)] {
 		e.Command = append(e.Command, escape.Clip(word, 256))
 	}

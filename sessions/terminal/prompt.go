@@ -24,11 +24,12 @@ func (t *Terminal) FirstPrompt() string {
 	return t.firstPrompt
 }
 
-// followTypingLocked keeps the line that is being typed, until there is a first prompt.
-func (t *Terminal) followTypingLocked(input control.Input) {
+// followTypingLocked keeps the line that is being typed.
+func (t *Terminal) followTypingLocked(input control.Input, byOwner bool) {
 	key := input.Key
+	t.byVisitor = len(t.typed) > 0 && t.byVisitor || !byOwner
 	switch {
-	case t.firstPrompt != "" || input.Suggested || key != nil && key.Released:
+	case input.Suggested || key != nil && key.Released:
 	case key == nil:
 		t.addTypedLocked(string(input.Paste[:min(len(input.Paste), 4*maxPrompt)]))
 	case key.Text != "":
@@ -36,7 +37,11 @@ func (t *Terminal) followTypingLocked(input control.Input) {
 	case key.Code == uv.KeyBackspace:
 		t.typed = t.typed[:max(len(t.typed)-1, 0)]
 	case key.Code == uv.KeyEnter:
-		if line := strings.TrimSpace(string(t.typed)); t.isPromptLocked(line) {
+		line := strings.TrimSpace(string(t.typed))
+		if t.program.Sent != nil && !t.byVisitor {
+			t.program.Sent(line)
+		}
+		if t.firstPrompt == "" && t.isPromptLocked(line) {
 			t.firstPrompt = line
 			signal(t.changed)
 		}

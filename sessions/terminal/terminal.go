@@ -20,7 +20,7 @@ const (
 	inputQueue = 256
 )
 
-// Program is the far side of a Terminal. No call is made with a lock held, and any may block.
+// Program is the far side of a Terminal. No call but Sent is made with a lock held, and any other may block.
 type Program struct {
 	// Input takes what the program is to read.
 	Input io.Writer
@@ -28,6 +28,8 @@ type Program struct {
 	Resize func(control.Size)
 	// Changed says that Activity has a new answer.
 	Changed func()
+	// Sent, if set, takes the start of each line that the owner has typed and sent.
+	Sent func(line string)
 	// Mirrored is set where a terminal of the user's shows the program too, and decides its size.
 	Mirrored bool
 }
@@ -47,8 +49,9 @@ type Terminal struct {
 	thaw     *time.Timer // runs while the program has frozen its screen to draw it
 	viewers  map[*viewer]struct{}
 	activity activity
-	// typed is the line so far, until there is a firstPrompt.
+	// typed is the line so far. byVisitor says that some of it is not the owner's.
 	typed       []rune
+	byVisitor   bool
 	firstPrompt string
 }
 

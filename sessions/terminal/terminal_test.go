@@ -47,7 +47,7 @@ func (b *bench) print(text string) { _, _ = io.WriteString(b.Terminal, text) }
 
 func (b *bench) attach(mayType bool) *control.Stream {
 	near, far := net.Pipe()
-	go func() { _ = b.Serve(b.t.Context(), rpc.NewConn(far), func() bool { return mayType }) }()
+	go func() { _ = b.Serve(b.t.Context(), rpc.NewConn(far), control.Owner, func() bool { return mayType }) }()
 	return rpc.NewConn(near)
 }
 

@@ -18,6 +18,7 @@ const (
 
 // viewer is one attached client. Terminal.mu guards the fields from notices on.
 type viewer struct {
+	isOwner bool
 	mayType func() bool
 	wake    chan struct{}
 	typed   chan struct{}
@@ -31,8 +32,8 @@ type viewer struct {
 
 // Serve shows the terminal on an Attach stream until the client leaves or ctx ends. It asks
 // mayType before it lets anything from the client touch the session.
-func (t *Terminal) Serve(ctx context.Context, stream *control.Stream, mayType func() bool) error {
-	v := &viewer{mayType: mayType, wake: make(chan struct{}, 1), typed: make(chan struct{}, 1)}
+func (t *Terminal) Serve(ctx context.Context, stream *control.Stream, role control.Role, mayType func() bool) error {
+	v := &viewer{isOwner: role == control.Owner, mayType: mayType, wake: make(chan struct{}, 1), typed: make(chan struct{}, 1)}
 	t.mu.Lock()
 	t.viewers[v] = struct{}{}
 	t.mu.Unlock()
@@ -162,7 +163,7 @@ func (t *Terminal) encode(v *viewer, input control.Input, mayType bool) (data st
 	}
 	if typing {
 		t.sawTypingLocked()
-		t.followTypingLocked(input)
+		t.followTypingLocked(input, v.isOwner)
 	} else if data != "" {
 		t.activity.touched = time.Now()
 	}

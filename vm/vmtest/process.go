@@ -37,6 +37,8 @@ type Process struct {
 	// Stdin gives a terminal's input as it was typed. Writes wait while the cage is frozen.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Run is the wire.Process.Run that its connections and observations have from now on.
+	Run atomic.Uint64
 
 	guest *Guest
 	// owner is the process itself, unless it has joined another's cage.
@@ -169,7 +171,7 @@ func (p *Process) File(name string) string {
 }
 
 func (p *Process) describe() wire.Process {
-	return wire.Process{PID: 100, Exe: "/usr/bin/" + path.Base(p.Request.Command[0]), Command: p.Request.Command}
+	return wire.Process{PID: 100, Exe: "/usr/bin/" + path.Base(p.Request.Command[0]), Command: p.Request.Command, Run: p.Run.Load()}
 }
 
 // Observe reports something that happened in its cage. The session, and any process left out, are filled in.

@@ -8,7 +8,7 @@
 //
 // body.go takes a request out of HTTP and socket.go out of a WebSocket. read.go walks its JSON,
 // by the tables in fields.go, tools.go and steps.go. headers.go reads its head, address.go each
-// URL, and storage.go those in a cloud's storage.
+// URL, and storage.go those in a cloud's storage. answer.go finds the messages in a response.
 package model
 
 import (

@@ -173,7 +173,11 @@ type Answers struct {
 	Server io.Reader
 	// Closing is called when Server has ended between frames. What it returns is read last.
 	Closing func() []byte
+	// Heard, if set, takes each piece of a message before it is passed on.
+	Heard func(piece []byte, last bool)
 
+	// first is the first byte of the frame that is being read.
+	first     byte
 	pending   []byte
 	remaining int64
 	ended     error
@@ -187,6 +191,8 @@ func (a *Answers) Read(p []byte) (int, error) {
 		a.ended = err
 		if err != nil {
 			a.pending = a.Closing()
+		} else if a.first = frame.raw[0]; frame.length == 0 {
+			a.hear(nil)
 		}
 	}
 	if len(a.pending) > 0 {
@@ -199,7 +205,16 @@ func (a *Answers) Read(p []byte) (int, error) {
 	}
 	n, err := a.Server.Read(p[:min(int64(len(p)), a.remaining)])
 	a.remaining -= int64(n)
+	if n > 0 {
+		a.hear(p[:n])
+	}
 	return n, err
+}
+
+func (a *Answers) hear(piece []byte) {
+	if a.Heard != nil && a.first&opcode < opClose {
+		a.Heard(piece, a.remaining == 0 && a.first&final != 0)
+	}
 }
 
 // Refusal is the frames that end a WebSocket with an error, in the form that OpenAI's clients show.

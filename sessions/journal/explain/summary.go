@@ -22,6 +22,15 @@ func Summary(e event.Event) string {
 		return words(string(e.Layer)+":", cmp.Or(e.Attempt(), e.Reason))
 	case e.Kind == event.Egress:
 		return words(string(e.Verdict), e.Action, cmp.Or(e.Method, e.Protocol), e.Target+e.Path)
+	case e.Kind == event.Turn:
+		if e.Action == event.Typed {
+			return words("typed by you:", cmp.Or(e.Text, "a request"))
+		}
+		return words("claimed by the agent:", cmp.Or(e.Text, "a request"))
+	case e.Kind == event.Tool:
+		return words(e.Call, e.Text)
+	case e.Kind == event.Usage:
+		return words(e.Action, e.Model, fmt.Sprintf("%d tokens in, %d out", e.Tokens.Input, e.Tokens.Output))
 	case e.Kind == event.Alert:
 		return cmp.Or(e.Reason, e.Action)
 	case e.Kind == event.Session && e.ExitCode != nil:

@@ -36,6 +36,11 @@ func AppendLine(to []byte, e event.Event) []byte {
 	if e.Count > 1 {
 		text += fmt.Sprint(" ×", e.Count)
 	}
+	if e.Guess {
+		text += fmt.Sprintf(" ← #%d?", e.Cause)
+	} else if e.Cause != 0 {
+		text += fmt.Sprint(" ← #", e.Cause)
+	}
 	if e.Routine {
 		text += " (routine)"
 	}

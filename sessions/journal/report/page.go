@@ -94,6 +94,8 @@ func (p *page) add(e event.Event) {
 	who := explain.CommandLine(e.Command)
 	key := summary
 	switch {
+	case e.Kind == event.Usage:
+		return
 	case e.Routine:
 		p.Routine += e.Times()
 		return

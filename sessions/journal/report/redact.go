@@ -22,6 +22,7 @@ func redact(e event.Event) event.Event {
 		Layer: e.Layer, Call: e.Call, Errno: e.Errno, Exe: e.Exe, Protocol: e.Protocol, Method: e.Method,
 		Status: e.Status, Sent: e.Sent, Received: e.Received, By: e.By, ExitCode: e.ExitCode,
 		Evidence: e.Evidence, Count: e.Count, Routine: e.Routine, Flood: e.Flood, DenyRule: e.DenyRule,
+		Turn: e.Turn, Cause: e.Cause, Guess: e.Guess, Model: e.Model, Tokens: e.Tokens,
 		Target: withoutQueries(e.Target), Rule: withoutQueries(e.Rule), Path: queryString().ReplaceAllString(e.Path, ""),
 	}
 	// A system call's decoded flags are constants of the kernel's; its strings are the user's words.

@@ -14,14 +14,16 @@ import (
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
+	"atelier/sessions/journal/texts"
 )
 
 // Options says what to report on.
 type Options struct {
 	Journal string // its folder
+	Texts   string // the folder of its texts
 	Project string // a name for the heading
 	Session string
-	// Full keeps command arguments and query strings, and shows Screen.
+	// Full keeps requests, the arguments of commands and tools, and query strings, and shows Screen.
 	Full bool
 	// Screen is the session's last screen, as plain text.
 	Screen string
@@ -40,11 +42,14 @@ func Write(out io.Writer, options Options) error {
 	if !options.Full {
 		p.Screen = ""
 	}
+	stored := texts.NewReader(options.Texts)
 	err = journal.Events(options.Journal, journal.Filter{Sessions: []string{options.Session, ""}}, func(e event.Event) {
 		if !p.concerns(e) {
 			return
 		}
-		if !options.Full {
+		if options.Full {
+			e = stored.Fill(e)
+		} else {
 			e = redact(e)
 		}
 		p.add(e)

@@ -1,0 +1,116 @@
+package intent
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"atelier/sessions/lazy"
+)
+
+// An agent runs a call's command through a shell, inside a script of its own:
+//
+//	Claude Code  bash -c "source SNAPSHOT && eval 'COMMAND' < /dev/null && pwd -P >| FILE"
+//	Gemini CLI   bash -c "shopt …; { COMMAND; }; __code=$?; …"
+//	Codex        bash -lc COMMAND, or a script that ends in exec bash -c 'COMMAND'
+//	opencode     bash -c COMMAND
+var (
+	openers = []string{"eval ", "{ ", "( ", "-c ", "-lc "}
+	closers = []string{" && pwd", " }", " )"}
+)
+
+// minCutMatch is how much of a command has to be there where the guest has cut a long line short.
+const minCutMatch = 32
+
+var (
+	withoutQuotes = strings.NewReplacer(`'`, "", `"`, "", `\`, "")
+	scriptFlag    = lazy.Regexp(`^-[a-z]*c[a-z]*$`)
+)
+
+func isScriptFlag(word string) bool { return scriptFlag().MatchString(word) }
+
+// plainCommand leaves out what an agent's quoting and wrapping change.
+func plainCommand(text string) string {
+	words := strings.Fields(strings.ReplaceAll(withoutQuotes.Replace(text), ";", " "))
+	return strings.ReplaceAll(strings.Join(words, " "), " < /dev/null", "")
+}
+
+// commandLine is what a process was started with, ready to be held against calls.
+type commandLine struct {
+	words []string
+	// starts are the ends of the line at which a call's command could begin.
+	starts []string
+	cut    bool
+}
+
+func readCommandLine(words []string) commandLine {
+	line := commandLine{words: words}
+	if len(words) > 1 && words[len(words)-1] == "…" {
+		line.cut, words = true, words[:len(words)-1]
+	}
+	line.starts = []string{plainCommand(strings.Join(words, " "))}
+	if len(words) < 3 || !slices.ContainsFunc(words[1:len(words)-1], isScriptFlag) {
+		return line
+	}
+	script := plainCommand(words[len(words)-1])
+	line.starts = append(line.starts, script)
+	for at := 0; at < len(script) && len(line.starts) < maxValues; at++ {
+		for _, opener := range openers {
+			if (at == 0 || script[at-1] == ' ') && strings.HasPrefix(script[at:], opener) {
+				line.starts = append(line.starts, script[at+len(opener):])
+			}
+		}
+	}
+	return line
+}
+
+var searchPrograms = []string{"rg", "grep", "ugrep", "find", "bfs", "fd"}
+
+// matches returns the length of the longest of a call's commands that the line runs, or 0.
+func (l commandLine) matches(c signs) (length int) {
+	for _, wanted := range c.commands {
+		for _, start := range l.starts {
+			rest, found := strings.CutPrefix(start, wanted)
+			switch {
+			case found && (rest == "" || slices.ContainsFunc(closers, func(closer string) bool { return strings.HasPrefix(rest, closer) })):
+				length = max(length, len(wanted))
+			case l.cut && len(start) >= minCutMatch && strings.HasPrefix(wanted, start):
+				length = max(length, len(start))
+			}
+		}
+	}
+	isSearch := len(l.words) > 1 && (slices.Contains(searchPrograms, path.Base(l.words[0])) || l.words[0] == "git" && l.words[1] == "grep")
+	for _, pattern := range c.searches {
+		if isSearch && slices.ContainsFunc(l.words[1:], func(word string) bool { return strings.TrimPrefix(word, "--glob=") == pattern }) {
+			length = max(length, len(pattern))
+		}
+	}
+	return length
+}
+
+var (
+	redirection = lazy.Regexp(`>>?\|?\s*([^\s;&|<>()]+)`)
+	separator   = lazy.Regexp(`[;&|()\n]|\d?[<>].*?(?:[;&|()\n]|$)`)
+)
+
+// writtenBy returns the paths that a shell command plainly writes. It knows nothing of what programs do.
+func writtenBy(text string) (paths []string) {
+	if at := strings.Index(text, "<<"); at >= 0 {
+		text = text[:at] + firstLine(text[at:]) // a here-document follows
+	}
+	text = withoutQuotes.Replace(text)
+	for _, found := range redirection().FindAllStringSubmatch(text, maxValues) {
+		paths = append(paths, found[1])
+	}
+	for _, simple := range separator().Split(text, -1) {
+		words := strings.Fields(simple)
+		switch {
+		case len(words) < 2:
+		case slices.Contains([]string{"touch", "rm", "mv", "tee"}, words[0]):
+			paths = append(paths, words[1:]...)
+		case words[0] == "cp", words[0] == "sed" && strings.HasPrefix(words[1], "-i"):
+			paths = append(paths, words[len(words)-1])
+		}
+	}
+	return paths
+}

@@ -1,0 +1,147 @@
+package intent
+
+import (
+	"net"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"atelier/guest/spec"
+	"atelier/sessions/control"
+	"atelier/sessions/event"
+	"atelier/sessions/intent/protocol"
+	"atelier/sessions/journal/explain"
+)
+
+// Tie returns an effect with its Turn and, if one is found, its Cause. It never waits for the journal.
+func (s *Session) Tie(e event.Event) event.Event {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, found := s.tieLocked(e)
+	switch {
+	case found.call == nil || found.guess:
+	case e.Kind == event.Change:
+		if !slices.Contains(found.call.changed, e.Target) && len(found.call.changed) < maxValues {
+			found.call.changed = append(found.call.changed, e.Target)
+		}
+	default:
+		found.call.active = time.Now()
+	}
+	return e
+}
+
+// Story says what led to an attempt that is not in the journal yet.
+func (s *Session) Story(attempt event.Event) []control.Paragraph {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	attempt, found := s.tieLocked(attempt)
+	var story explain.Story
+	if c := found.call; c != nil {
+		story.Call = event.Event{Seq: c.seq, Call: c.name, Text: c.summary, Cause: c.thread.parent}
+		story.Request = control.Request{Text: c.turn.text, Typed: c.turn.typed}
+	}
+	return story.Of(attempt)
+}
+
+func (s *Session) tieLocked(e event.Event) (event.Event, tie) {
+	if s.turn == nil {
+		return e, tie{}
+	}
+	var found tie
+	switch p := s.processes.get(e.Run); {
+	case e.Action == event.Lost:
+	case e.Kind == event.Change:
+		found = s.writerLocked(e.Target)
+	case e.Kind == event.Session:
+		found = p.tie
+	default:
+		found = s.actorLocked(p, e)
+		if refused := e.Verdict == event.Deny || e.Verdict == event.Ask; refused && p.call != nil {
+			e.Parents = s.processes.parents(p) // the guest names none for a connection
+		}
+	}
+	e.Turn = s.turn.seq
+	if found.call != nil {
+		e.Turn, e.Cause, e.Guess = found.call.turn.seq, found.call.seq, found.guess
+	}
+	return e, found
+}
+
+// actorLocked ties a connection or a denial: by its process, or else by what a call names.
+func (s *Session) actorLocked(p process, e event.Event) tie {
+	if p.call != nil && p.agent == 0 {
+		return s.inheritedLocked(p)
+	}
+	host, _, _ := net.SplitHostPort(e.Target)
+	requestPath, _, _ := strings.Cut(e.Path, "?")
+	if p.agent == e.Run && protocol.Of(requestPath) != protocol.None {
+		return p.tie // the conversation itself
+	}
+	var best bestMatch
+	for _, c := range slices.Backward(s.calls) {
+		names := slices.Contains(c.hosts, host) || e.Kind == event.Denial && slices.ContainsFunc(c.files, func(name string) bool { return isAt(e.Target, name) })
+		if names && c.endedWithin(lateReport) && s.mayServe(p, c) {
+			best.offer(c, 1+count(c.ended.IsZero()))
+		}
+	}
+	switch {
+	case best.call != nil:
+		return tie{best.call, best.tied}
+	case p.call != nil || e.Routine:
+		return p.tie
+	}
+	return s.guessLocked(p, func(c *call) bool { return !c.isShell || p.first == 0 })
+}
+
+// isAt reports whether a denied path is the named file, or the temporary one through which agents write it.
+func isAt(denied, name string) bool {
+	if !path.IsAbs(name) {
+		name = path.Join(spec.Workspace, name)
+	}
+	return denied == name || strings.HasPrefix(denied, name+".tmp")
+}
+
+// writerLocked ties a changed file. Nothing says which process wrote it, so only a call that names it is more than a guess.
+func (s *Session) writerLocked(changed string) tie {
+	const long, earlier, due = 1, 2, 3
+	var best bestMatch
+	for _, c := range slices.Backward(s.calls) {
+		recent := c.endedWithin(lateReport) || time.Since(c.active) < lateReport
+		switch hasWritten := slices.Contains(c.changed, changed); {
+		case !slices.ContainsFunc(c.writes, func(name string) bool { return isNamed(changed, name) }):
+		case recent && (!hasWritten || c.ended.IsZero()):
+			best.offer(c, due)
+		case recent:
+			best.offer(c, earlier)
+		case !hasWritten && c.isShell:
+			best.offer(c, long) // its command may run in the background
+		}
+	}
+	if best.score == due {
+		return tie{best.call, best.tied}
+	}
+	likeliest := s.latestLocked(func(c *call) bool { return c.isShell || c.types })
+	if best.call != nil && (best.score == long || likeliest == nil) {
+		likeliest = best.call
+	}
+	if likeliest == nil {
+		likeliest = s.latestLocked(func(c *call) bool { return len(c.tasks) == 0 })
+	}
+	return tie{likeliest, likeliest != nil}
+}
+
+// isNamed reports whether a name could be that of a path in the workspace. A command may have changed its folder.
+func isNamed(changed, name string) bool {
+	if name = path.Clean(name); path.IsAbs(name) {
+		return name == path.Join(spec.Workspace, changed)
+	}
+	return changed == name || strings.HasSuffix(changed, "/"+name)
+}
+
+func count(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
