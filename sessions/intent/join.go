@@ -94,12 +94,12 @@ func (s *Session) actorLocked(p process, e event.Event) tie {
 	return s.guessLocked(p, func(c *call) bool { return !c.isShell || p.first == 0 })
 }
 
-// isAt reports whether a denied path is the named file, or the temporary one through which agents write it.
-func isAt(denied, name string) bool {
+// isAt reports whether a full path is the named file, or the temporary one through which agents write it.
+func isAt(full, name string) bool {
 	if !path.IsAbs(name) {
 		name = path.Join(spec.Workspace, name)
 	}
-	return denied == name || strings.HasPrefix(denied, name+".tmp")
+	return full == name || strings.HasPrefix(full, name+".tmp.")
 }
 
 // writerLocked ties a changed file. Nothing says which process wrote it, so only a call that names it is more than a guess.
@@ -133,10 +133,8 @@ func (s *Session) writerLocked(changed string) tie {
 
 // isNamed reports whether a name could be that of a path in the workspace. A command may have changed its folder.
 func isNamed(changed, name string) bool {
-	if name = path.Clean(name); path.IsAbs(name) {
-		return name == path.Join(spec.Workspace, changed)
-	}
-	return changed == name || strings.HasSuffix(changed, "/"+name)
+	name = path.Clean(name)
+	return isAt(path.Join(spec.Workspace, changed), name) || !path.IsAbs(name) && strings.HasSuffix(changed, "/"+name)
 }
 
 func count(holds bool) int {

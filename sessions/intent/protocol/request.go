@@ -139,7 +139,7 @@ func readMessage(raw []byte) (prompts []string, results []Result, byModel bool) 
 		return nil, nil, false
 	case m.Role == "tool" || strings.HasSuffix(m.Type, "_output"):
 		return nil, []Result{{ID: cmp.Or(m.ToolCallID, m.CallID)}}, false
-	case m.Role == "assistant" || m.Role == "model" || strings.HasSuffix(m.Type, "_call"):
+	case m.Role == "assistant" || m.Role == "model" || m.Type == "reasoning" || strings.HasSuffix(m.Type, "_call"):
 		return nil, nil, true
 	case m.Content.Kind() == '"':
 		return asPrompt(unquoted(m.Content)), nil, false
@@ -163,10 +163,10 @@ func readMessage(raw []byte) (prompts []string, results []Result, byModel bool) 
 	return prompts, results, false
 }
 
-// asPrompt leaves out what an agent adds in the user's name: reminders and files in tags, and instructions.
+// asPrompt leaves out what an agent adds in the user's name: reminders and files in tags, instructions, and notes.
 func asPrompt(text string) []string {
 	text = strings.TrimSpace(text)
-	if text == "" || text[0] == '<' && text[len(text)-1] == '>' || strings.HasPrefix(text, "# AGENTS.md") {
+	if text == "" || text[0] == '<' && text[len(text)-1] == '>' || strings.HasPrefix(text, "# AGENTS.md") || strings.HasPrefix(text, "[Request interrupted") {
 		return nil
 	}
 	return []string{text}
