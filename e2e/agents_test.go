@@ -101,6 +101,8 @@ func (p *project) playedItsPart(v *vendor, key string) (conversation string) {
 	p.contains(conversation, "ran-42", "Read-only file system", "Atelier refused GET https://forbidden.test", "You are in an Atelier cage")
 	p.equal(strings.Contains(conversation, key), false)
 	p.equal(needingAttention(p.events()), "denial /usr/bin/planted openat touch\negress forbidden.test:443/  curl")
+	story := p.must("why", fmt.Sprint(p.lastDenialOf("/usr/bin/planted")))
+	p.contains(story, "Story       You asked: ", "touch /usr/bin/planted (#")
 	p.contains(p.must("diff"), editedFile, "+"+strings.TrimSpace(editedText))
 	_, err := os.Stat(filepath.Join(p.dir, editedFile))
 	p.equal(errors.Is(err, os.ErrNotExist), true)

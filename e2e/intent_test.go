@@ -55,13 +55,21 @@ func TestLongEventsAreTiedToTheirCalls(t *testing.T) {
 				t.Error("wanted 50 calls, with two events for each, and 90% of those tied right")
 			}
 
-			denial := events[slices.IndexFunc(events, func(e event.Event) bool { return e.Kind == event.Denial && e.Target == "/usr/bin/m009x" })]
-			p.contains(p.must("why", fmt.Sprint(denial.Seq)), "You asked: "+errandRequest, "touch /usr/bin/m009x (#", "Then touch tried create /usr/bin/m009x")
+			p.contains(p.must("why", fmt.Sprint(p.lastDenialOf("/usr/bin/m009x"))), "You asked: "+errandRequest, "touch /usr/bin/m009x (#", "Then touch tried create /usr/bin/m009x")
 			p.equal(strings.Contains(p.must("log", "--json", "--kind", "turn,tool")+p.must("report"), errandRequest), false)
 			p.contains(p.must("report", "--full"), "typed by you: "+errandRequest)
 			p.equal(strings.Contains(p.must("log", "--kind", "turn,tool"), strings.TrimSpace(editedText)), false)
 		})
 	}
+}
+
+func (p *project) lastDenialOf(target string) (seq uint64) {
+	for _, e := range p.events() {
+		if e.Kind == event.Denial && e.Target == target {
+			seq = e.Seq
+		}
+	}
+	return seq
 }
 
 // followedTheErrand checks that the journal has one turn with every call, and each response's tokens.

@@ -51,7 +51,7 @@ const (
 )
 
 // Event is one record. Its strings may come from the guest: escape them before display.
-// journal.Entry.Outline relies on the order of the fields up to Verdict, and from Count on.
+// journal.Entry.Outline relies on the order of its fields.
 type Event struct {
 	Seq     uint64    `json:"seq"`
 	Time    time.Time `json:"time"`

@@ -37,8 +37,8 @@ var roles = map[string]role{
 	"chars": keys,
 }
 
-// maxValues bounds the arguments of each role that are kept.
-const maxValues = 32
+// maxValues bounds the arguments of each role that are kept, and maxSigns the bytes of a call's signs.
+const maxValues, maxSigns = 32, 32 << 10
 
 // arguments are those of one call, by role.
 type arguments struct {
@@ -144,10 +144,12 @@ var (
 
 // signs copies what it keeps, so that a large argument can be freed.
 func (a arguments) signs(tool string) (s signs) {
+	room := maxSigns
 	keep := func(list *[]string, texts ...string) {
 		for _, text := range texts {
-			if text != "" && len(*list) < maxValues {
-				*list = append(*list, strings.Clone(text[:min(len(text), maxLooked)]))
+			if text = text[:min(len(text), maxLooked)]; text != "" && len(*list) < maxValues && len(text) <= room {
+				*list = append(*list, strings.Clone(text))
+				room -= len(text)
 			}
 		}
 	}

@@ -80,8 +80,10 @@ func (s *Session) actorLocked(p process, e event.Event) tie {
 	}
 	var best bestMatch
 	for _, c := range slices.Backward(s.calls) {
-		names := slices.Contains(c.hosts, host) || e.Kind == event.Denial && slices.ContainsFunc(c.files, func(name string) bool { return isAt(e.Target, name) })
-		if names && c.endedWithin(lateReport) && s.mayServe(p, c) {
+		if !c.endedWithin(lateReport) || !s.mayServe(p, c) {
+			continue
+		}
+		if slices.Contains(c.hosts, host) || e.Kind == event.Denial && slices.ContainsFunc(c.files, func(name string) bool { return isAt(e.Target, name) }) {
 			best.offer(c, 1+count(c.ended.IsZero()))
 		}
 	}

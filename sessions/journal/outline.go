@@ -3,18 +3,20 @@ package journal
 import (
 	"bytes"
 	"io"
-	"strconv"
 
 	"atelier/sessions/event"
 )
 
-// Outline returns the fields that say what sort of event a record is, how often it happened and what
-// caused it. That is many times faster than Event. Names are as they are stored, with JSON's escapes.
+// Outline returns the fields that say what sort of event a record is, how often it happened and what caused
+// it. Of a tool call it also has the time and the name, and of a usage the model and the tokens. That is
+// many times faster than Event. Names are as they are stored, with JSON's escapes.
 func (e Entry) Outline() event.Event {
 	outline := event.Event{Seq: e.Seq}
 	text := e.line[:len(e.line)-sealLength]
 	// These come first in a record, in the order of Event's fields.
-	_, rest, _ := bytes.Cut(text, []byte(`Z"`))
+	rest := text
+	cutNumber(&rest, `{"seq":`)
+	stamp := cutText(&rest, `,"time":"`)
 	outline.Session = string(cutText(&rest, `,"session":"`))
 	cutText(&rest, `,"workspace":"`)
 	outline.Kind = event.Kind(cutText(&rest, `,"kind":"`))
@@ -23,11 +25,21 @@ func (e Entry) Outline() event.Event {
 	outline.Cause = cutNumber(&rest, `,"cause":`)
 	rest, outline.Guess = bytes.CutPrefix(rest, []byte(`,"guess":true`))
 	outline.Verdict = event.Verdict(cutText(&rest, `,"verdict":"`))
+	switch outline.Kind {
+	case event.Tool:
+		_ = outline.Time.UnmarshalText(stamp) // Check reports damage
+		outline.Call = string(cutText(&rest, `,"call":"`))
+	case event.Usage:
+		outline.Model = string(cutText(&rest, `,"model":"`))
+		outline.Tokens.Input = int64(cutNumber(&rest, `,"tokens":{"input":`))
+		outline.Tokens.Cached = int64(cutNumber(&rest, `,"cached":`))
+		outline.Tokens.Output = int64(cutNumber(&rest, `,"output":`))
+	}
 
 	// These come last.
 	rest, outline.Flood = bytes.CutSuffix(rest, []byte(`,"flood":true`))
 	rest, outline.Routine = bytes.CutSuffix(rest, []byte(`,"routine":true`))
-	last := rest[max(bytes.LastIndexByte(rest[max(len(rest)-32, 0):], ',')+max(len(rest)-32, 0), 0):]
+	last := rest[max(bytes.LastIndexByte(rest, ','), 0):]
 	outline.Count = int(cutNumber(&last, `,"count":`))
 	if outline.Kind == event.Change {
 		_, by, _ := bytes.Cut(rest, []byte(`,"by":`))
@@ -51,13 +63,12 @@ func cutText(text *[]byte, start string) []byte {
 	return nil
 }
 
-func cutNumber(text *[]byte, start string) uint64 {
+func cutNumber(text *[]byte, start string) (number uint64) {
 	rest, found := bytes.CutPrefix(*text, []byte(start))
-	if !found {
-		return 0
+	for ; found && len(rest) > 0 && '0' <= rest[0] && rest[0] <= '9'; rest = rest[1:] {
+		number = 10*number + uint64(rest[0]-'0')
 	}
-	*text = bytes.TrimLeft(rest, "0123456789")
-	number, _ := strconv.ParseUint(string(rest[:len(rest)-len(*text)]), 10, 64)
+	*text = rest
 	return number
 }
 

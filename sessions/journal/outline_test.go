@@ -25,6 +25,16 @@ func FuzzOutlineAgreesWithTheRecord(f *testing.F) {
 		if got := (Entry{1, line[:len(line)-1]}).Outline(); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v from %s", got, line)
 		}
+		tokens := event.Tokens{Input: int64(number / 2), Cached: int64(flags), Output: 3}
+		for _, want := range []event.Event{
+			{Seq: 1, Kind: event.Tool, Time: e.Time, Turn: number, Call: "Bash"},
+			{Seq: 1, Kind: event.Usage, Turn: number, Model: "mock", Tokens: tokens, Count: want.Count},
+		} {
+			line, _ := seal(want, "")
+			if got := (Entry{1, line[:len(line)-1]}).Outline(); !reflect.DeepEqual(got, want) {
+				t.Errorf("got %+v from %s", got, line)
+			}
+		}
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 func (s *Session) Effects(turn, call uint64) (effects control.Effects, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.reader.CatchUp(s.add); err != nil {
+	if err := s.catchUp(); err != nil {
 		return effects, err
 	}
 	seq := cmp.Or(call, turn)

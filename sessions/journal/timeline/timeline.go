@@ -4,7 +4,9 @@ package timeline
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"atelier/sessions/control"
@@ -62,7 +64,7 @@ func Open(journalDir, textsDir, id string) (*Session, error) {
 func (s *Session) Timeline(withTexts bool) (control.Timeline, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.reader.CatchUp(s.add); err != nil {
+	if err := s.catchUp(); err != nil {
 		return control.Timeline{}, err
 	}
 	textOf := func(uint64) string { return "" }
@@ -82,6 +84,14 @@ func (s *Session) Timeline(withTexts bool) (control.Timeline, error) {
 	return timeline, nil
 }
 
+// catchUp reads no further than the session's end.
+func (s *Session) catchUp() error {
+	if err := s.reader.CatchUp(s.add); err != io.EOF {
+		return err
+	}
+	return nil
+}
+
 func (s *Session) add(entry journal.Entry) error {
 	outline := entry.Outline()
 	if outline.IsEffect() {
@@ -93,9 +103,10 @@ func (s *Session) add(entry journal.Entry) error {
 	if outline.Session != s.built.Session {
 		return nil
 	}
-	e, err := entry.Event()
-	if err != nil {
-		return nil //nolint:nilerr // `atelier log --check` reports damage, and the rest is still worth showing
+	// Most records are calls and usages, so those are decoded only where their outline will not do.
+	e := outline
+	if e.Kind != event.Tool && e.Kind != event.Usage || strings.Contains(e.Call+e.Model, `\`) || s.built.Started.IsZero() {
+		e, _ = entry.Event() // `atelier log --check` reports damage, and the rest is still worth showing
 	}
 	s.built.Workspace = cmp.Or(s.built.Workspace, e.Workspace)
 	if s.built.Started.IsZero() {
@@ -115,6 +126,7 @@ func (s *Session) add(entry journal.Entry) error {
 		turn.Calls = append(turn.Calls, control.ToolCall{Seq: e.Seq, Time: e.Time, Name: escape.Line(e.Call), Parent: e.Cause})
 	case e.Kind == event.Session && e.Action == event.Exit:
 		s.built.Ended = e.Time
+		return io.EOF
 	}
 	return nil
 }
@@ -132,7 +144,7 @@ func (s *Session) addUsage(e event.Event) {
 	s.built.Tokens, turn.Tokens = s.built.Tokens.Plus(e.Tokens), turn.Tokens.Plus(e.Tokens)
 	model := escape.Line(e.Model)
 	s.written[modelInTurn{turn.Number, model}] += e.Tokens.Output
-	if turn.Model == "" || model != "" && s.written[modelInTurn{turn.Number, model}] > s.written[modelInTurn{turn.Number, turn.Model}] {
+	if turn.Model == "" || model != "" && model != turn.Model && s.written[modelInTurn{turn.Number, model}] > s.written[modelInTurn{turn.Number, turn.Model}] {
 		turn.Model = model
 	}
 }
