@@ -17,8 +17,9 @@ import (
 
 var errandMark = regexp.MustCompile(`m\d{3}x`)
 
-// score counts the events that have a call's mark, by how they were tied, and those that have none.
-type score struct{ calls, right, guessed, untied, others int }
+// score counts events. Those that are right or untied have a call's mark. Of those with no mark, the
+// agent's own are tied to nothing, and unchecked ones are run by its shell around a call's command.
+type score struct{ calls, right, guessed, untied, own, unchecked int }
 
 // With -artifacts, this keeps each agent's journal.
 func TestLongEventsAreTiedToTheirCalls(t *testing.T) {
@@ -49,8 +50,7 @@ func TestLongEventsAreTiedToTheirCalls(t *testing.T) {
 			}
 			p.followedTheErrand(v.errand, events)
 			s := p.scoreTies(events)
-			t.Logf("%d calls caused %d marked events: %d tied right, %d guessed, %d untied. %d events have no mark.",
-				s.calls, s.right+s.guessed+s.untied, s.right, s.guessed, s.untied, s.others)
+			t.Logf("%.1f%% right: %+v", 100*float64(s.right)/float64(s.right+s.guessed+s.untied), s)
 			if s.calls < 50 || s.right < 2*s.calls || s.right < 9*(s.guessed+s.untied) {
 				t.Error("wanted 50 calls, with two events for each, and 90% of those tied right")
 			}
@@ -103,7 +103,12 @@ func (p *project) followedTheErrand(e *errand, events []event.Event) {
 func (p *project) scoreTies(events []event.Event) (s score) {
 	p.Helper()
 	calls := map[string][]uint64{}
+	// An agent's own script can be too long to show a mark, which the same process shows later.
+	markOfProcess := map[int]string{}
 	for _, e := range events {
+		if mark := errandMark.FindString(fmt.Sprint(e.Command)); mark != "" {
+			markOfProcess[e.PID] = mark
+		}
 		if e.Kind == event.Tool {
 			mark := errandMark.FindString(e.Text)
 			calls[mark] = append(calls[mark], e.Seq)
@@ -114,15 +119,17 @@ func (p *project) scoreTies(events []event.Event) (s score) {
 		if !e.IsEffect() {
 			continue
 		}
-		mark := errandMark.FindString(fmt.Sprint(e.Target, e.Path, e.Command, e.Parents))
+		mark := errandMark.FindString(fmt.Sprint(e.Target, e.Path, e.Command, e.Parents, markOfProcess[e.PID]))
 		switch {
-		case mark == "":
-			s.others++
-			if e.Cause != 0 && !e.Guess && !descendsFromItsCall(e, events) {
-				p.Errorf("this is tied to a call whose shell did not start it: %+v", e)
-			}
 		case e.Guess:
 			s.guessed++
+		case mark == "" && e.Cause == 0:
+			s.own++
+		case mark == "":
+			s.unchecked++
+			if !descendsFromItsCall(e, events) {
+				p.Errorf("this is tied to a call whose shell did not start it: %+v", e)
+			}
 		case e.Cause == 0:
 			s.untied++
 		case slices.Equal(calls[mark], []uint64{e.Cause}):

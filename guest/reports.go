@@ -84,7 +84,7 @@ func (r *reports) observe(o wire.Observation) {
 	}
 	r.index[key] = len(r.pending.Observations)
 	r.pending.Observations = append(r.pending.Observations, o)
-	r.bytes += len(o.Args) + len(o.Target) + len(o.Process.Exe)
+	r.bytes += len(o.Args) + len(o.Target) + len(o.Process.Exe) + len(o.Process.Tail)
 	for _, texts := range [][]string{o.Process.Command, o.Process.Parents} {
 		for _, text := range texts {
 			r.bytes += len(text) + wordCost

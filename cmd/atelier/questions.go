@@ -14,6 +14,8 @@ import (
 
 	"atelier/sessions/config"
 	"atelier/sessions/control"
+	"atelier/sessions/escape"
+	"atelier/sessions/journal/explain"
 )
 
 type questionsFlags struct{ json bool }
@@ -63,6 +65,12 @@ func (f *questionsFlags) run(ctx context.Context, project config.Project, _ []st
 		table = append(table, []string{fmt.Sprint(q.ID), q.Attempt.Session, age, program, cmp.Or(lasting.Rule, "-"), wishOf(q)})
 	}
 	printTable(table)
+	for _, q := range questions {
+		if q.Story != nil {
+			story := control.Explanation{Seq: q.ID, Title: escape.Line(wishOf(q)), Paragraphs: q.Story}
+			fmt.Print("\nQuestion ", strings.TrimPrefix(explain.Text(story, terminalWidth()), "#"))
+		}
+	}
 	return nil
 }
 

@@ -49,6 +49,10 @@ func (c *Cage) track(r record) {
 			process.Command = append(process.Command, "…")
 		}
 		c.processes[r.Pid] = process
+		// An agent puts a tool call's command at the end of a long script of its own.
+		if strings.Contains(r.parts[1], "sh\x00-") {
+			process.Tail = strings.TrimSuffix(r.parts[2], "\x00")
+		}
 		c.report(wire.Observation{Seen: wire.Executed, Process: process})
 	case kernelKindEXITED:
 		delete(c.processes, r.Pid)

@@ -87,6 +87,8 @@ type Process struct {
 	// From is the Run of the program that made that exec, or 0 for the cage's launcher.
 	Run  uint64 `json:"run,omitempty"`
 	From uint64 `json:"from,omitempty"`
+	// Tail is the end of a shell's script, where Command is cut short. Only the report of the exec has it.
+	Tail string `json:"tail,omitempty"`
 }
 
 // Exit is the end of a session.

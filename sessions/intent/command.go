@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"atelier/guest/wire"
 	"atelier/sessions/lazy"
 )
 
@@ -38,30 +39,49 @@ func plainCommand(text string) string {
 // commandLine is what a process was started with, ready to be held against calls.
 type commandLine struct {
 	words []string
-	// starts are the ends of the line at which a call's command could begin.
-	starts []string
-	cut    bool
+	// starts has the line from each place at which a call's command could begin. Those in cutStarts break off.
+	starts, cutStarts []string
+	// tail is the end of a line that the guest has cut short, from its first whole word.
+	tail    string
+	isShell bool
 }
 
-func readCommandLine(words []string) commandLine {
-	line := commandLine{words: words}
-	if len(words) > 1 && words[len(words)-1] == "…" {
-		line.cut, words = true, words[:len(words)-1]
+func readCommandLine(p wire.Process) commandLine {
+	words, cut := p.Command, len(p.Command) > 1 && p.Command[len(p.Command)-1] == "…"
+	if cut {
+		words = words[:len(words)-1]
 	}
-	line.starts = []string{plainCommand(strings.Join(words, " "))}
-	if len(words) < 3 || !slices.ContainsFunc(words[1:len(words)-1], isScriptFlag) {
-		return line
+	line := commandLine{words: words, starts: []string{plainCommand(strings.Join(words, " "))}}
+	for i := 1; i < len(words)-1; i++ {
+		line.isShell = line.isShell || strings.HasSuffix(words[i-1], "sh") && strings.HasPrefix(words[i], "-")
 	}
-	script := plainCommand(words[len(words)-1])
-	line.starts = append(line.starts, script)
-	for at := 0; at < len(script) && len(line.starts) < maxValues; at++ {
+	if line.isShell {
+		script := plainCommand(words[len(words)-1])
+		line.starts = slices.Concat(line.starts, []string{script}, afterOpeners(script))
+	}
+	if cut {
+		_, line.tail, _ = strings.Cut(plainCommand(p.Tail[:min(len(p.Tail), maxLooked)]), " ")
+		line.starts, line.cutStarts = afterOpeners(line.tail), line.starts
+	}
+	return line
+}
+
+// afterOpeners returns a script from each of its openers on. Of very many, the last count.
+func afterOpeners(script string) (starts []string) {
+	for at := len(script) - 1; at >= 0 && len(starts) < maxValues; at-- {
 		for _, opener := range openers {
 			if (at == 0 || script[at-1] == ' ') && strings.HasPrefix(script[at:], opener) {
-				line.starts = append(line.starts, script[at+len(opener):])
+				starts = append(starts, script[at+len(opener):])
 			}
 		}
 	}
-	return line
+	return starts
+}
+
+// beginsWith reports whether a script begins with a command, and then closes it or, if it is whole, ends.
+func beginsWith(script, command string, whole bool) bool {
+	rest, found := strings.CutPrefix(script, command)
+	return found && (whole && rest == "" || slices.ContainsFunc(closers, func(closer string) bool { return strings.HasPrefix(rest, closer) }))
 }
 
 var searchPrograms = []string{"rg", "grep", "ugrep", "find", "bfs", "fd"}
@@ -69,14 +89,17 @@ var searchPrograms = []string{"rg", "grep", "ugrep", "find", "bfs", "fd"}
 // matches returns the length of the longest of a call's commands that the line runs, or 0.
 func (l commandLine) matches(c signs) (length int) {
 	for _, wanted := range c.commands {
-		for _, start := range l.starts {
-			rest, found := strings.CutPrefix(start, wanted)
-			switch {
-			case found && (rest == "" || slices.ContainsFunc(closers, func(closer string) bool { return strings.HasPrefix(rest, closer) })):
-				length = max(length, len(wanted))
-			case l.cut && len(start) >= minCutMatch && strings.HasPrefix(wanted, start):
+		if slices.ContainsFunc(l.starts, func(start string) bool { return beginsWith(start, wanted, true) }) ||
+			slices.ContainsFunc(l.cutStarts, func(start string) bool { return beginsWith(start, wanted, false) }) {
+			length = max(length, len(wanted))
+		}
+		for _, start := range l.cutStarts {
+			if len(start) >= minCutMatch && strings.HasPrefix(wanted, start) {
 				length = max(length, len(start))
 			}
+		}
+		if len(l.tail) >= minCutMatch && strings.HasSuffix(wanted, l.tail) {
+			length = max(length, len(l.tail))
 		}
 	}
 	isSearch := len(l.words) > 1 && (slices.Contains(searchPrograms, path.Base(l.words[0])) || l.words[0] == "git" && l.words[1] == "grep")

@@ -133,12 +133,25 @@ func TestEachAgentsShellIsMatched(t *testing.T) {
 	}
 }
 
+func TestACommandAtTheEndOfALongScript(t *testing.T) {
+	withRig(t, func(r *rig) {
+		long := strings.Repeat("word ", 20) + "end"
+		r.talk(prompt("Count"), bash("cut", "set"), bash("a", "ls"), bash("b", "ls -l"), bash("c", "echo "+long))
+		for want, tail := range map[string]string{"a": "i; exec 'bash' -c 'ls'", "b": "&& eval 'ls -l' && pwd -P", "c": long[2:] + "'"} {
+			r.runs++
+			r.Executed(wire.Process{Command: []string{"wrapper", "bash", "-c", "{ set", "…"}, Tail: tail, Run: r.runs, From: agent})
+			r.expect(ran(r.runs), want)
+		}
+	})
+}
+
 func TestParallelCallsAndBackgroundJobs(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.talk(prompt("Test it"), bash("make", "make test &"), bash("vet", "go vet"), bash("ls", "ls"))
 		job := r.exec(r.exec(agent, "sh", "-c", "make test &"), "make", "test")
 		r.expect(ran(r.exec(job, "sh", "-c", "go vet")), "make")
-		r.expect(ran(r.exec(agent, "git", "ls-files")), "ls?")
+		r.expect(ran(r.exec(agent, "git", "ls-files")), "none")
+		r.expect(ran(r.exec(agent, "sh", "-c", "ls -l")), "ls?")
 		r.expect(ran(r.exec(0, "sh", "-c", "go vet")), "none") // the user's own shell in the cage
 		r.expect(ran(r.exec(999, "sh", "-c", "ls")), "ls?")    // its parent's report was lost
 		r.talk(result("vet"))
@@ -182,7 +195,7 @@ func TestWhatTheAgentDoesItself(t *testing.T) {
 		r.expect(denied(agent, "/usr/x.tmp.12"), "write")
 		r.expect(dialled(agent, "a.test", "/page"), "fetch")
 		r.expect(dialled(agent, "b.test", "/"), "mcp?")
-		r.expect(ran(r.exec(agent, "git", "status")), "mcp?")
+		r.expect(ran(r.exec(agent, "svn", "status")), "mcp?")
 		r.expect(ran(r.exec(agent, "rg", "-n", "status")), "grep")
 	})
 }
@@ -311,7 +324,7 @@ func FuzzArguments(f *testing.F) {
 		}
 		a := readArguments(protocol.Call{Name: tool, Arguments: arguments})
 		for _, text := range a.values[command] {
-			if len(text) < maxLooked && plainCommand(text) != "" && readCommandLine([]string{"sh", "-c", text, "…"}).matches(a.signs(tool)) == 0 {
+			if len(text) < maxLooked && plainCommand(text) != "" && readCommandLine(wire.Process{Command: []string{"sh", "-c", text}}).matches(a.signs(tool)) == 0 {
 				t.Errorf("%q does not match its own call", text)
 			}
 		}

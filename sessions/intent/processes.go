@@ -3,6 +3,7 @@ package intent
 import (
 	"cmp"
 	"context"
+	"path"
 	"strings"
 	"time"
 
@@ -90,15 +91,25 @@ func (s *Session) Executed(reported wire.Process) {
 		p.first = reported.Run
 	}
 	p.line = strings.Clone(escape.Clip(strings.Join(reported.Command, " "), maxLine))
-	if matched := s.matchLocked(p, reported.Command); matched.call != nil {
-		// Where the reports of its ancestors were lost, it could be below another call.
-		matched.guess = matched.guess || p.first == 0
-		p.tie, p.agent = matched, 0
-	} else if p.call == nil {
-		p.tie = s.guessLocked(p, func(c *call) bool { return !c.isShell || c.started == 0 })
+	if len(s.calls) > 0 && (p.call == nil || p.agent != 0) {
+		p = s.startedByAgentLocked(p, readCommandLine(reported))
 	}
 	s.processes.byRun.Add(reported.Run, p)
 	s.processes.noteReported(reported.Run)
+}
+
+// startedByAgentLocked ties a process that is not yet below any call's command.
+func (s *Session) startedByAgentLocked(p process, line commandLine) process {
+	matched := s.matchLocked(p, line)
+	switch isGit := len(line.words) > 0 && path.Base(line.words[0]) == "git"; {
+	case matched.call != nil:
+		// Where the reports of its ancestors were lost, it could be below another call.
+		matched.guess = matched.guess || p.first == 0
+		p.tie, p.agent = matched, 0
+	case p.call == nil && !isGit: // agents run git all the time, for snapshots and status lines
+		p.tie = s.guessLocked(p, func(c *call) bool { return !c.isShell || c.started == 0 && line.isShell || p.first == 0 })
+	}
+	return p
 }
 
 // inheritedLocked returns a process's tie. A shell that is left running may by now work for a call that types into it.
@@ -120,11 +131,7 @@ func (s *Session) mayServe(p process, c *call) bool {
 }
 
 // matchLocked finds the call whose command a new process runs.
-func (s *Session) matchLocked(p process, words []string) tie {
-	if len(s.calls) == 0 || p.call != nil && p.agent == 0 {
-		return tie{}
-	}
-	line := readCommandLine(words)
+func (s *Session) matchLocked(p process, line commandLine) tie {
 	var best bestMatch
 	scores := map[*call]int{}
 	for _, c := range s.calls {

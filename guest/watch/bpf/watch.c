@@ -46,6 +46,7 @@ enum { EPERM = 1, EAGAIN = 11, EACCES = 13, EBUSY = 16, EINVAL = 22, ENOSPC = 28
 #define NAME_MAX 256
 #define PATH_MAX 4096
 #define ARGS_MAX 2048
+#define TAIL_SIZE 1024
 #define ADDRESS_MAX 110
 #define DATA_MAX 32768
 #define RING_SIZE (1 << 20)
@@ -271,10 +272,13 @@ int executed(__u64 *context)
 	struct file *exe = BPF_CORE_READ(mm, exe_file);
 	add_path(r, 0, __builtin_preserve_access_index(&exe->f_path));
 	__u64 start = BPF_CORE_READ(mm, arg_start), size = BPF_CORE_READ(mm, arg_end) - start;
+	void *tail = size > ARGS_MAX ? (void *)(start + size - TAIL_SIZE) : 0;
 	if (size > ARGS_MAX)
 		size = ARGS_MAX;
 	if (!bpf_probe_read_user(end(r), size, (void *)start))
 		grow(r, 1, size);
+	if (tail && !bpf_probe_read_user(end(r), TAIL_SIZE, tail))
+		grow(r, 2, TAIL_SIZE);
 	return finish(r);
 }
 
