@@ -41,12 +41,18 @@ func (c *Cage) track(r record) {
 		c.processes[r.Other] = process
 	case kernelKindEXECUTED:
 		process.PID = int(r.Pid)
+		c.runs++
+		process.Run, process.From = c.runs, process.Run
 		process.Exe = reversedPath(r.parts[0])
 		process.Command = strings.Split(strings.TrimSuffix(r.parts[1], "\x00"), "\x00")
 		if len(r.parts[1]) == maxCommandBytes {
 			process.Command = append(process.Command, "…")
 		}
 		c.processes[r.Pid] = process
+		// An agent puts a tool call's command at the end of a long script of its own.
+		if strings.Contains(r.parts[1], "sh\x00-") {
+			process.Tail = strings.TrimSuffix(r.parts[2], "\x00")
+		}
 		c.report(wire.Observation{Seen: wire.Executed, Process: process})
 	case kernelKindEXITED:
 		delete(c.processes, r.Pid)
