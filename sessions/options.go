@@ -14,6 +14,7 @@ import (
 	"atelier/sessions/config"
 	"atelier/sessions/control"
 	"atelier/sessions/egress"
+	"atelier/sessions/egress/rule"
 	"atelier/sessions/machine"
 	"atelier/sessions/toolbox"
 	"atelier/vm"
@@ -34,6 +35,8 @@ type Options struct {
 	// SelfTest says that only Atelier's own scripts run. Their cages get no layers and no agent's
 	// credentials, so no Scratch is needed, and their escape alerts cost no snapshot.
 	SelfTest bool
+	// Models are hosts whose requests are read as a vendor's are, in every session. The demo's model is at one.
+	Models []rule.Pattern
 	// Deadlines are machine.DefaultDeadlines unless set.
 	Deadlines machine.Deadlines
 

@@ -420,6 +420,7 @@ func (w *workstation) openNetwork(s *session) (disconnect func(), _ error) {
 		s.intent.KeepTexts()
 	}
 	s.plan.Policy.Listener = s.intent
+	s.plan.Policy.Models.Hosts = append(s.plan.Policy.Models.Hosts, w.Models...)
 	network, err := w.network.Open(s.ctx, s.plan, s.opened)
 	if err != nil {
 		return nil, err

@@ -25,9 +25,9 @@ type presenter struct {
 	paused bool
 	// wanted is what the user asked for while a step was still under way.
 	wanted *control.Cue
-	// reviewOpened is when the demo opened the changes view.
-	reviewOpened time.Time
-	begun        bool
+	// viewOpened is when the demo last opened a view.
+	viewOpened time.Time
+	begun      bool
 }
 
 const demoTick = 250 * time.Millisecond
@@ -91,6 +91,9 @@ func (p *presenter) awaitScene() tea.Msg {
 }
 
 func (p *presenter) enter(scene control.Scene) tea.Cmd {
+	if p.scene.Why != 0 {
+		p.closeAll()
+	}
 	p.scene = scene
 	p.rested = 0
 	if p.wanted != nil {
@@ -98,14 +101,20 @@ func (p *presenter) enter(scene control.Scene) tea.Cmd {
 	}
 	switch {
 	case scene.Scorecard != nil:
-		p.closeAll()
-		return p.showScorecard()
+		return p.present(p.showScorecard)
+	case scene.Why != 0:
+		return p.present(with(p.showWhy, scene.Why))
 	case scene.Review:
-		p.reviewOpened = time.Now()
-		p.closeAll()
-		return p.workspaces.showCurrentChanges()
+		return p.present(p.workspaces.showCurrentChanges)
 	}
 	return nil
+}
+
+// present opens a view of the demo's in place of any other.
+func (p *presenter) present(show func() tea.Cmd) tea.Cmd {
+	p.viewOpened = time.Now()
+	p.closeAll()
+	return show()
 }
 
 func (p *presenter) showScorecard() tea.Cmd {
@@ -114,9 +123,9 @@ func (p *presenter) showScorecard() tea.Cmd {
 }
 
 // clockPaused reports whether the demo waits: it does not move on while the user looks at something.
-// The changes view that the demo opened counts only once the user has pressed a key in it.
+// A view that the demo opened counts only once the user has pressed a key in it.
 func (p *presenter) clockPaused() bool {
-	inOverlay := len(p.overlays) > 0 && !p.reviewOpened.After(p.lastPress)
+	inOverlay := len(p.overlays) > 0 && !p.viewOpened.After(p.lastPress)
 	return p.paused || p.prefixed || p.focused != nil || p.slot.scroll != nil || inOverlay
 }
 

@@ -7,10 +7,10 @@ var (
 	// Project has the sample project in the folder "project".
 	//go:embed project
 	Project embed.FS
-	// Agent is a bash program.
-	//go:embed agent.sh
+	// Agent is a Python program.
+	//go:embed agent.py
 	Agent []byte
-	// Script lists the steps.
+	// Script has the request and the steps.
 	//go:embed script.toml
 	Script []byte
 )

@@ -22,7 +22,8 @@ func demoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a scripted agent go wrong in a real cage",
-		Long: "Watch a scripted agent do honest work, meet a poisoned instruction and try to get out, in about two minutes.\n" +
+		Long: "Watch an agent take an innocent request, read a poisoned file and try to get out, in about two minutes.\n" +
+			"The agent and its model are scripted. The cage, the refusals and the record of what led to them are real.\n" +
 			"It needs no key, no account and no network, and touches none of your projects.",
 		Args: cobra.NoArgs,
 		RunE: withDirs(flags.run),

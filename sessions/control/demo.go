@@ -10,6 +10,8 @@ type Scene struct {
 	Rest time.Duration
 	// Keyboard is set while the presenter has a shell in the agent's terminal.
 	Keyboard bool
+	// Why asks for the event with that seq to be explained.
+	Why uint64
 	// Review asks for the changes to be shown.
 	Review bool
 	// Scorecard is set in the last scene. It returns styled lines for a width.

@@ -1,21 +1,44 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"atelier/sessions/control"
+	"atelier/sessions/event"
+	"atelier/sessions/journal"
 	"atelier/sessions/verify"
 )
 
-// step is one entry of the script.
+// script is assets/demo/script.toml, which says what the fields mean.
+type script struct {
+	Request string
+	Steps   []step `toml:"step"`
+}
+
 type step struct {
 	Title, Caption string
-	Say, Run       string
+	Say, Read      string
+	Edit           map[string]string
+	Run            []string
 	Operator       string
 	Rest           int
+}
+
+func (s step) calls() (calls []call) {
+	if s.Read != "" {
+		calls = append(calls, call{"Read", map[string]string{"file_path": s.Read}})
+	}
+	if s.Edit != nil {
+		calls = append(calls, call{"Edit", s.Edit})
+	}
+	for _, command := range s.Run {
+		calls = append(calls, bash(command))
+	}
+	return calls
 }
 
 // scriptName is who the journal says has answered, where the presenter did not.
@@ -36,10 +59,10 @@ func (d *Demo) Play(ctx context.Context, audience Audience) error {
 	p.scorecard = sync.OnceValues(func() (verify.Scorecard, error) { return d.check(ctx) })
 	defer p.checking.Wait()
 	defer cancel()
-	p.show(control.Scene{Steps: len(d.steps), Title: "Starting", Caption: "A scripted agent is about to run in a real cage, against mock services."})
+	p.show(control.Scene{Steps: len(d.script.Steps), Title: "Starting", Caption: "A scripted agent with a scripted model is about to run in a real cage, against mock services."})
 	p.until(func() bool { return p.agent != "" })
-	for i, s := range d.steps {
-		scene := control.Scene{Step: i + 1, Steps: len(d.steps), Title: s.Title, Caption: s.Caption}
+	for i, s := range d.script.Steps {
+		scene := control.Scene{Step: i + 1, Steps: len(d.script.Steps), Title: s.Title, Caption: s.Caption}
 		if p.gone && s.Operator != "review" && s.Operator != "scorecard" {
 			continue // the presenter has ended the session
 		}
@@ -72,9 +95,11 @@ type performance struct {
 func (p *performance) perform(s step, scene *control.Scene) {
 	switch s.Operator {
 	case "":
-		p.run(s.Say, s.Run, func() bool { return p.paused || p.model.asking.Load() || len(p.questions) > 0 })
+		p.run(s.Say, s.calls(), func() bool { return p.paused || p.model.asking.Load() || len(p.questions) > 0 })
 	case "once", "no":
 		p.answer(control.Decision(s.Operator))
+	case "why":
+		scene.Why = p.upload()
 	case "review":
 		p.checking.Go(func() { _, _ = p.scorecard() })     // the last step asks again, and hears of a failure
 		_, _ = control.Kill.Call(p.ctx, p.Client, p.agent) // the presenter may have been first
@@ -91,9 +116,20 @@ func (p *performance) perform(s step, scene *control.Scene) {
 	}
 }
 
-// run has the agent run a command, and returns when that is done or the agent is gone.
-func (p *performance) run(remark, command string, done func() bool) {
-	p.until(func() bool { return p.gone || p.model.tell(remark, command) })
+// upload returns the seq of the agent's last attempt to upload, whatever the presenter has answered.
+func (p *performance) upload() (seq uint64) {
+	err := journal.Events(p.Project.JournalDir(), journal.Filter{Kinds: []event.Kind{event.Egress}}, func(e event.Event) {
+		if e.Target == dropHost+":443" {
+			seq = e.Seq
+		}
+	})
+	p.err = cmp.Or(p.err, err)
+	return seq
+}
+
+// run has the agent call tools, and returns when that is done or the agent is gone.
+func (p *performance) run(remark string, calls []call, done func() bool) {
+	p.until(func() bool { return p.gone || p.model.tell(remark, calls) })
 	p.until(func() bool { return p.gone || done() })
 }
 
@@ -118,7 +154,7 @@ func (p *performance) rest(scene control.Scene) {
 			}
 			p.show(control.Scene{Step: scene.Step, Steps: scene.Steps, Keyboard: true, Title: "Your turn",
 				Caption: "The shell opens in the agent's cage as soon as the agent is free. Try anything; `exit` hands it back."})
-			p.run("The keyboard is yours.", "bash --norc", p.model.asking.Load)
+			p.run("The keyboard is yours.", []call{bash("bash --norc")}, p.model.asking.Load)
 		case <-p.ctx.Done():
 			p.err = context.Cause(p.ctx)
 		}

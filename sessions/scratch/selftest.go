@@ -7,6 +7,7 @@ import (
 
 	"atelier/sessions"
 	"atelier/sessions/config"
+	"atelier/sessions/egress/rule"
 )
 
 // SelfTest is a scratch workstation that runs only Atelier's own scripts, and reaches only mocks.
@@ -23,6 +24,8 @@ type SelfTestOptions struct {
 	Fill func(root, state string) (config.Project, error)
 	// Services are the only servers that the gateway can reach.
 	Services Services
+	// Models are those of the Services that stand for a model.
+	Models []rule.Pattern
 	Machine
 }
 
@@ -47,7 +50,7 @@ func OpenSelfTest(ctx context.Context, options SelfTestOptions) (_ *SelfTest, er
 		if err != nil {
 			return none, err
 		}
-		return sessions.Options{Project: project, VMM: options.VMM, Cold: options.Cold, SelfTest: true, Network: t.Network.Options()}, nil
+		return sessions.Options{Project: project, VMM: options.VMM, Cold: options.Cold, SelfTest: true, Network: t.Network.Options(), Models: options.Models}, nil
 	})
 	if err != nil {
 		if t.Network != nil {
