@@ -24,7 +24,7 @@ func (r rig) reportOf(session, table string) (rows []string) {
 	_, section, _ := strings.Cut(page.String(), `<h2 id="`+table+`">`)
 	section, _, _ = strings.Cut(section, "<h2")
 	// The times and the events' numbers are left out.
-	markup := regexp.MustCompile(`<td class="fit( n)? dim">[^<]*|<[^>]*>`)
+	markup := regexp.MustCompile(`<td class="fit( n)? dim( wide)?">[^<]*|<[^>]*>`)
 	for _, row := range regexp.MustCompile(`<tr><td.*`).FindAllString(section, -1) {
 		rows = append(rows, strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(row, " "))), " "))
 	}

@@ -22,7 +22,19 @@ type page struct {
 	Exit       *event.Event
 	Routine    int
 
-	Alerts, Timeline, Hosts, Denials, Changes, Commands table
+	Turns   turns
+	Picture picture
+	spent   []spending
+	// Events is the timeline of a session with no model. Beside Turns, it has only what those do not.
+	Events table
+
+	Alerts, Hosts, Denials, Changes, Commands table
+}
+
+// spending is the tokens of one response.
+type spending struct {
+	time   time.Time
+	tokens int64
 }
 
 // table folds events with the same key into one row.
@@ -95,6 +107,12 @@ func (p *page) add(e event.Event) {
 	key := summary
 	switch {
 	case e.Kind == event.Usage:
+		p.spent = append(p.spent, spending{e.Time, e.Tokens.Input + e.Tokens.Output})
+		return
+	case e.Kind == event.Tool && p.Turns.Has(e.Seq):
+		p.Turns.calls[e.Seq].ParentIsGuess = e.Guess
+		return
+	case e.Kind == event.Turn && !e.Flood:
 		return
 	case e.Routine:
 		p.Routine += e.Times()
@@ -120,21 +138,46 @@ func (p *page) add(e event.Event) {
 			p.addAllowed(e)
 			return
 		}
+		if e.Verdict == event.Deny {
+			p.Denials.add(summary+who, attempt(e), e)
+		}
 	case e.Kind == event.Denial:
-		p.Denials.add(summary+who, cmp.Or(e.Attempt(), e.Reason), e)
+		p.Denials.add(summary+who, attempt(e), e)
 	case e.Kind == event.Alert:
 		p.Alerts.add(e.Time.String()+summary, e.Reason, e)
 		fallthrough
 	case e.Kind == event.Operator:
 		key = e.Time.String() + summary
 	}
-	p.Timeline.add(key, summary, e)
+	if !p.Turns.HasModel || !e.IsEffect() || e.Verdict == event.Ask {
+		p.Events.add(key, summary, e)
+	}
+}
+
+// Spent is all the session's tokens.
+func (p *page) Spent() int64 { return p.Turns.Tokens.Input + p.Turns.Tokens.Output }
+
+// draw begins the picture, once the session's length is known.
+func (p *page) draw() {
+	p.Picture = picture{start: p.Start, length: max(p.End.Sub(p.Start), time.Second)}
+	for _, c := range p.Turns.calls {
+		p.Picture.add(&p.Picture.calls, c.Time, 1)
+	}
+	for _, s := range p.spent {
+		p.Picture.add(&p.Picture.tokens, s.time, s.tokens)
+	}
+	for _, alert := range p.Alerts.Rows {
+		p.Picture.add(&p.Picture.alerts, alert.Time, int64(alert.Total))
+	}
 }
 
 // addAllowed gives the timeline one row for each host and method. It names a path only while there is just one.
 func (p *page) addAllowed(e event.Event) {
+	if p.Turns.HasModel {
+		return
+	}
 	key := summaryOfAnyPath(e)
-	p.Timeline.add(key, explain.Summary(e), e)
+	p.Events.add(key, explain.Summary(e), e)
 	p.notePath(key, e)
 }
 
@@ -144,7 +187,7 @@ func summaryOfAnyPath(e event.Event) string {
 }
 
 func (p *page) notePath(key string, e event.Event) {
-	if r := p.Timeline.index[key]; r != nil && r.Path != e.Path {
+	if r := p.Events.index[key]; r != nil && r.Path != e.Path {
 		r.Text = key + " (several paths)"
 	}
 }
@@ -153,11 +196,19 @@ func (p *page) notePath(key string, e event.Event) {
 // killed, so it is not counted here.
 func (p *page) addUnfinished(e event.Event) {
 	p.Hosts.addUncounted(e.Target, e.Target, e)
+	if p.Turns.HasModel {
+		return
+	}
 	e.Action = "" // so that it shares a row with its end
 	key := summaryOfAnyPath(e)
-	p.Timeline.addUncounted(key, explain.Summary(e), e)
+	p.Events.addUncounted(key, explain.Summary(e), e)
 	p.notePath(key, e)
 }
 
 // Meaning is what the explanation table says of a denial, which holds nothing of the event's own.
-func (r *row) Meaning() string { return explain.Meaning(r.Event) }
+func (r *row) Meaning() string {
+	if r.Kind != event.Denial {
+		return ""
+	}
+	return explain.Meaning(r.Event)
+}

@@ -2,9 +2,9 @@
 package report
 
 import (
+	"bufio"
 	_ "embed"
 	"errors"
-	"fmt"
 	"html/template"
 	"io"
 	"time"
@@ -14,7 +14,7 @@ import (
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
 	"atelier/sessions/journal"
-	"atelier/sessions/journal/texts"
+	"atelier/sessions/journal/timeline"
 )
 
 // Options says what to report on.
@@ -29,47 +29,73 @@ type Options struct {
 	Screen string
 }
 
-//go:embed report.html
-var pageSource string
+var (
+	//go:embed report.html
+	pageSource string
+	//go:embed report.css
+	style string
+)
 
 // Write renders the page.
 func Write(out io.Writer, options Options) error {
-	p := page{Options: options}
-	var err error
-	if p.Audit, err = journal.Check(options.Journal); err != nil {
+	p, err := read(options)
+	if err != nil {
 		return err
 	}
-	if !options.Full {
-		p.Screen = ""
-	}
-	stored := texts.NewReader(options.Texts)
-	err = journal.Events(options.Journal, journal.Filter{Sessions: []string{options.Session, ""}}, func(e event.Event) {
-		if !p.concerns(e) {
-			return
-		}
-		if options.Full {
-			e = stored.Fill(e)
-		} else {
-			e = redact(e)
-		}
-		p.add(e)
-	})
-	if err != nil && !errors.Is(err, journal.ErrDamaged) { // the page shows the audit's problems
+	buffered := bufio.NewWriter(out)
+	err = template.Must(template.New("").Funcs(template.FuncMap{
+		"text":    escape.Line,
+		"lines":   escape.Block,
+		"bytes":   func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
+		"number":  func(n int) string { return humanize.Comma(int64(n)) },
+		"since":   func(t time.Time) string { return clock(t.Sub(p.Start)) },
+		"style":   func() template.CSS { return template.CSS(style) },
+		"hasCall": p.Turns.Has,
+		"comma":   humanize.Comma,
+		"brief":   brief,
+		"counted": counted,
+		"noun":    noun,
+		"tokens":  tokens,
+		"layer":   layer,
+	}).Parse(pageSource)).Execute(buffered, p)
+	if err != nil {
 		return err
 	}
-	if p.Start.IsZero() {
-		return fmt.Errorf("the journal has nothing on session %q: `atelier log --kind session` lists them", options.Session)
-	}
-	return template.Must(template.New("").Funcs(template.FuncMap{
-		"text":   escape.Line,
-		"lines":  escape.Block,
-		"bytes":  func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
-		"number": func(n int) string { return humanize.Comma(int64(n)) },
-		"since":  func(t time.Time) string { return clock(t.Sub(p.Start)) },
-	}).Parse(pageSource)).Execute(out, &p)
+	return buffered.Flush()
 }
 
-func clock(d time.Duration) string {
-	seconds := int(max(d, 0).Seconds())
-	return fmt.Sprintf("%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+func read(options Options) (*page, error) {
+	p := &page{Options: options}
+	shown := func(e event.Event) event.Event { return e }
+	if !options.Full {
+		p.Screen, shown = "", redact
+	}
+	session, err := timeline.Open(options.Journal, options.Texts, options.Session)
+	if err != nil {
+		return nil, err
+	}
+	outline, err := session.Timeline(options.Full)
+	if err != nil {
+		return nil, err
+	}
+	p.Turns = newTurns(outline)
+	if p.Audit, err = journal.Check(options.Journal); err != nil {
+		return nil, err
+	}
+	err = journal.Events(options.Journal, journal.Filter{Sessions: []string{options.Session, ""}}, func(e event.Event) {
+		if p.concerns(e) {
+			p.add(shown(e))
+		}
+	})
+	if err != nil && !errors.Is(err, journal.ErrDamaged) { // the page shows the audit's problems
+		return nil, err
+	}
+	p.draw()
+	return p, session.EachEffect(func(found timeline.Effect) {
+		p.Picture.addEffect(found)
+		if p.Turns.HasModel {
+			found.Event = shown(found.Event)
+			p.Turns.add(found)
+		}
+	})
 }

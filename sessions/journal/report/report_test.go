@@ -72,7 +72,7 @@ func TestASlowRequestIsShownAndCountedOnce(t *testing.T) {
 	begun := ended
 	begun.Action = event.StillOpen
 	rows := regexp.MustCompile(`(?m)^<tr><td.*slow\.test.*$`)
-	times := regexp.MustCompile(`<td class="fit( n)? dim">[^<]*`)
+	times := regexp.MustCompile(`<td class="fit( n)? dim( wide)?">[^<]*`)
 	rowsOf := func(events ...event.Event) string {
 		return times.ReplaceAllString(strings.Join(rows.FindAllString(render(t, Options{}, events...), -1), "\n"), "")
 	}
