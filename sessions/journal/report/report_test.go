@@ -99,14 +99,62 @@ func TestHostileTextStaysTextInABrowser(t *testing.T) {
 	if err != nil {
 		t.Skip("needs chromium")
 	}
-	const hostile = `"'></title></code></pre></table><img src=/leak><script>document.write('<marquee>')</script><a href=javascript:x>` + "\u202e\x1b"
-	var events []event.Event
-	for _, kind := range []event.Kind{event.Session, event.Egress, event.Denial, event.Change, event.Alert, event.Operator, hostile} {
-		events = append(events, event.Event{Session: "1", Kind: kind, Action: hostile, Verdict: hostile, Layer: hostile, Call: hostile, Args: hostile,
-			Target: hostile, Exe: hostile, Command: []string{hostile}, Rule: hostile, Method: hostile, Path: hostile, Reason: hostile, By: hostile})
+	for _, withModel := range []bool{false, true} {
+		options := recorded(t, func(record recorder) { recordHostile(record, withModel) })
+		options.Project, options.Screen, options.Full = hostile, hostile, true
+		page := written(t, options)
+		if !strings.Contains(page, `content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"`) {
+			t.Error("the page's policy has changed")
+		}
+		dom := inBrowser(t, browser, page)
+		if shown := strings.Count(dom, "&lt;img src=/leak&gt;"); shown < 40 || strings.ContainsAny(dom, "\u202e\x1b") {
+			t.Errorf("the text shows %d times, or with its control characters", shown)
+		}
+		root, _ := html.Parse(strings.NewReader(dom))
+		for node := range root.Descendants() {
+			if node.Type == html.ElementNode && slices.Contains([]string{"img", "script", "marquee"}, node.Data) {
+				t.Errorf("the page grew a <%s>", node.Data)
+			}
+			for _, a := range node.Attr {
+				if strings.Contains(a.Key+a.Val, "leak") || a.Key == "href" && !strings.Contains(dom, `id="`+strings.TrimPrefix(a.Val, "#")+`"`) {
+					t.Errorf("a <%s> has %s=%q", node.Data, a.Key, a.Val)
+				}
+			}
+		}
 	}
-	events = append(events, event.Event{Session: "1", Kind: event.Session, Action: "exec", Command: []string{hostile}})
-	page := render(t, Options{Project: hostile, Screen: hostile, Full: true}, events...)
+}
+
+const hostile = `"' leak=x></title></svg></bdi></code></pre></summary></table><img src=/leak><script>document.write('<marquee>')</script><a href=javascript:x>` + "\u202e\x1b"
+
+// recordHostile records each kind of event, with hostile text in every field.
+func recordHostile(record recorder, withModel bool) {
+	e := event.Event{Workspace: hostile, Layer: hostile, Call: hostile, Args: hostile, Target: hostile, Errno: hostile, Exe: hostile, Command: []string{hostile},
+		Parents: []string{hostile}, Model: hostile, Rule: hostile, Protocol: hostile, Method: hostile, Path: hostile, Reason: hostile}
+	add := func(kind event.Kind, action string, verdict event.Verdict) uint64 {
+		e.Kind, e.Action, e.Verdict = kind, action, verdict
+		return record(e)
+	}
+	if withModel {
+		e.Text = hostile
+		e.Turn = add(event.Turn, hostile, hostile)
+		e.Cause = add(event.Tool, hostile, hostile)
+		add(event.Tool, hostile, hostile)
+		e.Text = ""
+		add(event.Usage, hostile, hostile)
+	}
+	add(event.Session, event.Exec, "")
+	add(event.Change, hostile, "")
+	add(event.Egress, hostile, event.Allow)
+	add(event.Egress, hostile, event.Deny)
+	e.By = hostile
+	for _, kind := range []event.Kind{event.Session, event.Egress, event.Denial, event.Change, event.Alert, event.Operator, hostile} {
+		add(kind, hostile, hostile)
+	}
+	add(event.Session, event.Exit, "")
+}
+
+// inBrowser returns a page as the browser has built it.
+func inBrowser(t *testing.T, browser, page string) string {
 	// The policy is a second lock; without it, the escaping alone is on trial.
 	page = regexp.MustCompile(`<meta http-equiv[^>]*>`).ReplaceAllString(page, "")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -130,17 +178,5 @@ func TestHostileTextStaysTextInABrowser(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	root, _ := html.Parse(bytes.NewReader(dom))
-	shown := 0
-	for node := range root.Descendants() {
-		if node.Type == html.ElementNode && (slices.Contains([]string{"img", "script", "marquee"}, node.Data) || node.Data == "a" && node.Parent.Data != "nav") {
-			t.Errorf("the page grew a <%s>", node.Data)
-		}
-		if node.Type == html.TextNode && strings.Contains(node.Data, "<img src=/leak>") {
-			shown++
-		}
-	}
-	if shown < 15 || bytes.ContainsAny(dom, "\u202e\x1b") {
-		t.Errorf("the text shows %d times, or with its control characters", shown)
-	}
+	return string(dom)
 }
