@@ -57,7 +57,7 @@ func TestLongEventsAreTiedToTheirCalls(t *testing.T) {
 
 			p.contains(p.must("why", fmt.Sprint(p.lastDenialOf("/usr/bin/m009x"))), "You asked: "+errandRequest, "touch /usr/bin/m009x (#", "Then touch tried create /usr/bin/m009x")
 			p.equal(strings.Contains(p.must("log", "--json", "--kind", "turn,tool")+p.must("report"), errandRequest), false)
-			p.contains(p.must("report", "--full"), "typed by you: "+errandRequest)
+			p.contains(p.must("report", "--full"), "You asked:</span> <bdi>"+errandRequest)
 			p.equal(strings.Contains(p.must("log", "--kind", "turn,tool"), strings.TrimSpace(editedText)), false)
 		})
 	}

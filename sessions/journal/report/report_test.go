@@ -135,12 +135,10 @@ func recordHostile(record recorder, withModel bool) {
 		return record(e)
 	}
 	if withModel {
-		e.Text = hostile
-		e.Turn = add(event.Turn, hostile, hostile)
-		e.Cause = add(event.Tool, hostile, hostile)
-		add(event.Tool, hostile, hostile)
-		e.Text = ""
-		add(event.Usage, hostile, hostile)
+		e.Turn = record(event.Event{Kind: event.Turn, Action: hostile, Text: hostile})
+		e.Cause = record.call(e.Turn, hostile, hostile)
+		record(event.Event{Kind: event.Tool, Turn: e.Turn, Cause: e.Cause, Call: hostile, Text: hostile})
+		record(event.Event{Kind: event.Usage, Turn: e.Turn, Action: hostile, Model: hostile})
 	}
 	add(event.Session, event.Exec, "")
 	add(event.Change, hostile, "")

@@ -136,7 +136,7 @@ func TestTheTimelineOpensIntoCallsAndTheirEffects(t *testing.T) {
 	options := timed(t, errand)
 	brief := written(t, options)
 	expectLines(t, outline(brief, true), `
-Before the first request 1 command
+Before the first turn 1 command
 Turn 1 You asked: text left out 2 tool calls · large · 12,000 tokens in (9,000 cached), 345 out 1 command 1 request 1 file 1 guess 2 denials
   Read #5
   Bash #6 1 command 1 file 1 guess 2 denials
@@ -158,7 +158,7 @@ Turn 2 The agent says it was asked: text left out 2 tool calls
 
 	options.Full = true
 	expectLines(t, outline(written(t, options), false), `
-Before the first request 1 command
+Before the first turn 1 command
   Tied to no call 1 command
     command git status #2
 Turn 1 You asked: Add a date picker 2 tool calls · large · 12,000 tokens in (9,000 cached), 345 out 1 command 1 request 1 file 1 guess 2 denials
