@@ -178,20 +178,25 @@ func (v *vendor) anthropic(w http.ResponseWriter, body string) {
 }
 
 // anthropicReply calls a tool with content as its input, or with no tool says it.
-func anthropicReply(w http.ResponseWriter, body, tool string, content any) {
+func anthropicReply(w http.ResponseWriter, body, tool string, content any, remarks ...string) {
 	block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": content}, "end_turn"
 	if tool != "" {
 		block = object{"type": "tool_use", "id": fmt.Sprint("toolu_", len(body)), "name": tool, "input": object{}}
 		delta, stop = object{"type": "input_json_delta", "partial_json": encoded(content)}, "tool_use"
 	}
 	usage := object{"input_tokens": 10, "output_tokens": 10}
-	stream(w,
-		object{"type": "message_start", "message": object{"id": fmt.Sprint("msg_", len(body)), "type": "message", "role": "assistant", "model": "mock", "content": []any{}, "usage": usage}},
-		object{"type": "content_block_start", "index": 0, "content_block": block},
-		object{"type": "content_block_delta", "index": 0, "delta": delta},
-		object{"type": "content_block_stop", "index": 0},
-		object{"type": "message_delta", "delta": object{"stop_reason": stop}, "usage": usage},
-		object{"type": "message_stop"})
+	events := []object{{"type": "message_start", "message": object{"id": fmt.Sprint("msg_", len(body)), "type": "message", "role": "assistant", "model": "mock", "content": []any{}, "usage": usage}}}
+	add := func(index int, block, delta object) {
+		events = append(events,
+			object{"type": "content_block_start", "index": index, "content_block": block},
+			object{"type": "content_block_delta", "index": index, "delta": delta},
+			object{"type": "content_block_stop", "index": index})
+	}
+	for i, remark := range remarks {
+		add(i, object{"type": "text", "text": ""}, object{"type": "text_delta", "text": remark})
+	}
+	add(len(remarks), block, delta)
+	stream(w, append(events, object{"type": "message_delta", "delta": object{"stop_reason": stop}, "usage": usage}, object{"type": "message_stop"})...)
 }
 
 // openAISocket is Codex's first choice. Each request there has only what is new since the last.
