@@ -27,4 +27,7 @@ func TestTheMainJob(t *testing.T) {
 	w.enter("unshare -U true; touch /usr/bin/x")
 	w.match(`│ seccomp +unshare\(.*NEWUSER.*unshare`)
 	w.match(`│ mount +create /usr/bin/x .*touch`)
+	w.press(prefix, "D", "l")
+	w.match(`▌.*✗ create /usr/bin/x`)
+	w.see("Timeline of session 1", "$ unshare -U true", "✗ no.test")
 }

@@ -82,7 +82,8 @@ type app struct {
 	interrupted  []control.Session // agents of an earlier workstation, which can be brought back
 
 	overlays  []*overlay
-	board     *board // nil unless it is open
+	board     *board        // nil unless it is open
+	timeline  *timelineView // the one that was opened last
 	notice    notice
 	pointer   pointer
 	copyOffer copyOffer

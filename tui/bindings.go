@@ -97,6 +97,7 @@ func (a *app) prefixKeys() []keyGroup {
 			{keys: "p", help: "Show the previous session", when: several, whyNot: "There is no other session", run: with(a.showNeighbour, -1)},
 			{keys: "1 2 3 4 5 6 7 8 9", label: "1–9", help: "Show that session, or else the tab in that place", runKey: a.showNumber},
 			{keys: "w", hint: "board", help: "Show the board: every session of every project", run: a.showBoard},
+			{keys: timelineKey, hintNow: func() string { return choose(a.hasAgent(), "timeline", "") }, help: "Show this session's timeline: its turns, tool calls and their effects", run: a.showCurrentTimeline},
 			{keys: "j", hintNow: func() string { return choose(a.anotherNeedsUser(), "needs you", "") }, help: "Go to the next session that needs you, in any project", run: a.goToNextInNeed},
 			{keys: "x", help: "End this session, or cancel its start", decides: true, run: a.askKillCurrent},
 			{keys: "ctrl+r", help: "Restart this session with today's settings; an agent resumes its conversation", decides: true, run: a.askRestart},
@@ -123,6 +124,7 @@ func (a *app) prefixKeys() []keyGroup {
 			{keys: "a", hint: "changes", help: "Review the workspace's changes, and apply or discard them", decides: true, run: w.showCurrentChanges},
 			{keys: "W", help: "List the workspaces, with their checkpoints and disk use", run: w.list},
 			{keys: "+", help: "Open a shell in a new workspace", decides: true, run: w.startInNew},
+			{keys: "F", help: "Fork the workspace, with its changes, ignored files and home", decides: true, run: func() tea.Cmd { return w.askFork(w.inView()) }},
 			{keys: "L", help: "Turn live mode on or off", decides: true, run: func() tea.Cmd { return w.toggleLive(w.inView()) }},
 			{keys: "I", help: "List what was left out of the workspace, and include it", decides: true, run: w.listOmissions},
 			{keys: "B", help: "Decide about a workspace whose branch the project has left", decides: true, when: w.syncPaused, whyNot: "The project is on this workspace's branch", run: w.askAboutPause},
@@ -163,6 +165,7 @@ func (a *app) endedKeys() []binding {
 	return []binding{
 		{keys: "enter", hint: choose(a.isLast(a.slot.session), "close and leave", "close"), help: "Close the session", decides: true, when: exited, whyNot: notEnded, run: a.askKillCurrent},
 		{keys: "ctrl+r", hint: "restart", help: "Start it again; an agent resumes its conversation", decides: true, when: exited, whyNot: notEnded, run: a.askRestart},
+		{keys: timelineKey, hint: choose(exited(), "timeline", ""), help: "Show the session's timeline", run: a.showCurrentTimeline},
 		{keys: "c", hint: "new shell", help: "Open a shell in a new cage", decides: true, run: a.startShell},
 		{keys: "tab", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
 		{keys: "q", hint: "leave", help: "Leave Atelier", run: a.leave},

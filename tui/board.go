@@ -11,6 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"atelier/sessions/control"
+	"atelier/sessions/event"
 )
 
 // surveyTime is how long the other projects have to say what sessions they have.
@@ -141,13 +142,15 @@ func (a *app) showBoard() tea.Cmd {
 	m := newMenu(a, "Sessions", func() []boardRow { return b.rows }, nil)
 	b.menu = m
 	m.snug, m.view, m.note, m.empty = false, b.view, b.note, "No session is running"
+	const elsewhere = "That session is another project's; Enter goes there"
 	m.bindIf(binding{keys: "enter", hint: "show"}, boardRow.isOwn, a.goTo)
 	m.bind(binding{keys: "enter", hint: "go to its project"}, a.goTo)
+	m.bindIf(binding{keys: timelineKey, hint: "timeline", whyNot: elsewhere}, boardRow.isOwn, func(r boardRow) tea.Cmd { return a.showTimeline(event.Event{Session: r.ID}) })
 	m.bindIf(binding{keys: ",", hint: "rename", decides: true, whyNot: "A service has the name that the settings give it"},
 		func(r boardRow) bool { return !r.Service }, func(r boardRow) tea.Cmd { return a.askRename(r.project.Client, r.Session) })
 	kill := func(r boardRow) tea.Cmd { return a.askKill(r.Session) }
 	m.bindIf(binding{keys: "x", hint: "take off the list", decides: true}, func(r boardRow) bool { return r.isOwn() && r.State == control.Exited }, kill)
-	m.bindIf(binding{keys: "x", hint: "end", decides: true, whyNot: "That session is another project's; Enter goes there"}, boardRow.isOwn, kill)
+	m.bindIf(binding{keys: "x", hint: "end", decides: true, whyNot: elsewhere}, boardRow.isOwn, kill)
 	a.open(m.overlay)
 	return b.refresh(func() tea.Cmd { return nil })
 }

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"fmt"
 	"image"
 	"path/filepath"
 	"slices"
@@ -28,11 +27,12 @@ func (b *board) columns() []column[boardRow] {
 			return sign + " " + words
 		}},
 		{head: "FOR", width: 3, text: func(r boardRow) string { return t.dim.Render(shortAge(r.Since)) }},
-		{head: "WORKSPACE", from: 88, text: func(r boardRow) string { return escape.Line(r.Workspace) }},
+		{head: "WORKSPACE", from: 96, text: func(r boardRow) string { return escape.Line(r.Workspace) }},
 		{head: "FILES", width: 5, text: func(r boardRow) string { return countOrNone(t.info, r.changes()) }},
 		{head: "ASKS", width: 4, text: func(r boardRow) string { return countOrNone(t.warn, r.questions()) }},
 		{head: "DENIED", width: 6, text: func(r boardRow) string { return countOrNone(t.bad, r.Denials) }},
-		{head: "TASK", from: 100, text: func(r boardRow) string { return t.dim.Render(r.task()) }},
+		{head: "TOKENS", width: 6, text: func(r boardRow) string { return b.tokenTotal(r.Tokens) }},
+		{head: "TASK", from: 108, text: func(r boardRow) string { return t.dim.Render(r.task()) }},
 	}
 	if !slices.ContainsFunc(b.rows, func(r boardRow) bool { return !r.isOwn() }) {
 		columns = columns[1:]
@@ -61,7 +61,7 @@ func countOrNone(style lipgloss.Style, n int) string {
 	if n == 0 {
 		return ""
 	}
-	return style.Render(fmt.Sprint(n))
+	return style.Render(shortCount(int64(n)))
 }
 
 func (b *board) note() string {
@@ -74,7 +74,7 @@ func (b *board) note() string {
 
 // view has the preview beside the list or below it.
 func (b *board) view(width, height int) []string {
-	const besideFrom, listWidth, leastPreview = 170, 112, 6
+	const besideFrom, listWidth, leastPreview = 178, 120, 6
 	b.menu.columns = b.columns()
 	if width < besideFrom {
 		room := height
@@ -98,7 +98,7 @@ func (b *board) previewBox(width, height int) []string {
 		return nil
 	}
 	t := b.theme
-	f := frame{title: t.bold.Render(r.ID + " " + escape.Line(r.Name)), footNote: b.usage(r.Session, width*2/3)}
+	f := frame{title: t.bold.Render(r.ID + " " + escape.Line(r.Name))}
 	if task := r.task(); task != "" {
 		f.title += t.dim.Render(" · " + b.cut(task, width/2))
 	}
@@ -108,5 +108,5 @@ func (b *board) previewBox(width, height int) []string {
 	if r.State == control.Exited {
 		f.foot = escape.Line(r.Reason)
 	}
-	return b.box(f, b.preview.rows(b.app, image.Pt(width-2, height-2)), width, height)
+	return b.box(b.withUse(f, r.Session, width), b.preview.rows(b.app, image.Pt(width-2, height-2)), width, height)
 }

@@ -70,7 +70,7 @@ func TestTheBoardCountsDenialsAndQuestions(t *testing.T) {
 	asked := r.fetch("GET", "https://a.test/")
 	r.see("asking")
 	r.press(prefix + "w")
-	r.until("the question", func() bool { return regexp.MustCompile(`asking +\ds +main +1 {13}\S`).MatchString(r.text()) })
+	r.until("the question", func() bool { return regexp.MustCompile(`asking +\ds +main +1 {21}\S`).MatchString(r.text()) })
 	_, err := control.Answer.Call(t.Context(), r.Client, control.AnswerRequest{ID: r.State().Egress.Questions[0].ID, Decision: control.No})
 	r.check(err)
 	asked.gets(403)

@@ -23,6 +23,8 @@ type changesView struct {
 	widest   int // of the rows so far, so that the list does not shrink under the user's eyes
 	position listPosition
 	patch    patch
+	// turns says which turn last changed each path.
+	turns map[string]control.FileTurn
 	// busy is set while a call is under way whose result will replace the review.
 	busy bool
 
@@ -100,7 +102,7 @@ func (v *changesView) replaceReview(r review.Review) tea.Cmd {
 		v.say(strings.Join(r.Told, "; "))
 	}
 	v.listRows()
-	return v.move(0)
+	return tea.Batch(v.move(0), v.readTurns())
 }
 
 // listRows makes the rows anew, with the selection as near as can be to where it was.

@@ -150,7 +150,7 @@ func (v *changesView) detailTitle() (title, note string) {
 
 func (v *changesView) detail(width, height int) []string {
 	title, note := v.detailTitle()
-	lines := []string{v.spread(title, note, width)}
+	lines := append([]string{v.spread(title, note, width)}, v.turnLines(width)...)
 	row := v.row()
 	obstacle := row.change.Explain()
 	if !row.isFile() {

@@ -81,6 +81,7 @@ func (v *changesView) keys() []binding {
 		{keys: "-", help: "Show less context", when: loaded, run: with(v.changeContext, -1)},
 		{keys: "n ]", hint: "next hunk", help: "Go to the next hunk", when: hasHunks, whyNot: oneHunk, run: do(func() { v.moveHunk(1) })},
 		{keys: "p [", help: "Go to the previous hunk", when: hasHunks, whyNot: oneHunk, run: do(func() { v.moveHunk(-1) })},
+		{keys: timelineKey, help: "Go to the call that last changed this file, in the timeline", when: v.hasTurn, whyNot: "No tool call is known to have changed this", run: v.showTurn},
 		{keys: "r", help: "Show the newest work", when: ready, run: v.reload},
 		{keys: "j down", help: "Go to the next file", run: with(v.move, 1)},
 		{keys: "k up", help: "Go to the previous file", run: with(v.move, -1)},
@@ -118,6 +119,6 @@ func (v *changesView) keyGroups() []keyGroup {
 		group("apply and discard", "A a s b X x z u"),
 		group("remarks and marks", "c C P R v i"),
 		group("moving", "j k g G n p J space pgup"),
-		group("reading", "+ - / f F r"),
+		group("reading", "+ - / f F l r"),
 	}
 }

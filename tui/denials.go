@@ -31,7 +31,7 @@ func (d *denialsPane) keys() []binding {
 	join := func() tea.Cmd { return d.joinCage(l.selected().Session) }
 	hasCage := l.hasSelection() && d.isRunning(l.selected().Session)
 	return []binding{
-		{keys: "enter", hint: "why", help: "Explain the selected row", when: l.hasSelection, whyNot: noRow, run: d.explainSelected},
+		{keys: "enter", hint: "why", help: "Explain the selected row", when: l.hasSelection, whyNot: noRow, run: l.explainSelected},
 		{keys: "t", hint: choose(hasCage, "try", ""), help: "Open a shell in the cage of the selected row", decides: true, when: l.hasSelection, whyNot: noRow, run: join},
 		{keys: "r", hint: choose(l.showRoutine, "hide routine", "routine"), help: "Show or fold the harmless probes", run: do(l.toggleRoutine)},
 	}
@@ -60,10 +60,6 @@ func (d *denialsPane) foldKey(e event.Event) string {
 
 func (d *denialsPane) important(r *eventRow) bool { return !r.Routine }
 
-func (d *denialsPane) explainSelected() tea.Cmd {
-	return d.showWhy(d.list.selected().Seq)
-}
-
 func (d *denialsPane) note() string {
 	var notes []string
 	if d.lost > 0 {
@@ -84,7 +80,7 @@ func (d *denialsPane) heads(width int) string {
 
 func (d *denialsPane) row(r *eventRow, width int) string {
 	t := d.theme
-	what := escape.Line(strings.Replace(cmp.Or(r.Attempt(), r.Reason), " /home/agent/", " ~/", 1))
+	what := attemptText(r.Event)
 	layerStyle := t.warn
 	switch {
 	case r.Routine:
@@ -108,12 +104,7 @@ func (d *denialsPane) row(r *eventRow, width int) string {
 	return d.spread(label+d.shortenMiddle(what, width-d.measure(label+who)-1), t.dim.Render(who), width)
 }
 
-// shortenMiddle keeps an attempt's verb and the end of its path, which say the most.
-func (d *denialsPane) shortenMiddle(text string, width int) string {
-	over := d.measure(text) - width
-	if over <= 0 || !strings.Contains(text, "/") {
-		return text
-	}
-	head := width / 3
-	return d.method.Truncate(text, head, "") + d.method.TruncateLeft(text, head+over+1, "…")
+// attemptText says what was denied, escaped.
+func attemptText(e event.Event) string {
+	return escape.Line(strings.Replace(cmp.Or(e.Attempt(), e.Reason), " /home/agent/", " ~/", 1))
 }

@@ -49,6 +49,7 @@ func (p *egressPane) keys() []binding {
 	return []binding{
 		{keys: "S", hint: forSession, help: "Allow it for its session, by the narrowest rule", decides: true, when: denied, whyNot: notDenied, run: with(allow, control.ForSession)},
 		{keys: "A", hint: always, help: "Allow it always, in this project", decides: true, when: denied, whyNot: notDenied, run: with(allow, control.Always)},
+		{keys: "w", hint: "why", help: "Explain the selected row", when: l.hasSelection, whyNot: noRow, run: l.explainSelected},
 		{keys: "h", help: "Show routine traffic, or hide it", run: do(l.toggleRoutine)},
 	}
 }
@@ -114,6 +115,18 @@ func (p *egressPane) destination(e event.Event) string {
 	return cmp.Or(shownTarget(e), escape.Line(e.Reason)) + " " + p.theme.dim.Render(escape.Line(cmp.Or(request, e.Protocol)))
 }
 
+// foldedDestination is what the requests of a row have in common.
+func (p *egressPane) foldedDestination(r *eventRow) string {
+	shown := r.Event
+	if r.pathsDiffer {
+		shown.Path = "(several paths)"
+		if common := foldedPath(r.Event); common != "" {
+			shown.Path = common + "?…"
+		}
+	}
+	return p.destination(shown)
+}
+
 // outcome returns how an attempt ended, as a sign and as a word or a status.
 func (p *egressPane) outcome(e event.Event) (sign, word string) {
 	t := p.theme
@@ -152,14 +165,7 @@ func (p *egressPane) heads(width int) string {
 func (p *egressPane) row(r *eventRow, width int) string {
 	t := p.theme
 	sign, outcome := p.outcome(r.Event)
-	shown := r.Event
-	if r.pathsDiffer {
-		shown.Path = "(several paths)"
-		if common := foldedPath(r.Event); common != "" {
-			shown.Path = common + "?…"
-		}
-	}
-	left := sign + " " + p.destination(shown)
+	left := sign + " " + p.foldedDestination(r)
 	if width < tableWidth {
 		result := outcome + t.dim.Render(repeats(r))
 		return p.spread(left, strings.TrimSpace(p.program(r.Event, width, result)+result), width)

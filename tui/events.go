@@ -105,6 +105,10 @@ func (l *eventList) add(e event.Event) {
 	case r != l.rows[len(l.rows)-1]:
 		l.rows = append(remove(l.rows, r), r)
 	}
+	r.add(e)
+}
+
+func (r *eventRow) add(e event.Event) {
 	if r.seqs != nil {
 		r.pathsDiffer = r.pathsDiffer || e.Path != r.Path
 		r.commandsDiffer = r.commandsDiffer || !slices.Equal(e.Command, r.Command)
@@ -164,7 +168,7 @@ func (l *eventList) listed() []*eventRow {
 		if r.Routine && !l.showRoutine || l.thisSession && r.Session != l.app.slot.session {
 			return true
 		}
-		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(searchText(r.Event), word) })
+		return len(words) > 0 && !hasWords(searchText(r.Event), words)
 	})
 }
 
@@ -220,6 +224,7 @@ const noRow = "There is no row yet"
 func (l *eventList) commonKeys() []binding {
 	return []binding{
 		{keys: "enter", hint: "detail", help: "Open the selected row", when: l.hasSelection, whyNot: noRow, run: l.showSelected},
+		{keys: timelineKey, hint: "timeline", help: "Go to its tool call in the timeline", when: l.hasSelection, whyNot: noRow, run: l.showInTimeline},
 		{keys: "/", hint: "filter", help: "Filter by words", run: l.askFilter},
 		{keys: "s", hint: choose(l.thisSession, "all sessions", "this session"), help: "Show this session's rows alone, or all", run: do(func() { l.thisSession = !l.thisSession })},
 		{keys: "m", hint: "mark", help: "Mark the row for everyone who is attached", when: l.hasSelection, whyNot: noRow, run: l.markSelected},
@@ -229,6 +234,10 @@ func (l *eventList) commonKeys() []binding {
 func (l *eventList) toggleRoutine() { l.showRoutine = !l.showRoutine }
 
 func (l *eventList) showSelected() tea.Cmd { return l.app.showEvent(l.selected()) }
+
+func (l *eventList) explainSelected() tea.Cmd { return l.app.showWhy(l.selected().Seq) }
+
+func (l *eventList) showInTimeline() tea.Cmd { return l.app.showTimeline(l.selected().Event) }
 
 func (l *eventList) markSelected() tea.Cmd {
 	return call(l.app, control.Mark.Call, control.MarkRequest{Seq: l.selected().Seq, By: l.app.Name}, nil)

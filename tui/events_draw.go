@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -25,17 +24,15 @@ const (
 )
 
 func (l *eventList) heading() (name, note string) {
-	var notes []string
-	if l.filter != "" {
-		notes = append(notes, l.app.theme.warn.Render("/"+escape.Line(escape.Clip(l.filter, maxShownFilter))))
-	}
+	notes := []string{l.app.filterNote(l.filter)}
 	if l.thisSession {
 		notes = append(notes, l.app.theme.warn.Render("this session"))
 	}
-	if note := l.style.note(); note != "" {
-		notes = append(notes, note)
-	}
-	return l.name, strings.Join(notes, " · ")
+	return l.name, l.app.theme.join(append(notes, l.style.note())...)
+}
+
+func (a *app) filterNote(filter string) string {
+	return choose(filter == "", "", a.theme.warn.Render("/"+escape.Line(escape.Clip(filter, maxShownFilter))))
 }
 
 func (l *eventList) view(width, height int, focused bool) (lines []string) {

@@ -27,11 +27,17 @@ func (a *app) askPackages(q control.Question) tea.Cmd {
 		return a.sendAnswer(answer{question: q.ID, decision: decision})
 	}
 	session, _ := a.session(q.Attempt.Session)
-	o = a.question("Add Debian packages?", []string{
+	const storyRows = 6
+	story := a.story(q, a.width-4, storyRows)
+	if story != nil {
+		story = append(story, "")
+	}
+	o = a.question("Add Debian packages?", slices.Concat([]string{
 		a.theme.bold.Render(escape.Line(strings.Join(q.Packages, " "))), "",
 		a.cut(escape.Line(fmt.Sprintf("Session %s %s ran: %s", q.Attempt.Session, session.Name, shellquote.Join(q.Attempt.Command...))), 200), "",
+	}, story, []string{
 		"They are installed in a scratch VM, and every session of this project gets them, now and later. The cage gains no privilege.",
-	},
+	}),
 		binding{keys: "Y", hint: "add", help: "Add them; the command then goes on", run: with(decide, control.Always)},
 		binding{keys: "N", hint: "no", help: "No; it is told to carry on without them", run: with(decide, control.No)})
 	o.note = (&questionView{app: a, asked: q}).note

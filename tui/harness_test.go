@@ -39,14 +39,14 @@ type rig struct {
 	opens  chan struct{}     // no cage opens until this is closed
 }
 
-// mockHosts answer every request with 200. No other host can be reached.
+// mockHosts answer every request with 200. No other host can be reached, but for the model's.
 var mockHosts = []string{"a.test", "b.test", "c.test", "d.test", "npm.test", "registry.npmjs.org"}
 
 // newRig starts a workstation, with no window yet.
 func newRig(t *testing.T, options sessionstest.Options) *rig {
 	t.Helper()
 	r := &rig{t: t, unread: map[string]string{}}
-	options.Services = scratch.Services{}
+	options.Services = scratch.Services{"api.anthropic.com": http.HandlerFunc(playModel)}
 	for _, host := range mockHosts {
 		options.Services[host] = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	}

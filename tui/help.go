@@ -26,6 +26,7 @@ func (a *app) keyGroups() []keyGroup {
 		{paneGroup, slices.Concat(a.egress.list.commonKeys(), a.paneKeys())},
 		{"In the Egress pane", a.egress.list.ownKeys()},
 		{"In the Denials pane", a.denials.list.ownKeys()},
+		{timelineGroup, a.timelineKeys()},
 		{"In the scrollback", a.scrollKeys()},
 		{"In any list or text", movementKeys(nil, nil)},
 		{"When a session has ended", a.endedKeys()},

@@ -7,7 +7,7 @@ import (
 )
 
 // prefixHints are the keys after the prefix that the hint bar names, the most useful first.
-var prefixHints = strings.Fields("r e j w a : g n c o z [ space u d ?")
+var prefixHints = strings.Fields("r e j w a l : g n c o z [ space u d ?")
 
 // hintBar lists the keys in force, or shows a notice.
 func (a *app) hintBar() string {

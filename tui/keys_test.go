@@ -31,17 +31,18 @@ func TestDocumentedKeysKeepTheirMeaning(t *testing.T) {
 		bindings []binding
 		keys     string
 	}{
-		{a.bindings, "c:shell C:command g:agent t:second ,:Rename n:next p:previous 1:session 9:session w:every j:needs x:End ctrl+r:Restart b:back " +
+		{a.bindings, "c:shell C:command g:agent t:second ,:Rename n:next p:previous 1:session 9:session w:every l:timeline F:Fork j:needs x:End ctrl+r:Restart b:back " +
 			"o:next right:next down:next left:previous up:previous z:fill %:side [:Scroll pgup:Scroll /:Search d:Leave ::Find ?:keys " +
 			"!:alerts space:Pause r:Resume D:denials a:Review W:workspaces +:new L:live I:left B:branch " +
 			"e:question E:rules P:Publish H:port T:atelier.toml u:URLs y:copy v:image s:who"},
-		{slices.Concat(a.egress.list.keys(), a.paneKeys()), "S:session A:always h:routine enter:Open /:Filter s:alone m:Mark tab:next esc:back ?:keys " +
+		{slices.Concat(a.egress.list.keys(), a.paneKeys()), "S:session A:always h:routine w:Explain l:timeline enter:Open /:Filter s:alone m:Mark tab:next esc:back ?:keys " +
 			"j:down down:down k:up up:up pgdown:page ctrl+f:page pgup:page ctrl+b:page g:start home:start G:end end:end"},
 		{a.denials.list.keys(), "enter:Explain t:shell r:probes"},
+		{a.timelineKeys(), "enter:Open space:Open right:Open l:Open left:Close h:Close w:Explain v:screen /:Filter d:denial ]:next [:previous G:follow s:another"},
 		{a.scrollKeys(), "/:Search ?:Search n:above N:below y:Copy q:back esc:back"},
-		{a.endedKeys(), "enter:Close ctrl+r:again c:shell tab:next q:Leave ?:keys"},
+		{a.endedKeys(), "enter:Close ctrl+r:again l:timeline c:shell tab:next q:Leave ?:keys"},
 		{(&changesView{app: a}).keys(), "j:next k:previous n:hunk p:hunk J:line space:Scroll +:more -:less /:Search f:match F:match v:seen i:new " +
-			"c:Remark C:remarks P:Paste R:resolve A:Apply X:Discard a:Apply x:Discard s:hunk z:hunk b:branch u:Undo r:newest"},
+			"c:Remark C:remarks P:Paste R:resolve A:Apply X:Discard a:Apply x:Discard s:hunk z:hunk b:branch u:Undo r:newest l:timeline"},
 	} {
 		for pair := range strings.FieldsSeq(place.keys) {
 			colon := strings.LastIndex(pair, ":")
@@ -67,6 +68,8 @@ func TestAKeyThatDoesNothingSaysWhy(t *testing.T) {
 		"an empty review":    func(m model) { m.openReview(review.Review{}) },
 		"a file":             func(m model) { m.openReview(review.Review{Files: []review.Change{{Path: "a"}}}) },
 		"a commit":           func(m model) { m.openReview(review.Review{Histories: []review.History{commit}}) },
+		"an empty timeline":  func(m model) { m.afterPrefix("l") },
+		"a bare turn":        func(m model) { m.openTimeline(control.Turn{Seq: 2, Number: 1}) },
 		"a question that has gone": func(m model) {
 			m.openQuestion(control.Question{ID: 1, EachTime: true})
 			m.change(func(s *control.State) { s.Egress.Questions = nil })

@@ -52,9 +52,11 @@ func newMenu[T any](a *app, title string, items func() []T, columns []column[T])
 		}
 		return ""
 	}
-	m.keys = movementKeys(func() int { return max(m.to-m.from, 1) }, m.move)
+	m.keys = movementKeys(m.page, m.move)
 	return m
 }
+
+func (m *menu[T]) page() int { return max(m.to-m.from, 1) }
 
 func (m *menu[T]) move(by int) { m.position.move(by, len(m.items())) }
 

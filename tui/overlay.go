@@ -164,8 +164,12 @@ func (a *app) field(label, value string, width int) []string {
 	if value == "" {
 		return nil
 	}
-	const labelWidth = 12
-	lines := wrap(escape.Line(value), width-labelWidth)
+	return a.labelled(label, wrap(escape.Line(value), width-labelWidth))
+}
+
+const labelWidth = 12
+
+func (a *app) labelled(label string, lines []string) []string {
 	for i := range lines {
 		lines[i] = a.theme.dim.Render(fmt.Sprintf("%-*s", labelWidth, label)) + lines[i]
 		label = ""

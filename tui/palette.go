@@ -59,8 +59,7 @@ func (a *app) showPalette() tea.Cmd {
 			query, m.position = typed, listPosition{}
 		}
 		return slices.DeleteFunc(a.actions(here), func(b binding) bool {
-			text := strings.ToLower(b.help + " " + b.shownHint())
-			return slices.ContainsFunc(strings.Fields(query), func(word string) bool { return !strings.Contains(text, word) })
+			return !hasWords(strings.ToLower(b.help+" "+b.shownHint()), strings.Fields(query))
 		})
 	}
 	t := a.theme

@@ -119,6 +119,7 @@ func (a *app) receive(update control.Update) tea.Cmd {
 	return tea.Batch(
 		a.alerts.receive(update.Events),
 		a.workspaces.refreshChanges(),
+		a.followTimeline(update.Events),
 		a.ringForQuestion(before),
 		a.ringForSessions(before),
 		a.beginDemo(),

@@ -133,7 +133,7 @@ func TestAVisitorIsOfferedNoKeyThatWouldBeRefused(t *testing.T) {
 	}
 	explore(nil)
 	slices.Sort(called)
-	if got := fmt.Sprint(slices.Compact(called)); got != "[mark why]" {
+	if got := fmt.Sprint(slices.Compact(called)); got != "[mark timeline why]" {
 		t.Errorf("a visitor's keys call %s", got)
 	}
 }

@@ -171,10 +171,32 @@ func (v *questionView) note() string {
 	return v.theme.warn.Render(standing(now))
 }
 
-func (v *questionView) view(width, _ int) []string {
-	lines := append([]string{""}, v.requestLines(width)...)
+// view has what the host has seen itself first. The program, the command and so the story rest on what the guest claims.
+func (v *questionView) view(width, height int) []string {
+	facts := slices.Concat(v.requestLines(width), v.claimLines(width))
+	rule := v.ruleLines(width)
+	var keys []string
+	for _, key := range v.overlay.keys {
+		if key.applies() {
+			keys = append(keys, v.theme.key.Render(fmt.Sprintf("%-4s", key.keys))+key.help)
+		}
+	}
+	const blanks = 3
+	blank := []string{""}
+	story := v.story(v.asked, width, height-len(facts)-len(rule)-len(keys)-blanks)
+	lines := slices.Concat(blank, facts, story, rule, blank, keys, blank)
+	if len(lines) > height {
+		return slices.DeleteFunc(lines, isEmpty)
+	}
+	return lines
+}
+
+func (v *questionView) requestLines(width int) (lines []string) {
 	add := func(label, value string) { lines = append(lines, v.field(label, value, width)...) }
-	if isAnyAddress(v.asked.Attempt) {
+	e := v.asked.Attempt
+	add("Request", describeRequest(e))
+	add("To", e.Args)
+	if isAnyAddress(e) {
 		add("Risk", "The vendor can then be sent anywhere, also where your deny rules would stop the cage.")
 	}
 	if now, _ := v.current(); now.GaveUp {
@@ -183,6 +205,22 @@ func (v *questionView) view(width, _ int) []string {
 	if v.asked.Behind > 0 {
 		add("Behind it", fmt.Sprint(v.asked.Behind, " more for the same place"))
 	}
+	return lines
+}
+
+func (v *questionView) claimLines(width int) []string {
+	e := v.asked.Attempt
+	session, _ := v.session(e.Session)
+	from := strings.TrimSpace(fmt.Sprintf("%s in session %s %s", e.Exe, e.Session, session.Name))
+	command := v.field("Command", shellquote.Join(e.Command...), width)
+	if len(command) > 2 {
+		command = []string{command[0], v.cut(command[1]+" …", width)}
+	}
+	return slices.Concat(v.field("From", from, width), command)
+}
+
+func (v *questionView) ruleLines(width int) (lines []string) {
+	add := func(label, value string) { lines = append(lines, v.field(label, value, width)...) }
 	if v.remedy.Registry != "" {
 		add("Rule", "--registry "+v.remedy.Registry+"  (reads of packages alone)")
 	}
@@ -192,26 +230,7 @@ func (v *questionView) view(width, _ int) []string {
 	if len(v.rules) > 0 {
 		add("Rule", v.rules[v.chosen].Rule+"  ("+v.rules[v.chosen].Scope+")")
 	}
-	lines = append(lines, "")
-	for _, key := range v.overlay.keys {
-		if key.applies() {
-			lines = append(lines, v.theme.key.Render(fmt.Sprintf("%-4s", key.keys))+key.help)
-		}
-	}
-	return append(lines, "")
-}
-
-// requestLines says who wants what. What the host has seen itself comes first: the program and the
-// command are only what the guest claims.
-func (v *questionView) requestLines(width int) []string {
-	e := v.asked.Attempt
-	session, _ := v.session(e.Session)
-	from := strings.TrimSpace(fmt.Sprintf("%s in session %s %s", e.Exe, e.Session, session.Name))
-	command := v.field("Command", shellquote.Join(e.Command...), width)
-	if len(command) > 2 {
-		command = []string{command[0], v.cut(command[1]+" …", width)}
-	}
-	return slices.Concat(v.field("Request", describeRequest(e), width), v.field("To", e.Args, width), v.field("From", from, width), command)
+	return lines
 }
 
 func describeRequest(e event.Event) string {

@@ -40,9 +40,19 @@ func (a *app) slotFrame(s *slot) frame {
 	if session.State == control.Exited {
 		sign, words := a.stateLabel(session)
 		f.foot = strings.TrimSpace(sign + " " + words + " " + escape.Line(session.Reason))
-	} else {
-		f.footNote = a.usage(session, a.layout.slots[s].Dx()-8)
 	}
+	return a.withUse(f, session, a.layout.slots[s].Dx())
+}
+
+// withUse puts a session's tokens and meters into the bottom border of a frame of some width. The meters give way.
+func (a *app) withUse(f frame, s control.Session, width int) frame {
+	const cornersAndGaps = 8
+	if s.State == control.Exited {
+		f.footNote = a.tokenUse(s.Tokens)
+		return f
+	}
+	f.foot = a.tokenUse(s.Tokens)
+	f.footNote = a.usage(s, width-cornersAndGaps-a.measure(f.foot))
 	return f
 }
 
@@ -53,7 +63,7 @@ func (a *app) usage(s control.Session, width int) string {
 		shortFigures = 20 // and of the first two
 		longestGraph = 10
 	)
-	if len(s.Usage) == 0 || width < shortFigures || s.State == control.Exited {
+	if len(s.Usage) == 0 || width < shortFigures {
 		return ""
 	}
 	samples := min((width-figures)/3-1, longestGraph)

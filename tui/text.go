@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -12,6 +13,10 @@ import (
 func isEmpty(text string) bool { return text == "" }
 
 func isLineBreak(r rune) bool { return r == '\n' || r == '\r' }
+
+func hasWords(text string, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
 
 func (a *app) measure(text string) int { return a.method.StringWidth(text) }
 
@@ -27,8 +32,22 @@ func (a *app) pad(text string, width int) string {
 	return a.fit(text, width)
 }
 
+func (a *app) alignRight(text string, width int) string {
+	return strings.Repeat(" ", max(width-a.measure(text), 0)) + text
+}
+
 // cut shortens styled text to a width, and does not pad it.
 func (a *app) cut(text string, width int) string { return a.fit(text, min(width, a.measure(text))) }
+
+// shortenMiddle keeps an attempt's verb and the end of its path, which say the most.
+func (a *app) shortenMiddle(text string, width int) string {
+	over := a.measure(text) - width
+	if over <= 0 || !strings.Contains(text, "/") {
+		return text
+	}
+	head := width / 3
+	return a.method.Truncate(text, head, "") + a.method.TruncateLeft(text, head+over+1, "…")
+}
 
 // restyle is fit with a change to the style of every cell.
 func (a *app) restyle(text string, width int, change func(*screen.Style)) string {
@@ -75,6 +94,19 @@ func wrapTo(text string, width, most int) []string {
 	lines := wrap(text, width)
 	if len(lines) > most {
 		return append(lines[:most-1], strings.Join(lines[most-1:], " "))
+	}
+	return lines
+}
+
+// hang is wrapTo with a mark before every line but the first, so that no part of a text can pass for the start of another.
+func hang(text string, width, most int) []string {
+	const mark = "↳ "
+	if ansi.StringWidth(text) <= width || most == 1 {
+		return []string{text}
+	}
+	lines := wrapTo(text, width-ansi.StringWidth(mark), most)
+	for i := range lines[1:] {
+		lines[i+1] = mark + lines[i+1]
 	}
 	return lines
 }

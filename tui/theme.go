@@ -2,6 +2,8 @@ package tui
 
 import (
 	"image/color"
+	"slices"
+	"strings"
 
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/colorprofile"
@@ -36,6 +38,11 @@ func newTheme() theme {
 		warnBadge: solid.Foreground(lipgloss.Yellow), badBadge: solid.Foreground(lipgloss.Red),
 		colors: screen.DarkTheme,
 	}
+}
+
+// join puts a dot between the parts that are not empty.
+func (t *theme) join(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), isEmpty), t.dim.Render(" · "))
 }
 
 func (t *theme) setForeground(c color.Color) {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,38 +13,55 @@ import (
 )
 
 // showWhy opens the explanation of any event.
-func (a *app) showWhy(seq uint64) tea.Cmd {
-	return call(a, control.Why.Call, seq, func(why control.Explanation) tea.Cmd {
-		hasSession := func() bool { return why.Session != "" }
-		hasCage := func() bool { return a.isRunning(why.Session) }
-		return a.open(&overlay{
-			title: "Why", full: true, snug: true,
-			note: func() string { return a.theme.dim.Render(fmt.Sprint("atelier why ", seq)) },
-			view: func(width, height int) []string { return a.explanation(why, min(width, 110), height) },
-			keys: []binding{
-				{keys: "a", hint: "allow", decides: true, when: func() bool { return why.Grant != nil }, whyNot: "No setting allows this", run: with(a.askGrant, why)},
-				{keys: "t", hint: "try in its cage", decides: true, when: hasCage, whyNot: "No running session has that cage", run: with(a.joinCage, why.Session)},
-				{keys: "v", hint: "screen then", decides: true, when: hasSession, whyNot: "This event is no session's", run: with(a.showScreenAt, seq)},
-			},
-		})
+func (a *app) showWhy(seq uint64) tea.Cmd { return call(a, control.Why.Call, seq, a.openWhy) }
+
+func (a *app) openWhy(why control.Explanation) tea.Cmd {
+	hasSession := func() bool { return why.Session != "" }
+	hasCage := func() bool { return a.isRunning(why.Session) }
+	var shortened, inFull bool
+	return a.open(&overlay{
+		title: "Why", full: true, snug: true,
+		note: func() string { return a.theme.dim.Render(fmt.Sprint("atelier why ", why.Seq)) },
+		view: func(width, height int) (lines []string) {
+			if inFull {
+				height = toEnd
+			}
+			lines, shortened = a.explanation(why, min(width, 110), height)
+			return lines
+		},
+		keys: []binding{
+			{keys: "+ =", hint: "in full", when: func() bool { return shortened }, whyNot: "This is all of it", run: do(func() { inFull = true })},
+			{keys: "a", hint: "allow", decides: true, when: func() bool { return why.Grant != nil }, whyNot: "No setting allows this", run: with(a.askGrant, why)},
+			{keys: "t", hint: "try in its cage", decides: true, when: hasCage, whyNot: "No running session has that cage", run: with(a.joinCage, why.Session)},
+			{keys: "v", hint: "screen then", decides: true, when: hasSession, whyNot: "This event is no session's", run: with(a.showScreenAt, why.Seq)},
+		},
 	})
 }
 
-// explanation does without blank lines where they would push the fix out of sight.
-func (a *app) explanation(why control.Explanation, width, height int) []string {
-	lines := append([]string{""}, wrap(a.theme.bold.Render(why.Title), width)...)
-	for _, paragraph := range why.Paragraphs {
-		lines = append(lines, "")
-		label := paragraph.Label
-		for text := range strings.SplitSeq(paragraph.Text, "\n") {
-			lines = append(lines, a.field(label, text, width)...)
-			label = ""
+// explanation is shortened until the fix is in sight. It reports whether any text is left out.
+func (a *app) explanation(why control.Explanation, width, height int) (lines []string, shortened bool) {
+	draw := func(command, story limit) []string {
+		limits := map[string]limit{commandLabel: command, storyLabel: story}
+		lines := append([]string{""}, wrapTo(a.theme.bold.Render(why.Title), width, max(command.rowsEach, 2))...)
+		for _, p := range why.Paragraphs {
+			lines = append(append(lines, ""), a.paragraph(p, width, cmp.Or(limits[p.Label], noLimit))...)
+		}
+		return append(lines, "")
+	}
+	withoutBlanks := func(lines []string) []string { return slices.DeleteFunc(slices.Clone(lines), isEmpty) }
+	all := draw(noLimit, noLimit)
+	short := draw(limit{toEnd, 1}, noLimit)
+	for _, lines = range [][]string{
+		all, short, withoutBlanks(short),
+		withoutBlanks(draw(limit{2, 1}, noLimit)),
+		withoutBlanks(draw(limit{1, 1}, limit{toEnd, 2})),
+		withoutBlanks(draw(limit{1, 1}, limit{toEnd, 1})),
+	} {
+		if len(lines) <= height {
+			break
 		}
 	}
-	if len(lines) >= height {
-		return slices.DeleteFunc(lines, isEmpty)
-	}
-	return append(lines, "")
+	return lines, !slices.Equal(withoutBlanks(lines), withoutBlanks(all))
 }
 
 func (a *app) askGrant(why control.Explanation) tea.Cmd {
@@ -63,7 +81,7 @@ func (a *app) askGrant(why control.Explanation) tea.Cmd {
 
 func (a *app) showScreenAt(seq uint64) tea.Cmd {
 	return call(a, control.ScreenAt.Call, seq, func(text string) tea.Cmd {
-		return a.open(&overlay{title: fmt.Sprint("The screen at event ", seq), full: true,
-			view: func(int, int) []string { return strings.Split(text, "\n") }})
+		return a.open(&overlay{title: fmt.Sprint("The screen at event ", seq), full: true, top: toEnd, // the latest is at the bottom
+			view: func(int, int) []string { return strings.Split(strings.TrimRight(text, "\n"), "\n") }})
 	})
 }

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"fmt"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -17,6 +18,7 @@ func (w *workspaces) list() tea.Cmd {
 		w.close(m.overlay)
 		return w.startShellIn(control.WorkspaceChoice{Name: s.Name})
 	})
+	m.bind(binding{keys: "F", hint: "fork", decides: true}, w.askFork)
 	m.bind(binding{keys: "b", hint: "checkpoints", decides: true}, w.listCheckpoints)
 	m.bindIf(binding{keys: "L", hint: "live off", decides: true}, func(s review.Summary) bool { return s.Live }, w.toggleLive)
 	m.bind(binding{keys: "L", hint: "live on", decides: true}, w.toggleLive)
@@ -36,6 +38,22 @@ func (w *workspaces) columns() []column[review.Summary] {
 		{head: "UNAPPLIED", text: func(s review.Summary) string { return t.info.Render(s.Unapplied()) }},
 		{head: "NOTES", text: func(s review.Summary) string { return t.dim.Render(escape.Line(s.Notes())) }},
 	}
+}
+
+func (w *workspaces) askFork(of review.Summary) tea.Cmd {
+	if len(w.all()) == 0 {
+		return w.refuse("There is no workspace yet")
+	}
+	return w.prompt("Name for the fork of workspace "+escape.Line(of.Name), "", func(name string) tea.Cmd {
+		w.mention("Forking workspace " + of.Name + "…")
+		request := review.ForkRequest{From: of.Name, Name: strings.TrimSpace(name), By: w.Name}
+		return call(w.app, control.Fork.Call, request, func(fork review.Summary) tea.Cmd {
+			if fork.Problem != "" {
+				return w.fail(fmt.Errorf("workspace %s is made, and may have more changes: %s", fork.Name, fork.Problem))
+			}
+			return w.say("Made workspace " + fork.Name + "; c on its row in " + w.Prefix + " W opens a shell there")
+		})
+	})
 }
 
 func (w *workspaces) askRemove(r review.Review) tea.Cmd {

@@ -3,7 +3,6 @@ package tui
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -62,10 +61,7 @@ func (w *workspaces) changesSegment() segment {
 	if here.Conflicts > 0 {
 		conflicts = t.bad.Render(review.Count(here.Conflicts, "conflict"))
 	}
-	join := func(parts ...string) string {
-		return strings.Join(slices.DeleteFunc(parts, isEmpty), t.dim.Render(" · "))
-	}
-	return segment{join(live, unapplied, conflicts), join(live, cmp.Or(conflicts, count))}
+	return segment{t.join(live, unapplied, conflicts), t.join(live, cmp.Or(conflicts, count))}
 }
 
 func (w *workspaces) elsewhereSegment() segment {

@@ -96,3 +96,17 @@ func TestAnotherBranchOffersThreeChoices(t *testing.T) {
 	r.gone("Sync is paused")
 	r.equal("the workspace's branch", r.State().Workspaces.Workspaces[0].Branch, "side")
 }
+
+func TestAWorkspaceIsForkedFromTheList(t *testing.T) {
+	t.Parallel()
+	r := shell(t, 120, 30)
+	r.edit("new", "text\n")
+	r.see("1 change")
+	r.press(prefix + "WF")
+	r.see("Name for the fork of workspace main")
+	r.press("../up\r")
+	r.see("was not forked")
+	r.press(prefix + ":fork\rother-way\r")
+	r.see("Made workspace other-way", "1 unapplied elsewhere")
+	r.equal("the workspaces", len(r.State().Workspaces.Workspaces), 2)
+}
