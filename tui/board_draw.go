@@ -74,7 +74,7 @@ func (b *board) note() string {
 
 // view has the preview beside the list or below it.
 func (b *board) view(width, height int) []string {
-	const besideFrom, listWidth, leastPreview = 178, 120, 6
+	const besideFrom, listWidth, leastPreview = 170, 112, 6
 	b.menu.columns = b.columns()
 	if width < besideFrom {
 		room := height

@@ -44,7 +44,11 @@ func (v *changesView) turnLines(width int) []string {
 	if turn.Guess {
 		place += t.warn.Render(" (guess)")
 	}
-	return hang(t.join(place, v.requestText(turn.Request)), width, 2)
+	request := v.requestText(turn.Request)
+	if both := t.join(place, request); v.measure(both) <= width {
+		return []string{both}
+	}
+	return []string{place, request}
 }
 
 func (v *changesView) showTurn() tea.Cmd {
