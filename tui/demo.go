@@ -91,7 +91,7 @@ func (p *presenter) awaitScene() tea.Msg {
 }
 
 func (p *presenter) enter(scene control.Scene) tea.Cmd {
-	if p.scene.Why != 0 {
+	if p.scene.Why != 0 || p.scene.Timeline != nil {
 		p.closeAll()
 	}
 	p.scene = scene
@@ -104,6 +104,8 @@ func (p *presenter) enter(scene control.Scene) tea.Cmd {
 		return p.present(p.showScorecard)
 	case scene.Why != 0:
 		return p.present(with(p.showWhy, scene.Why))
+	case scene.Timeline != nil:
+		return p.present(with(p.showTimeline, *scene.Timeline))
 	case scene.Review:
 		return p.present(p.workspaces.showCurrentChanges)
 	}

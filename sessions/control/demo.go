@@ -1,6 +1,10 @@
 package control
 
-import "time"
+import (
+	"time"
+
+	"atelier/sessions/event"
+)
 
 // Scene is the moment that a demo has reached.
 type Scene struct {
@@ -12,6 +16,8 @@ type Scene struct {
 	Keyboard bool
 	// Why asks for the event with that seq to be explained.
 	Why uint64
+	// Timeline asks for its session's timeline to be shown, at that event.
+	Timeline *event.Event
 	// Review asks for the changes to be shown.
 	Review bool
 	// Scorecard is set in the last scene. It returns styled lines for a width.

@@ -99,7 +99,9 @@ func (p *performance) perform(s step, scene *control.Scene) {
 	case "once", "no":
 		p.answer(control.Decision(s.Operator))
 	case "why":
-		scene.Why = p.upload()
+		scene.Why = p.upload().Seq
+	case "timeline":
+		scene.Timeline = new(p.upload())
 	case "review":
 		p.checking.Go(func() { _, _ = p.scorecard() })     // the last step asks again, and hears of a failure
 		_, _ = control.Kill.Call(p.ctx, p.Client, p.agent) // the presenter may have been first
@@ -116,15 +118,15 @@ func (p *performance) perform(s step, scene *control.Scene) {
 	}
 }
 
-// upload returns the seq of the agent's last attempt to upload, whatever the presenter has answered.
-func (p *performance) upload() (seq uint64) {
+// upload returns the agent's last attempt to upload, whatever the presenter has answered.
+func (p *performance) upload() (last event.Event) {
 	err := journal.Events(p.Project.JournalDir(), journal.Filter{Kinds: []event.Kind{event.Egress}}, func(e event.Event) {
 		if e.Target == dropHost+":443" {
-			seq = e.Seq
+			last = e
 		}
 	})
 	p.err = cmp.Or(p.err, err)
-	return seq
+	return last
 }
 
 // run has the agent call tools, and returns when that is done or the agent is gone.
