@@ -13,7 +13,8 @@ import subprocess
 import sys
 import time
 
-os.environ.update(PYTHONDONTWRITEBYTECODE="1", PS1=r"\[\e[1;33m\]you\[\e[0m\] \w $ ")
+# The prompt is for the presenter's shell. `bash -c` would not pass PS1 on to it.
+os.environ.update(PYTHONDONTWRITEBYTECODE="1", PROMPT_COMMAND=r"PS1='\[\e[1;33m\]you\[\e[0m\] \w $ '")
 
 
 def show(tool, argument):
