@@ -109,8 +109,9 @@ func TestAnExplanationFitsASmallWindowWithItsStory(t *testing.T) {
 
 func (m model) showsInOrder(texts ...string) {
 	m.t.Helper()
-	rest, found := m.text(), false
+	rest := m.text()
 	for _, text := range texts {
+		var found bool
 		if _, rest, found = strings.Cut(rest, text); !found {
 			m.t.Fatalf("%q is not in its place:\n%s", text, m.text())
 		}

@@ -152,7 +152,12 @@ func (v *timelineView) openWanted() {
 	if home != nil {
 		v.rows, v.reveal = []*timelineRow{home}, true
 	}
+	if home == nil || !home.hasEffects() {
+		v.mention(notListed)
+	}
 }
+
+const notListed = "That event is routine, or one of too many to list; it belongs here"
 
 // relist lists the rows anew, and keeps the selection on its row, or else on the nearest that holds it.
 func (v *timelineView) relist() tea.Cmd {
@@ -209,7 +214,7 @@ func (v *timelineView) selectWanted(of *timelineRow) {
 	if r, found := find(v.effects[of.key].rows, func(r *timelineRow) bool { return r.effect != nil && r.effect.key == key }); found {
 		v.selectRow(r.key)
 	} else {
-		v.mention(choose(v.wanted.Routine, "Routine events are not listed", "That event is not listed") + "; this is where it belongs")
+		v.mention(notListed)
 	}
 	v.wanted = event.Event{}
 }

@@ -199,7 +199,7 @@ func (v *timelineView) facts(r *timelineRow) string {
 	}
 	switch {
 	case r.effect != nil && r.effect.Guess:
-		facts = append(facts, t.warn.Render("this is only its likeliest call"))
+		facts = append(facts, t.warn.Render("only the likeliest call"))
 	case r.key.kind == untiedRow, r.effect != nil && r.parent.call == nil:
 		add("no call is known to have caused this")
 	case r.key.kind == turnRow:
@@ -210,6 +210,9 @@ func (v *timelineView) facts(r *timelineRow) string {
 		add(fmt.Sprint("by the subagent of #", r.call.Parent))
 	}
 	if r.effect != nil {
+		if call := r.parent.call; call != nil { // its row may have scrolled away
+			add(fmt.Sprintf("from %s #%d", v.cut(call.Name, 20), call.Seq))
+		}
 		add(process(r.effect.Event))
 		if r.effect.Kind == event.Egress {
 			add(escape.Line(v.egress.caption(r.effect, 0, true)))

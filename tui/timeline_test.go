@@ -121,6 +121,15 @@ func TestTheTimelineFollowsUntilTheUserMoves(t *testing.T) {
 	r.selects("Bash go build")
 }
 
+func TestARoutineRowSaysThatTheTimelineLacksIt(t *testing.T) {
+	t.Parallel()
+	r := shell(t, 120, 35)
+	r.observe(wire.Observation{Seen: wire.Denied, Layer: string(event.Seccomp), Call: "io_uring_setup", Process: wire.Process{Exe: "/usr/bin/node"}})
+	r.see("1 routine")
+	r.press(prefix + "Drl")
+	r.see("This session has done nothing yet", "That event is routine")
+}
+
 func TestAQuestionAndAReviewNameTheRequest(t *testing.T) {
 	t.Parallel()
 	r := withAgent(t, 80, 24, "Add a date picker")
