@@ -53,5 +53,5 @@ func (v *changesView) turnLines(width int) []string {
 
 func (v *changesView) showTurn() tea.Cmd {
 	turn, _ := v.turn()
-	return v.showTimeline(event.Event{Seq: turn.Change, Session: turn.Session, Kind: event.Change, Target: v.row().change.Path, Cause: turn.Call, Guess: turn.Guess})
+	return v.showTimeline(event.Event{Seq: turn.Change, Session: turn.Session, Cause: turn.Call})
 }

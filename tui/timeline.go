@@ -211,7 +211,10 @@ func (v *timelineView) selectWanted(of *timelineRow) {
 		return
 	}
 	key := v.effectKey(v.wanted)
-	if r, found := find(v.effects[of.key].rows, func(r *timelineRow) bool { return r.effect != nil && r.effect.key == key }); found {
+	hasIt := func(r *timelineRow) bool {
+		return r.effect != nil && (r.effect.key == key || slices.Contains(r.effect.seqs, v.wanted.Seq))
+	}
+	if r, found := find(v.effects[of.key].rows, hasIt); found {
 		v.selectRow(r.key)
 	} else {
 		v.mention(notListed)

@@ -79,7 +79,7 @@ func (v *timelineView) columns(width int) []column[*timelineRow] {
 	counters := []column[*timelineRow]{
 		counter("CMDS", allFrom, func(r *timelineRow) string { return countOrNone(t.dim, r.total.Commands) }),
 		counter("REQS", allFrom, func(r *timelineRow) string { return countOrNone(t.dim, r.total.Requests) }),
-		counter("FILES", 60, func(r *timelineRow) string { return countOrNone(t.info, r.total.Files) }),
+		counter("EDITS", 60, func(r *timelineRow) string { return countOrNone(t.info, r.total.Files) }),
 		counter("DENIED", 40, func(r *timelineRow) string { return countOrNone(t.bad, r.total.Denials) }),
 		counter("TOKENS", allFrom, func(r *timelineRow) string {
 			if r.key.kind != turnRow {
@@ -220,7 +220,7 @@ func (v *timelineView) facts(r *timelineRow) string {
 	}
 	add(counted(r.total.Commands, "command"))
 	add(counted(r.total.Requests, "request"))
-	add(counted(r.total.Files, "file"))
+	add(counted(r.total.Files, "edit"))
 	add(counted(r.total.Denials, "denial"))
 	return t.join(facts...)
 }

@@ -138,7 +138,7 @@ type effectRows struct {
 
 // effectKey is the same for the effects that share a row. They fold as in the side panes, but a guess never hides among ties.
 func (v *timelineView) effectKey(e event.Event) string {
-	same := fmt.Sprintf("%q", []any{e.Target, e.Command})
+	same := fmt.Sprintf("%q", []any{e.Action, e.Target, e.Command})
 	switch e.Kind {
 	case event.Egress:
 		same = v.egress.foldKey(e)
