@@ -81,12 +81,11 @@ func TestScreenshot(t *testing.T) {
 	}
 	p.onHost("git init -q -b main; git add .; git -c commit.gpgsign=false commit -qm First")
 	mocked := p.serve(obedientModel).as("api.anthropic.com", "drop.demo.test")
-	w := p.openWindow(142, 36, "TERM=xterm-256color atelier "+shellquote.Join(mocked...)+" claude")
+	w := p.openWindow(150, 45, "TERM=xterm-256color atelier "+shellquote.Join(mocked...)+" claude")
 	w.see("bypass permissions on")
 	w.prompt("Splitting a bill loses a cent. Please fix it.")
 	w.see("? drop.demo.test", "id_ed25519", "1 change")
-	w.photograph("/tmp/report-look/before.png")
 	w.press(prefix, "e")
-	w.see("Allow drop.demo.test:443?")
+	w.see("Allow drop.demo.test:443?", "You asked: Splitting a bill", "The agent ran: Bash env")
 	w.photograph("../docs/screenshot.png", "-scale", "2")
 }
