@@ -43,7 +43,7 @@ func (w *window) review(line string) {
 func TestLongAWorkingDay(t *testing.T) {
 	inLongRun(t)
 	app, claude := withAgent(t, "ANTHROPIC_API_KEY")
-	app.env = append(app.env, "OPENAI_API_KEY="+realKey, "PS1=host> ")
+	app.env = append(app.env, "OPENAI_API_KEY="+realKey)
 	site := app.in(t)
 	site.dir = filepath.Join(filepath.Dir(app.dir), "site")
 	site.write("README.md", "# My site\n")
@@ -53,14 +53,14 @@ func TestLongAWorkingDay(t *testing.T) {
 	codex.commands.Store(&[]string{impatient})
 	claude.commands.Store(&[]string{})
 
-	w := app.openWindow(160, 44, "bash --norc")
-	w.see("host> ")
+	w := app.openWindow(160, 44, "PS1='host> ' bash --norc")
+	w.see("host>")
 
 	// Codex gives up on a request while nobody is attached.
 	w.enter("clear; atelier -C ../site " + shellquote.Join(append(codex.as("docs.test"), codex.starting("codex", "Read the manual first.")...)...))
 	w.see("? docs.test")
 	w.press(prefix, "d")
-	w.see("host> ")
+	w.see("host>")
 	site.eventually("Codex has given up", func() bool {
 		questions := site.state().Egress.Questions
 		return len(questions) == 1 && questions[0].GaveUp
