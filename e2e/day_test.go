@@ -54,13 +54,13 @@ func TestLongAWorkingDay(t *testing.T) {
 	claude.commands.Store(&[]string{})
 
 	w := app.openWindow(160, 44, "PS1='host> ' bash --norc")
-	w.see("host> ")
+	w.see("host>")
 
 	// Codex gives up on a request while nobody is attached.
 	w.enter("clear; atelier -C ../site " + shellquote.Join(append(codex.as("docs.test"), codex.starting("codex", "Read the manual first.")...)...))
 	w.see("? docs.test")
 	w.press(prefix, "d")
-	w.see("host> ")
+	w.see("host>")
 	site.eventually("Codex has given up", func() bool {
 		questions := site.state().Egress.Questions
 		return len(questions) == 1 && questions[0].GaveUp
