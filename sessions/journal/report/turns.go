@@ -19,7 +19,6 @@ const (
 	callsPerGroup = 100
 	// rowsPerCall and rowsInAll bound each sort of effect, so that many commands hide no denial.
 	rowsPerCall, rowsInAll = 50, 20_000
-	maxRowText             = 300
 	// The page begins with at most this many calls in sight, and this many of them open.
 	callsInSight, callsOpen = 300, 20
 )
@@ -186,6 +185,14 @@ func describe(e event.Event) effectKey {
 	default:
 		key.Sort, key.Text = "command", cmp.Or(explain.CommandLine(e.Command), e.Reason)
 	}
-	key.Text = escape.Clip(key.Text, maxRowText)
 	return key
+}
+
+// Shown cuts a command to about a line, since agents wrap each in a long script. The table of commands has all of it.
+func (k effectKey) Shown() string {
+	const maxCommand, maxOther = 96, 300
+	if k.Sort == "command" {
+		return escape.Clip(k.Text, maxCommand)
+	}
+	return escape.Clip(k.Text, maxOther)
 }
