@@ -106,9 +106,10 @@ func (v *vendor) read(r *http.Request) string {
 	return string(body)
 }
 
-// step returns how many calls have been answered, or -1 for a request that offers no shell, as for a title.
+// step returns how many calls have been answered, or -1 for a request that offers no shell or asks for a title.
 func (v *vendor) step(body, shell, answer string) int {
-	if !strings.Contains(body, `"name":"`+shell+`"`) {
+	const codexAsksForATitle = "single-line task title" // and offers its tools even then
+	if !strings.Contains(body, `"name":"`+shell+`"`) || strings.Contains(body, codexAsksForATitle) {
 		return -1
 	}
 	v.mu.Lock()
