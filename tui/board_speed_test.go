@@ -66,14 +66,15 @@ func BenchmarkBoard(b *testing.B) {
 
 // percentOfACore measures this process's use of the processor over the coming time.
 func percentOfACore(b *testing.B, over time.Duration) float64 {
-	used := func() time.Duration {
-		var usage syscall.Rusage
-		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-			b.Fatal(err)
-		}
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
-	before := used()
+	before := processorTime(b)
 	time.Sleep(over)
-	return 100 * (used() - before).Seconds() / over.Seconds()
+	return 100 * (processorTime(b) - before).Seconds() / over.Seconds()
+}
+
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

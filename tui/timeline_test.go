@@ -218,6 +218,7 @@ func TestAnEndedSessionHasItsSubagentsGuessesAndGaps(t *testing.T) {
 // BenchmarkTimeline times from the key until the terminal shows the last of 10,000 calls, all in one turn, which is open.
 // Each call has a response, a request to the model, two commands, and a denial or a changed file.
 // The first opening of each workstation reads them from the journal; a later one reads only what is new.
+// The processor time is that of the workstation, the interface and the test's terminal together.
 func BenchmarkTimeline(b *testing.B) {
 	const calls, rounds = 10_000, 9
 	workstation := sessionstest.New(b, sessionstest.Options{Prepare: recordSession(b, "7", func(record func(event.Event) uint64) {
@@ -241,14 +242,15 @@ func BenchmarkTimeline(b *testing.B) {
 		workstation.Serve()
 		workstation.Guest()
 		w := openWindow(b, 200, 50, Options{Client: workstation.Client, Name: "me"})
-		for _, opening := range []string{"first-ms", "again-ms"} {
+		for _, opening := range []string{"first", "again"} {
 			w.see("No session is open")
 			w.press(prefix + "l7")
 			w.see("› 7")
-			began := time.Now()
+			began, used := time.Now(), processorTime(b)
 			w.press("\r")
 			w.selects(fmt.Sprint("./package", calls))
-			took[opening] = append(took[opening], time.Since(began))
+			took[opening+"-ms"] = append(took[opening+"-ms"], time.Since(began))
+			took[opening+"-cpu-ms"] = append(took[opening+"-cpu-ms"], processorTime(b)-used)
 			w.see(fmt.Sprint("of ", calls+2))
 			w.press("q")
 		}
