@@ -99,8 +99,8 @@ func (p *picture) Bands(list []*turn) (bands []band) {
 
 // Ticks label the start, each quarter, and the end.
 func (p *picture) Ticks() (labels []string) {
-	for quarter := range time.Duration(5) {
-		at := p.length / 4 * quarter
+	for quarter := range 5 {
+		at := p.length / 4 * time.Duration(quarter)
 		if p.length < 20*time.Second {
 			labels = append(labels, fmt.Sprintf("%.1f s", at.Seconds()))
 		} else {

@@ -178,12 +178,12 @@ func TestCommandsThatBeginAlikeAreNotFolded(t *testing.T) {
 	options := recorded(t, func(record recorder) {
 		call := record.call(record(event.Event{Kind: event.Turn}), "Bash", "")
 		for _, end := range []string{"first", "second"} {
-			record.command(call, "bash", "-c", strings.Repeat("true;", 100)+end)
+			record.command(call, "bash", "-c", strings.Repeat("true; ", 100)+end)
 		}
 	})
 	options.Full = true
 	page := written(t, options)
-	if rows := strings.Count(page, `<li class="command">`); rows != 2 || strings.Count(page, "true;second") != 1 {
+	if rows := strings.Count(page, `<li class="command">`); rows != 2 || strings.Count(page, "true; second") != 1 {
 		t.Errorf("%d rows, or the whole command is not on the page just once", rows)
 	}
 }
