@@ -76,6 +76,10 @@ func (o *Overlays) Mount(name string, create bool) (Mounted, error) {
 	} else if _, err := os.Stat(mounted.Upper); err != nil {
 		return mounted, err
 	}
+	// Looking slows the start, so it waits until the room is wanted.
+	if used, size, _ := usage(); used > size/2 {
+		_ = o.shared.Trim(dir) // what stays is hidden, and is tried again next time
+	}
 	// These errors lose their type, so that none is taken for a missing workspace.
 	if err := o.mountOverlays(name, &mounted); err != nil {
 		o.unmount(name)
@@ -188,9 +192,14 @@ func copyFolders(ctx context.Context, folders []string, into string) error {
 
 // Used implements Disk.
 func (o *Overlays) Used() (int64, error) {
+	used, _, err := usage()
+	return used, err
+}
+
+func usage() (used, size int64, err error) {
 	var disk unix.Statfs_t
-	err := unix.Statfs(stored, &disk)
-	return int64(disk.Blocks-disk.Bfree) * disk.Bsize, err
+	err = unix.Statfs(stored, &disk)
+	return int64(disk.Blocks-disk.Bfree) * disk.Bsize, int64(disk.Blocks) * disk.Bsize, err
 }
 
 // Move implements Disk.

@@ -157,9 +157,9 @@ func (t *tree) layering(folder int) (flags wire.Flags) {
 	}
 	for name := range bytes.SplitSeq(t.buffer[:size], []byte{0}) {
 		switch string(name) {
-		case "trusted.overlay.redirect":
+		case redirectMark:
 			flags |= wire.Merged
-		case "trusted.overlay.opaque":
+		case opaqueMark:
 			flags |= wire.Opaque
 		}
 	}

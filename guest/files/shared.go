@@ -25,7 +25,7 @@ const maxShared = 32
 var writable = []string{"upper", "home"}
 
 // Shared keeps the layers that forks have in common. Each was once all that a workspace had
-// written, and is only ever mounted as a lower layer, so nothing writes to it again.
+// written, and is only ever mounted as a lower layer, so no cage writes to it again.
 //
 // A workspace claims a layer with a hard link to the layer's file "claim", in its own folder
 // "shared". The kernel then counts the claims, and no crash can leave that count wrong.
@@ -73,7 +73,9 @@ func (s *Shared) Fork(ctx context.Context, from, to string, mounted bool) error 
 	}
 	switch {
 	case mounted || len(layers) >= maxShared:
-		err = s.Copy(ctx, []string{from + "/upper", from + "/home"}, to)
+		if err = s.Copy(ctx, []string{from + "/upper", from + "/home"}, to); err != nil {
+			_ = os.RemoveAll(to) // it may have filled the disk, and the source's cages are about to go on
+		}
 	case isEmpty(from+"/upper") && isEmpty(from+"/home"):
 		err = makeWritable(to)
 	default:

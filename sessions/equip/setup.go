@@ -82,7 +82,7 @@ func (e *Equipment) givenToSetup(p *plan.Plan) string {
 		folders = append(folders, folder.Path)
 	}
 	slices.Sort(folders)
-	return fmt.Sprintf("%q %q %q %q %q %v", e.Toolbox, p.Tools, p.Lasting(), p.Request.Env, folders, p.Request.Egress.Secrets)
+	return fmt.Sprintf("%q %q %q %q %q %v", e.Toolbox, p.Tools, p.Lasting(), p.Request.Env, folders, slices.Concat(p.Request.Egress.Secrets, p.Config.Secrets))
 }
 
 // runSetup gives the command a cage with the session's rules and registries, and no agent's or forge's credential.

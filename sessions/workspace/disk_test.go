@@ -93,6 +93,7 @@ func (d rigDisk) Mount(name string, create bool) (files.Mounted, error) {
 		return mounted, err
 	}
 	d.unmount(name)
+	check(d, d.shared.Trim(dir))
 	var err error
 	mounted.Shared, err = d.shared.Below(dir, "upper")
 	check(d, errors.Join(err, os.MkdirAll(mounted.Workspace, 0o755)))
@@ -125,7 +126,7 @@ func copyFolders(ctx context.Context, folders []string, into string) error {
 	return exec.CommandContext(ctx, "cp", slices.Concat([]string{"-a"}, folders, []string{into})...).Run()
 }
 
-func (d rigDisk) Used() (int64, error) { return 0, nil }
+func (d rigDisk) Used() (int64, error) { return d.used.Load(), nil }
 
 func (d rigDisk) Move(from, to string) (size int64, err error) {
 	d.unmount(from)

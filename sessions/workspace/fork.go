@@ -82,6 +82,7 @@ func (s *space) fork(request review.ForkRequest) (*space, error) {
 	// A running agent may have written since the source was compared. A failure shows in the summary.
 	fork.Open, fork.uncompared = true, true
 	fork.compare(forCommand)
+	fork.flush() // the host has no copy of the ignored files and the home
 	return fork, nil
 }
 
@@ -98,13 +99,18 @@ func (p *Project) nameForFork(source *space, wanted string) (string, error) {
 	return name, nil
 }
 
+func (s *space) ensureMounted() error {
+	s.dropLostConnection()
+	if s.guest != nil {
+		return nil
+	}
+	return s.mount()
+}
+
 // mountAndCompare fails unless the mirror is whole.
 func (s *space) mountAndCompare() error {
-	s.dropLostConnection()
-	if s.guest == nil {
-		if err := s.mount(); err != nil {
-			return err
-		}
+	if err := s.ensureMounted(); err != nil {
+		return err
 	}
 	s.compareIfUsed()
 	if !s.online() {
@@ -125,6 +131,8 @@ func (s *space) copyMirror(other *space) error {
 	s.Unpushed, s.Conflicts, s.Unreadable, s.Nested = from.Unpushed, from.Conflicts, from.Unreadable, from.Nested
 	s.Rules, s.Skipped, s.AppliedIgnored, s.Links = from.Rules, from.Skipped, from.AppliedIgnored, from.Links
 	s.Read, s.HandedOver, s.Written = from.Read, from.HandedOver, from.Written
+	clear(s.again)
+	clear(s.stuck)
 	s.p.saveSoon()
 	return nil
 }

@@ -3,10 +3,13 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"atelier/guest/files"
@@ -173,4 +176,75 @@ func TestAForkNeedsASourceAndAFreeName(t *testing.T) {
 		}
 	}
 	expect(t, "the workspaces", len(r.Status().Workspaces), 1)
+}
+
+// forkAndForget leaves the rig's workspace with a layer that no other has.
+func (r *rig) forkAndForget() {
+	source := r.name
+	r.leave()
+	r.fork("gone")
+	r.name = "gone"
+	r.remove()
+	r.fillDisk()
+	r.name = source
+}
+
+func TestWhatIsDeletedFromALayerIsFreedWithItsLastFork(t *testing.T) {
+	r := newRig(t, someFiles)
+	if !overlays {
+		t.Skip("only overlays have layers")
+	}
+	r.agent("mkdir -p build/deep build/anew; touch build/kept build/replaced build/deep/deleted build/anew/old")
+	r.leave()
+	r.fork("two")
+	r.agent("echo more >>build/replaced; rm -r build/deep build/anew; mkdir build/anew")
+	stored := func() string {
+		r.restart()
+		return sh(t, r.shared.Dir, "find -path '*/build/*' -type f -printf '%f\n' | sort | xargs")
+	}
+	expect(t, "what both have", stored(), "deleted kept old replaced")
+	r.moveTo("two")
+	r.remove()
+	r.fillDisk()
+	r.name = review.Main
+	expect(t, "what is left", stored(), "kept")
+}
+
+func TestLayersNeverChangeWhatAWorkspaceShows(t *testing.T) {
+	for seed := range uint64(3) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			r := newRig(t, "mkdir -p a/b b/c; echo 1 | tee a/f a/b/f b/c/f")
+			random := rand.New(rand.NewPCG(seed, 0))
+			folder := func() string {
+				return []string{"a", "b", "c", "a/a", "a/b", "b/a", "b/c", "c/a", "a/b/c", "b/c/a"}[random.IntN(10)]
+			}
+			for round := range 6 {
+				script := ""
+				for range 12 {
+					edits := []string{"mkdir -p %[1]s && echo %[3]d >>%[1]s/f", "mkdir -p %[1]s && touch %[1]s/%[3]d", "mv -T %s %[2]s", "mv -T %s %[2]s", "rm -r %[1]s", "rm %[1]s/f"}
+					script += fmt.Sprintf("{ "+edits[random.IntN(len(edits))]+"; } 2>/dev/null || : %[3]d\n", folder(), folder(), round)
+				}
+				before := r.agent(script + describeTree)
+				r.restart()
+				expect(t, "the workspace", r.agent(describeTree), before)
+				r.forkAndForget()
+			}
+			r.restart()
+			r.apply()
+			r.expectAlike()
+		})
+	}
+}
+
+func TestACopyThatFailsLeavesNothingWhenTheCagesGoOn(t *testing.T) {
+	top := t.TempDir()
+	shared := files.Shared{Copy: func(ctx context.Context, folders []string, into string) error {
+		return errors.Join(copyFolders(ctx, folders, into), syscall.ENOSPC)
+	}}
+	if !overlays {
+		t.Skip("only root can give a folder to the cage")
+	}
+	sh(t, top, "mkdir -p from/upper from/home; touch from/upper/large")
+	expectError(t, shared.Fork(t.Context(), top+"/from", top+"/to", true), "no space")
+	expect(t, "the disk", sh(t, top, "ls"), "from")
 }

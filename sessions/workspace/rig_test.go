@@ -29,6 +29,7 @@ type rig struct {
 	windowsModes bool
 	workspaces   *files.Workspaces
 	shared       *files.Shared
+	used         atomic.Int64
 	slowdown     atomic.Pointer[slowdown]
 }
 

@@ -26,6 +26,8 @@ type template struct {
 	ID int `cbor:"id"`
 	// Inputs is the digest of what the command had. It is empty until the template is whole.
 	Inputs string `cbor:"inputs"`
+	// GitSettings are as the command found them, which tells its changes from the user's later ones.
+	GitSettings gitSettings `cbor:"git-settings"`
 }
 
 // templateFile holds the template's mirror.
@@ -39,6 +41,11 @@ func (t template) diskName() string { return "_template-" + strconv.Itoa(t.ID) }
 func (p *Project) TakeSetUp(ctx context.Context, run SetUp) (bool, error) {
 	taken := false
 	err := p.ifUntouched(ctx, run, func(s *space) (err error) {
+		if s.setUpFrom == "" {
+			if s.firstGitSettings, err = s.readGitSettings(); err != nil {
+				return err
+			}
+		}
 		inputs := s.setUpInputs(run)
 		// A run that failed may have left something of other inputs behind.
 		s.untouched = inputs == cmp.Or(s.setUpFrom, inputs)
@@ -58,10 +65,7 @@ func (p *Project) KeepSetUp(ctx context.Context, run SetUp) error {
 		if err := s.keepAsTemplate(run); err != nil {
 			slog.Warn("cannot keep the setup command's result", "workspace", s.Name, "error", err)
 		}
-		if s.guest == nil {
-			return s.mount()
-		}
-		return nil
+		return s.ensureMounted()
 	})
 }
 
@@ -101,13 +105,14 @@ func (s *space) keepAsTemplate(run SetUp) error {
 		return err
 	}
 	// If the user has edited a lock file meanwhile, nobody knows which version was installed.
-	if !s.untouched || s.setUpFrom != s.setUpInputs(run) {
+	// A full disk would give the template up at once, and leave its files harder to delete.
+	if !s.untouched || s.setUpFrom != s.setUpInputs(run) || p.diskIsNearlyFull() {
 		return nil
 	}
 	defer p.queueDiskWork()
 	p.forgetTemplate()
 	p.state.LastSpace++
-	made := template{ID: p.state.LastSpace}
+	made := template{ID: p.state.LastSpace, GitSettings: s.firstGitSettings}
 	p.state.Template = made
 	// From here on its name on the disk is known, so a crash leaves nothing there for good.
 	err := p.save()
@@ -118,7 +123,7 @@ func (s *space) keepAsTemplate(run SetUp) error {
 	if err == nil && !s.guest.flushNow() {
 		err = errors.New("the VM did not write its disk out")
 	}
-	if p.state.Template != made { // another workspace's has taken its place
+	if p.state.Template.ID != made.ID { // another workspace's has taken its place
 		p.state.Dropped = append(p.state.Dropped, made.diskName())
 		return err
 	}
@@ -136,29 +141,54 @@ func (s *space) keepAsTemplate(run SetUp) error {
 
 // takeTemplate replaces the workspace with a fork of the template, or else leaves it as new.
 func (s *space) takeTemplate() (bool, error) {
-	p, kept := s.p, s.p.state.Template
-	mirror := p.readTemplate()
+	mirror, asNew := s.p.readTemplate(), &space{}
 	if mirror == nil || !mirror.canCatchUp() {
 		return false, nil
 	}
-	s.disconnect()
-	s.Made = false
-	err := p.save()
-	if err == nil {
-		err = s.queue.forkOnDisk(wire.ForkRequest{From: kept.diskName(), To: s.Name})
-	}
-	// The content that a template's mirror names is kept only as long as the template is.
-	if err != nil || p.state.Template != kept {
-		slog.Warn("cannot take the setup command's result", "workspace", s.Name, "error", err)
-		clear(s.Links)
-		return false, s.mount()
-	}
-	if err := s.copyMirror(mirror); err != nil {
+	if err := stored.Copy(asNew, s); err != nil {
 		return false, err
 	}
+	err := s.becomeForkOf(s.p.state.Template, mirror)
+	if err == nil {
+		return true, nil
+	}
+	slog.Warn("cannot take the setup command's result", "workspace", s.Name, "error", err)
+	s.disconnect()
+	s.Made = false
+	if err := s.copyMirror(asNew); err != nil {
+		return false, err
+	}
+	clear(s.Links)
+	return false, s.mount()
+}
+
+// becomeForkOf fails unless the workspace ends up with all of the project as it is now.
+func (s *space) becomeForkOf(kept template, mirror *space) error {
+	s.disconnect()
+	s.Made = false
+	if err := s.p.save(); err != nil {
+		return err
+	}
+	if err := s.queue.forkOnDisk(wire.ForkRequest{From: kept.diskName(), To: s.Name}); err != nil {
+		return err
+	}
+	// The content that a template's mirror names is kept only as long as the template is.
+	if s.p.state.Template.ID != kept.ID {
+		return errors.New("it has just been given up")
+	}
+	if err := s.copyMirror(mirror); err != nil {
+		return err
+	}
 	s.Made, s.Rescan = true, true
-	err = s.mountAndCompare()
-	return true, cmp.Or(err, s.problem)
+	due := mirror.behind()
+	if err := s.mountAndCompare(); err != nil || s.problem != nil {
+		return cmp.Or(err, s.problem)
+	}
+	// The mirror does not know the ignored files, so only a sync shows that one is in the way.
+	if slices.ContainsFunc(due, func(name string) bool { return s.base(name) == mirror.base(name) }) {
+		return errors.New("it has a file in the place of one of the project's")
+	}
+	return s.renewGit(kept.GitSettings)
 }
 
 // canCatchUp reports whether a sync would make a template what a new workspace would be after its setup command.

@@ -3,13 +3,15 @@
 package workspace
 
 import (
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 )
 
 const (
 	repoToInstallIn = someFiles + "; echo 1 >yarn.lock; echo : >install.sh" + commitAll
-	install         = "sh ./install.sh; mkdir -p build; cp yarn.lock build/installed; echo generated >>c"
+	install         = "sh ./install.sh; [ -e build ] || { mkdir build; cp yarn.lock build/installed; }; echo generated >>c; git config core.hooksPath hooks"
 )
 
 // setUp does what a session's start does, and reports whether the command had to run. meanwhile is done as it runs.
@@ -86,6 +88,7 @@ func TestOnlyASetUpThatRanAloneIsKept(t *testing.T) {
 			check(r, err)
 			r.setUp()
 		},
+		"on a full disk":         func(r *rig) { r.used.Store(rigCap); r.leave(); r.setUp(); r.expectSharedLayers(0) },
 		"after a restart":        func(r *rig) { r.restart(); r.setUp() },
 		"beside another session": func(r *rig) { r.setUp(func() { visit(r) }) },
 		"beside a new lock file": func(r *rig) { r.setUp(func() { r.user("echo 2 >yarn.lock"); r.summary() }) },
@@ -93,7 +96,7 @@ func TestOnlyASetUpThatRanAloneIsKept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, repoToInstallIn)
 			run(r)
-			expect(t, "the template", r.state.Template, template{})
+			expect(t, "the template", r.state.Template.ID, 0)
 		})
 	}
 }
@@ -125,5 +128,42 @@ func TestWhichFilesAnInstallDependsOn(t *testing.T) {
 	}
 	for _, name := range []string{"src/lock.go", "block.json", "file_lock.py", "package.json.md", "README.md"} {
 		expect(t, name, installsFrom().MatchString(name), false)
+	}
+}
+
+// The same session must find the same workspace, whether or not there was a result to start from.
+func TestTheKeptResultMakesNoDifference(t *testing.T) {
+	const look = describeTree + `; find . -name .git -prune -o -type d -print | sort; git status --short --branch
+		git log --format=%s; git for-each-ref; git config --local --list; cat .git/info/exclude; git fsck --no-dangling; git diff --cached`
+	for name, change := range map[string]string{
+		"an older commit":      "git checkout -q HEAD~",
+		"a branch that parted": "git checkout -qb other HEAD~; echo other >b; git commit -qam other",
+		"an amended commit":    "echo amended >b; git commit -qa --amend -m amended",
+		"a deleted branch":     "git checkout -qb other; git branch -qD main; git tag v1",
+		"staged changes":       "echo staged | tee b >new; git add b new",
+		"a new remote":         "git remote add origin https://example.test/a.git",
+		"a folder as a file":   "git rm -qr src; echo file >src",
+		"a file that it made":  "mkdir build; echo user >build/installed; git add -f build",
+		"a file in its way":    "echo user >build",
+		"a new repository":     "git init -q sub; git -C sub commit -q --allow-empty -m sub",
+		"a new history":        "rm -rf .git; :" + commitAll,
+		"a new name":           "git config user.name Other; echo c.out >.git/info/exclude; git config branch.main.remote origin",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, repoToInstallIn+"echo second >b; git commit -qam second")
+			r.setUp()
+			r.user(change)
+			view := func() string {
+				got := r.review()
+				return fmt.Sprintln(r.agent("("+look+") 2>&1 || :"), describe(got.Files), got.Commits, got.Refs, got.Problem, got.Paused)
+			}
+			r.moveTo("kept")
+			expect(t, "whether it ran", r.setUp(), strings.HasPrefix(name, "a file"))
+			kept := view()
+			r.moveTo("fresh")
+			r.PassSetUp(r.name)
+			r.setUp()
+			expect(t, "the workspace", kept, view())
+		})
 	}
 }

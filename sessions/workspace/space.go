@@ -79,9 +79,10 @@ type space struct {
 	sessions []string
 	authors  authors
 	// untouched is set from when it is made until anything but the setup command may have run in it.
-	// setUpFrom is the digest of that command's inputs as it first began.
-	untouched bool
-	setUpFrom string
+	// setUpFrom is the digest of that command's inputs as it first began, and firstGitSettings are of that time.
+	untouched        bool
+	setUpFrom        string
+	firstGitSettings gitSettings
 	// uncompared is set while the mirror rests on events alone, and comparer is to end that soon.
 	uncompared bool
 	comparer   *time.Timer

@@ -149,10 +149,12 @@ func (p *Project) noteMovedOnDisk(move diskMove, size int64) {
 	}
 }
 
+func (p *Project) diskIsNearlyFull() bool { return p.state.Used > p.options.Cap/10*9 }
+
 // expireRemoved gives up what is past the limits. A disk that is nearly full keeps nothing.
 func (p *Project) expireRemoved() {
 	room, count := p.options.Cap/keptDiskFraction, 0
-	if p.state.Used > p.options.Cap/10*9 {
+	if p.diskIsNearlyFull() {
 		room = 0
 		p.forgetTemplate()
 	}
