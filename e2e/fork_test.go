@@ -38,7 +38,8 @@ func TestForksAndNewWorkspacesShareNoWrite(t *testing.T) {
 
 	p.must("workspace", "remove", "main", "--yes")
 	p.must("stop")
-	p.equal(p.sh(look+"ls . moved | xargs", "-w", "busy"), with("main", "before")+"\n.: atelier.toml forked moved node_modules moved: a")
+	p.must("workspace", "fork", "cold", "-w", "busy")
+	p.equal(p.sh(look+"ls . moved | xargs", "-w", "cold"), with("main", "before")+"\n.: atelier.toml forked moved node_modules moved: a")
 	p.contains(p.must("diff", "--list", "-w", "busy"), "D  b", "moved/a")
 	p.equal(p.sh(look+"ls forked", "--throwaway"), with()+"\nforked")
 }

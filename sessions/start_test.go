@@ -127,6 +127,17 @@ func TestANewWorkspaceGetsTheSetupsResultAndNoAgentsEdit(t *testing.T) {
 	r.contains(r.try(t.Context(), r.in("last", "cat deps/planted")).output, "no such file")
 }
 
+func TestASetupsResultGoesWithASecretOfTheSettings(t *testing.T) {
+	r := start(t, withSetup("GET https://b.test/setup"))
+	for i, settings := range []string{`secrets = ["TOKEN@a.test"]`, ""} {
+		r.check(os.WriteFile(r.Project.Dirs.SettingsFile(), []byte(settings), 0o600))
+		request := r.in(fmt.Sprint("w", i), "echo")
+		request.Egress.Environ = append(request.Egress.Environ, "TOKEN=a-real-secret-value")
+		r.check(r.try(t.Context(), request).err)
+	}
+	r.equal(strings.Count(r.story(), "egress allow"), 2)
+}
+
 func TestAFailedSetupStartsNothingAndRunsAgain(t *testing.T) {
 	r := start(t, withSetup("cat missing"))
 	for range 2 {
