@@ -38,6 +38,9 @@ func (s *space) rebaseAll(ctx context.Context) (problem error) {
 func (s *space) rebase(ctx context.Context, folder string) error {
 	l, host := s.Links[folder], s.p.host.repos[folder]
 	repo := host.private
+	if err := l.regainCommits(ctx, host); err != nil {
+		return err
+	}
 	// After an apply that had to rewrite them, Shared is the agent's own copy of its commits.
 	isProjects := !l.Apart && (!slices.Contains(l.Applied.Heads, l.Shared) || l.Applied.After == l.Shared)
 	if isProjects && !repo.Reaches(ctx, host.view, l.Shared) {
@@ -70,6 +73,9 @@ func (s *space) rebase(ctx context.Context, folder string) error {
 	if _, conflict := errors.AsType[git.ConflictError](err); conflict {
 		return s.withhold(ctx, folder)
 	} else if err != nil {
+		return err
+	}
+	if err := l.noteMerge(ctx, host, head); err != nil {
 		return err
 	}
 	return l.moveTo(ctx, host, head)

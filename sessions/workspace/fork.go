@@ -130,7 +130,7 @@ func (s *space) copyMirror(other *space) error {
 	s.Base, s.Work, s.Versions, s.Gone, s.Seen = from.Base, from.Work, from.Versions, from.Gone, from.Seen
 	s.Unpushed, s.Conflicts, s.Unreadable, s.Nested = from.Unpushed, from.Conflicts, from.Unreadable, from.Nested
 	s.Rules, s.Skipped, s.AppliedIgnored, s.Links = from.Rules, from.Skipped, from.AppliedIgnored, from.Links
-	s.Read, s.HandedOver, s.Written = from.Read, from.HandedOver, from.Written
+	s.Read, s.HandedOver, s.Written, s.Merges = from.Read, from.HandedOver, from.Written, from.Merges
 	clear(s.again)
 	clear(s.stuck)
 	s.p.saveSoon()

@@ -248,3 +248,33 @@ func TestACopyThatFailsLeavesNothingWhenTheCagesGoOn(t *testing.T) {
 	expectError(t, shared.Fork(t.Context(), top+"/from", top+"/to", true), "no space")
 	expect(t, "the disk", sh(t, top, "ls"), "from")
 }
+
+func TestUndoingTheSourcesApplyLeavesAForkItsWork(t *testing.T) {
+	const later = "echo later >later; git add later; git commit -qm later; sed -i s/^20$/later/ src/a"
+	for name, source := range map[string]string{
+		"as it was forked": ":",
+		"with more":        "sed -i s/^10$/source/ src/a; echo source >own; git add own; git commit -qm source",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, someRepo)
+			r.agent("echo both >b; git commit -qam both; echo both >new; rm .gitignore; sed -i s/^1$/both/ src/a")
+			r.fork("two")
+			r.agent(source)
+			r.moveTo("two")
+			r.agent("echo fork >c; git commit -qm fork c; sed -i s/^30$/fork/ src/a")
+			r.fork("untouched")
+			r.moveTo("untouched")
+			want := r.agent(later + "; " + subjects + "; " + describeTree)
+
+			r.moveTo(review.Main)
+			r.applyChoice(choiceOf(r.review(), ".gitignore"))
+			r.moveTo("two")
+			r.expectChanges("M c, M src/a", 1)
+			r.agent(later)
+			r.restart()
+			r.undo()
+			r.expectChanges("D .gitignore, M b, M c, A later, A new, M src/a", 3)
+			expect(t, "the fork", r.agent(subjects+"; "+describeTree), want)
+		})
+	}
+}

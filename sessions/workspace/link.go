@@ -51,6 +51,8 @@ type link struct {
 	Applied run      `cbor:"applied"`
 	// Taken holds the side refs that were applied.
 	Taken map[string]taken `cbor:"taken"`
+	// Merges holds the latest moves that an undo in another workspace would take back.
+	Merges []headMerge `cbor:"merges"`
 
 	// dirty asks for a look at the guest's refs, and retry for another try at moving them.
 	dirty, retry bool

@@ -44,6 +44,9 @@ func (s *space) needsMerge() bool { return slices.ContainsFunc(s.behind(), s.isN
 
 // mergeHostEdits gives the workspace the project's edits.
 func (s *space) mergeHostEdits(ctx context.Context) error {
+	if err := s.regainFiles(ctx); err != nil {
+		return err
+	}
 	names := s.behind()
 	merges, sources, err := s.mergeRenames(ctx, names)
 	if err != nil {
@@ -60,7 +63,7 @@ func (s *space) mergeHostEdits(ctx context.Context) error {
 		case work == base && !work.Exists():
 			added = append(added, name)
 		case work == base || work == host:
-			s.queuePush(name, host, host)
+			s.takeHostEdit(name, host)
 		case s.Conflicts[name] == three:
 			conflicts[name] = three
 		default:
@@ -81,7 +84,7 @@ func (s *space) mergeHostEdits(ctx context.Context) error {
 		}
 	}
 	for name, merged := range merges {
-		s.queuePush(name, merged, s.p.hostAt(name).Entry)
+		s.takeHostEdit(name, merged)
 	}
 	for to, from := range sources {
 		if pending, is := s.Unpushed[to]; is {

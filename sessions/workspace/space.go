@@ -51,6 +51,8 @@ type space struct {
 	Unpushed map[string]pendingPush `cbor:"owed"`
 	// Conflicts holds the three versions of each path that could not be merged.
 	Conflicts map[string][3]content.Entry `cbor:"conflicts"`
+	// Merges holds, by path, the latest merges that an undo in another workspace would take back.
+	Merges map[string][]fileMerge `cbor:"merges"`
 	// Unreadable says why files could not be mirrored, and Nested why repositories and worktrees are not.
 	Unreadable map[string]string `cbor:"troubles"`
 	Nested     map[string]string `cbor:"nested"`
@@ -135,6 +137,7 @@ func (s *space) adopt(p *Project) {
 	ensure(&s.Nested)
 	ensure(&s.Unpushed)
 	ensure(&s.Conflicts)
+	ensure(&s.Merges)
 	ensure(&s.Unreadable)
 	ensure(&s.Skipped)
 	ensure(&s.Links)

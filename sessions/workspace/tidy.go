@@ -89,6 +89,11 @@ func (p *Project) wanted() (entries map[content.Entry]bool, files set, err error
 				records = append(records, review.Record{ID: pending.Undoes})
 			}
 		}
+		for _, merges := range s.Merges {
+			for _, m := range merges {
+				want(m.Work, m.Merged)
+			}
+		}
 		for _, change := range s.Shown.Files {
 			want(change.Old, change.New)
 		}
