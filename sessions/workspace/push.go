@@ -63,7 +63,8 @@ func (s *space) mergeHostEdits(ctx context.Context) error {
 		case work == base && !work.Exists():
 			added = append(added, name)
 		case work == base || work == host:
-			s.takeHostEdit(name, host)
+			s.noteMerge(name, host)
+			s.queuePush(name, host, host)
 		case s.Conflicts[name] == three:
 			conflicts[name] = three
 		default:
@@ -73,6 +74,7 @@ func (s *space) mergeHostEdits(ctx context.Context) error {
 			} else if !clean {
 				conflicts[name] = three
 			} else if !s.withheld(name) {
+				s.noteMerge(name, merged)
 				merges[name] = merged
 			}
 		}
@@ -84,7 +86,7 @@ func (s *space) mergeHostEdits(ctx context.Context) error {
 		}
 	}
 	for name, merged := range merges {
-		s.takeHostEdit(name, merged)
+		s.queuePush(name, merged, s.p.hostAt(name).Entry)
 	}
 	for to, from := range sources {
 		if pending, is := s.Unpushed[to]; is {

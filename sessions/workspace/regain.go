@@ -33,14 +33,13 @@ func pushMerge[T any](merges []T, merge T) []T {
 	return append(merges[max(0, len(merges)+1-keptMerges):], merge)
 }
 
-// takeHostEdit gives the workspace a file that has the project's edit, and any of its own.
-func (s *space) takeHostEdit(name string, merged content.Entry) {
+// noteMerge is called before a file takes the project's edit.
+func (s *space) noteMerge(name string, merged content.Entry) {
 	host := s.p.hostAt(name)
 	// A deletion does not say who made it.
 	if s.work(name) != s.base(name) && (host.Applied || !host.Exists()) {
 		s.Merges[name] = pushMerge(s.Merges[name], fileMerge{s.base(name), host.Entry, s.work(name), merged})
 	}
-	s.queuePush(name, merged, host.Entry)
 }
 
 // regainFiles takes back each merge whose file the project has as it was before. Later work stays.
