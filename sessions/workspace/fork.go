@@ -62,6 +62,10 @@ func (s *space) fork(request review.ForkRequest) (*space, error) {
 	if err := s.mountAndCompare(); err != nil {
 		return nil, err
 	}
+	// Deleting a file from a layer takes room, so layers must never fill the disk.
+	if p.diskIsNearlyFull() {
+		return nil, errors.New("the VM's disk is nine tenths full; free some room, or raise `disk` in your settings and run `atelier stop`")
+	}
 	name, err := p.nameForFork(s, request.Name) // it may have been taken meanwhile
 	if err != nil {
 		return nil, err
