@@ -46,13 +46,13 @@ func TestForksAndNewWorkspacesShareNoWrite(t *testing.T) {
 
 func TestAFullDiskGetsBackWhatIsDeletedFromALayer(t *testing.T) {
 	p := newRepository(t)
-	p.settings("cpus = 1\ndisk = \"256M\"")
-	p.sh("mkdir -p node_modules/old; echo kept >node_modules/old/index.js; fallocate -l 70M ~/large; fallocate -l 70M node_modules/large")
+	p.settings(`disk = "2G"`)
+	p.sh("mkdir -p node_modules/old; echo kept >node_modules/old/index.js; fallocate -l 600M ~/large; fallocate -l 600M node_modules/large")
 	p.must("workspace", "fork", "other")
-	p.sh("cat /dev/zero >~/zeros || :")
+	p.sh("fallocate -l 1G ~/zeros || :")
 	p.contains(p.try("workspace", "fork", "more").stderr, "nine tenths full")
 	p.must("workspace", "remove", "other", "--yes")
 	p.sh("rm ~/zeros node_modules/large ~/large; mv node_modules/old node_modules/new")
 	p.must("stop")
-	p.equal(p.sh("fallocate -l 180M ~/again; cat node_modules/new/index.js"), "kept")
+	p.equal(p.sh("fallocate -l 1600M ~/again; cat node_modules/new/index.js"), "kept")
 }
