@@ -38,7 +38,21 @@ func TestForksAndNewWorkspacesShareNoWrite(t *testing.T) {
 
 	p.must("workspace", "remove", "main", "--yes")
 	p.must("stop")
-	p.equal(p.sh(look+"ls . moved | xargs", "-w", "busy"), with("main", "before")+"\n.: atelier.toml forked moved node_modules moved: a")
+	p.must("workspace", "fork", "cold", "-w", "busy")
+	p.equal(p.sh(look+"ls . moved | xargs", "-w", "cold"), with("main", "before")+"\n.: atelier.toml forked moved node_modules moved: a")
 	p.contains(p.must("diff", "--list", "-w", "busy"), "D  b", "moved/a")
 	p.equal(p.sh(look+"ls forked", "--throwaway"), with()+"\nforked")
+}
+
+func TestAFullDiskGetsBackWhatIsDeletedFromALayer(t *testing.T) {
+	p := newRepository(t)
+	p.settings(`disk = "2G"`)
+	p.sh("mkdir -p node_modules/old; echo kept >node_modules/old/index.js; fallocate -l 600M ~/large; fallocate -l 600M node_modules/large")
+	p.must("workspace", "fork", "other")
+	p.sh("fallocate -l 1G ~/zeros || :")
+	p.contains(p.try("workspace", "fork", "more").stderr, "nine tenths full")
+	p.must("workspace", "remove", "other", "--yes")
+	p.sh("rm ~/zeros node_modules/large ~/large; mv node_modules/old node_modules/new")
+	p.must("stop")
+	p.equal(p.sh("fallocate -l 1600M ~/again; cat node_modules/new/index.js"), "kept")
 }

@@ -62,6 +62,10 @@ func (s *space) fork(request review.ForkRequest) (*space, error) {
 	if err := s.mountAndCompare(); err != nil {
 		return nil, err
 	}
+	// Deleting a file from a layer takes room, so layers must never fill the disk.
+	if p.diskIsNearlyFull() {
+		return nil, errors.New("the VM's disk is nine tenths full; free some room, or raise `disk` in your settings and run `atelier stop`")
+	}
 	name, err := p.nameForFork(s, request.Name) // it may have been taken meanwhile
 	if err != nil {
 		return nil, err
@@ -82,6 +86,7 @@ func (s *space) fork(request review.ForkRequest) (*space, error) {
 	// A running agent may have written since the source was compared. A failure shows in the summary.
 	fork.Open, fork.uncompared = true, true
 	fork.compare(forCommand)
+	fork.flush() // the host has no copy of the ignored files and the home
 	return fork, nil
 }
 
@@ -98,13 +103,18 @@ func (p *Project) nameForFork(source *space, wanted string) (string, error) {
 	return name, nil
 }
 
+func (s *space) ensureMounted() error {
+	s.dropLostConnection()
+	if s.guest != nil {
+		return nil
+	}
+	return s.mount()
+}
+
 // mountAndCompare fails unless the mirror is whole.
 func (s *space) mountAndCompare() error {
-	s.dropLostConnection()
-	if s.guest == nil {
-		if err := s.mount(); err != nil {
-			return err
-		}
+	if err := s.ensureMounted(); err != nil {
+		return err
 	}
 	s.compareIfUsed()
 	if !s.online() {
@@ -124,7 +134,9 @@ func (s *space) copyMirror(other *space) error {
 	s.Base, s.Work, s.Versions, s.Gone, s.Seen = from.Base, from.Work, from.Versions, from.Gone, from.Seen
 	s.Unpushed, s.Conflicts, s.Unreadable, s.Nested = from.Unpushed, from.Conflicts, from.Unreadable, from.Nested
 	s.Rules, s.Skipped, s.AppliedIgnored, s.Links = from.Rules, from.Skipped, from.AppliedIgnored, from.Links
-	s.Read, s.HandedOver, s.Written = from.Read, from.HandedOver, from.Written
+	s.Read, s.HandedOver, s.Written, s.Merges = from.Read, from.HandedOver, from.Written, from.Merges
+	clear(s.again)
+	clear(s.stuck)
 	s.p.saveSoon()
 	return nil
 }

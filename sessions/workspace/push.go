@@ -44,6 +44,9 @@ func (s *space) needsMerge() bool { return slices.ContainsFunc(s.behind(), s.isN
 
 // mergeHostEdits gives the workspace the project's edits.
 func (s *space) mergeHostEdits(ctx context.Context) error {
+	if err := s.regainFiles(ctx); err != nil {
+		return err
+	}
 	names := s.behind()
 	merges, sources, err := s.mergeRenames(ctx, names)
 	if err != nil {
@@ -60,6 +63,7 @@ func (s *space) mergeHostEdits(ctx context.Context) error {
 		case work == base && !work.Exists():
 			added = append(added, name)
 		case work == base || work == host:
+			s.noteMerge(name, host)
 			s.queuePush(name, host, host)
 		case s.Conflicts[name] == three:
 			conflicts[name] = three
@@ -70,6 +74,7 @@ func (s *space) mergeHostEdits(ctx context.Context) error {
 			} else if !clean {
 				conflicts[name] = three
 			} else if !s.withheld(name) {
+				s.noteMerge(name, merged)
 				merges[name] = merged
 			}
 		}
