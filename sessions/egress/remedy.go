@@ -25,9 +25,13 @@ func (f *flow) noteRemedy(r *http.Request, implicitRule string) {
 	if len(s.secretsFor(q)) > 0 {
 		remedy.Host = event.SecretHost
 	} else if !s.isRoutine(q) {
-		known, complete := s.usersRegistries()
+		known, unread := s.usersRegistries()
 		remedy = s.registryRemedy(q, r.UserAgent(), known)
-		ordinary = complete && remedy.Registry == "" && s.isOrdinary(q, known)
+		ordinary = remedy.Registry == "" && s.isOrdinary(q, known)
+		if ordinary && unread != "" && s.ReadsWholeWeb() {
+			remedy.Unread = string(unread)
+		}
+		ordinary = ordinary && unread == ""
 	}
 	remedy.EachTime = f.eachTime
 	if readOnly := rule.ReadOnly(q); remedy.Host == "" && readOnly.Allows(q) && !q.FetchesGit() {
@@ -74,10 +78,11 @@ func (s *Session) registryRemedy(q rule.Request, userAgent string, known []regis
 // remedyTimeout bounds the wait for the user's tools. Without their answers no host counts as ordinary.
 const remedyTimeout = 10 * time.Second
 
-// usersRegistries returns the registries of every ecosystem. The tools are asked side by side.
-func (s *Session) usersRegistries() (all []registry.Registry, complete bool) {
+// usersRegistries returns the registries of every ecosystem, and one whose settings could not be read.
+// The tools are asked side by side.
+func (s *Session) usersRegistries() (all []registry.Registry, unread registry.Kind) {
 	if s.policy.Setup == nil {
-		return nil, true
+		return nil, ""
 	}
 	var answers []chan registry.Setup
 	for _, ecosystem := range registry.Ecosystems {
@@ -86,15 +91,18 @@ func (s *Session) usersRegistries() (all []registry.Registry, complete bool) {
 		go func() { answer <- s.policy.Setup(ecosystem) }()
 	}
 	timeout := time.After(remedyTimeout)
-	for _, answer := range answers {
+	for i, answer := range answers {
 		select {
 		case setup := <-answer:
 			all = append(all, setup.Registries...)
+			if setup.Unread {
+				unread = registry.Ecosystems[i]
+			}
 		case <-timeout:
-			return all, false
+			return all, registry.Ecosystems[i]
 		case <-s.ctx.Done():
-			return all, false
+			return all, registry.Ecosystems[i]
 		}
 	}
-	return all, true
+	return all, unread
 }

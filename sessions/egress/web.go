@@ -16,8 +16,11 @@ func isWholeWeb(r rule.Rule) bool { return r.Host == rule.WholeWeb }
 
 // ReadsWholeWeb reports whether the session has the rule for the whole web, and no deny undoes it.
 func (s *Session) ReadsWholeWeb() bool {
-	anywhere := rule.Request{Scheme: rule.HTTPS, Port: rule.HTTPS.DefaultPort(), Method: "GET", Path: "/"}
-	return s.find(isWholeWeb) != nil && s.forbids(anywhere) == nil
+	isOpen := func(method string) bool {
+		return s.forbids(rule.Request{Scheme: rule.HTTPS, Port: rule.HTTPS.DefaultPort(), Method: method, Path: "/"}) == nil
+	}
+	web := s.find(isWholeWeb)
+	return web != nil && slices.ContainsFunc(web.Rule.Methods, isOpen)
 }
 
 // wholeWebLocked returns that rule, if it allows the flow.
@@ -35,7 +38,10 @@ func (f *flow) wholeWebLocked() *entry {
 func (s *Session) isOrdinary(q rule.Request, known []registry.Registry) bool {
 	_, notAddress := netip.ParseAddr(q.Host)
 	hasSecret := func(secret Secret) bool { return secret.Host.Matches(q.Host) }
-	hasRegistry := func(r registry.Registry) bool { return r.Host == q.Host || s.indexes.linksTo(r, q.Host) }
+	hasRegistry := func(r registry.Registry) bool {
+		_, isPackage := r.IndexFor(q) // its server is not known until the index has linked to it
+		return r.Host == q.Host || isPackage || s.indexes.linksTo(r, q.Host)
+	}
 	return notAddress != nil && q.Host != event.AnyAddress && !q.OnLoopback() && !s.isRoutine(q) && !s.policy.Models.reads(q) &&
 		!slices.ContainsFunc(s.policy.Secrets, hasSecret) && !slices.ContainsFunc(slices.Concat(s.registries(), known), hasRegistry)
 }

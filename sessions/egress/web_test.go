@@ -6,6 +6,7 @@ import (
 
 	"atelier/sessions/egress/registry"
 	"atelier/sessions/egress/rule"
+	"atelier/sessions/event"
 )
 
 const wholeWeb = "GET,HEAD *"
@@ -70,4 +71,30 @@ func TestDenyingTheWholeWebClosesEveryRead(t *testing.T) {
 	r.expect(403, "", "GET https://ok.test/", "")
 	r.expect(403, "", "GET https://any.test/", "")
 	r.equal(r.network(), "")
+}
+
+func TestWholeWebStaysOnShowWhileAMethodIsOpen(t *testing.T) {
+	policy := allowing(wholeWeb)
+	policy.Rules = append(policy.Rules, Entries("test", true, rules("GET *")...)...)
+	r := newRig(t, policy, echo)
+	r.expect(200, "", "HEAD https://any.test/", "")
+	r.equal(r.session.ReadsWholeWeb(), true)
+}
+
+func TestWholeWebFetchesNoPackageForAFrozenRegistry(t *testing.T) {
+	policy := reading(t, Frozen, registry.Pip, "https://index.test/simple")
+	policy.Rules = allowing(wholeWeb).Rules
+	r := newRig(t, policy, echo)
+	r.expect(403, "", "GET https://files.test/packages/app-1.0-py3-none-any.whl", "")
+	r.equal(r.network(), "")
+	r.expect(200, "", "GET https://docs.test/guide", "")
+}
+
+func TestWholeWebIsClosedWhileARegistryIsUnknown(t *testing.T) {
+	policy := withSettings(t, []string{"NPM_CONFIG_REGISTRY=private.test, which is no URL"})
+	policy.Rules = allowing(wholeWeb).Rules
+	r := newRig(t, policy, echo)
+	r.expect(403, "", "GET https://private.test/secret-package", "")
+	r.equal(r.network(), "")
+	r.equal(r.event("deny private.test:443 "+event.NoRule).Remedy.Unread, "npm")
 }

@@ -14,6 +14,8 @@ type Remedy struct {
 	Host HostKind `json:"host,omitempty"`
 	// EachTime marks what the user is asked about each time, such as a push with their token.
 	EachTime bool `json:"each_time,omitempty"`
+	// Unread names an ecosystem whose settings could not be read, where that kept the rule for the whole web from the attempt.
+	Unread string `json:"unread,omitempty"`
 }
 
 // HostKind says what is special about a destination.

@@ -21,6 +21,8 @@ type Setup struct {
 	Files map[string]string
 	// Notes are for the user, when a session opens the ecosystem.
 	Notes []string
+	// Unread says that the user has settings which could not be read, so any host may be their registry.
+	Unread bool
 
 	consulted map[string]stamp
 }
@@ -64,7 +66,7 @@ func (f Finder) Discover(ecosystem Kind) (Setup, error) {
 		err = fmt.Errorf("%.20q is not one of npm, go, pip, cargo, maven and gem", ecosystem)
 	}
 	if err != nil {
-		return Setup{Mappings: d.Mappings, consulted: d.consulted}, err
+		return Setup{Mappings: d.Mappings, Unread: !errors.Is(err, errNoTool), consulted: d.consulted}, err
 	}
 	return d.Setup, nil
 }
@@ -98,13 +100,15 @@ func (d *discovery) ask(env []string, argv ...string) (answer string, installed 
 	return answer, true, nil
 }
 
+var errNoTool = errors.New("the host has no")
+
 // builtIn returns the registry that a missing tool would use. setting is how the user can name one.
 func (d *discovery) builtIn(ecosystem Kind, setting string) (address string, err error) {
 	if d.BuiltIn != nil {
 		address, err = d.BuiltIn(ecosystem)
 	}
 	if address == "" {
-		return "", fmt.Errorf("the host has no %s to name a registry (%w): install it, or set %s", ecosystem, cmp.Or(err, errors.New("none is set")), setting)
+		return "", fmt.Errorf("%w %s to name a registry (%w): install it, or set %s", errNoTool, ecosystem, cmp.Or(err, errors.New("none is set")), setting)
 	}
 	return address, nil
 }

@@ -87,6 +87,9 @@ func egressFix(e event.Event) string {
 			"Only if it pins certificates or has its roots built in, run " + allow + ": the gateway then cannot see what it sends."
 	case remedy.Registry != "":
 		return "Start the session again with --registry " + remedy.Registry + ". It allows reading packages, and nothing else."
+	case remedy.Unread != "":
+		return "This host could be your " + remedy.Unread + " registry, so the rule for the whole web leaves it out: that tool's settings could not be read. " +
+			"atelier run --registry " + remedy.Unread + " -- true says why. Repair them and start the session again, or run " + allow + "."
 	case remedy.EachTime:
 		fix := "This uses your token, so it is a question each time. Stay attached, with atelier attach, while the session tries again."
 		if remedy.Rule != "" {

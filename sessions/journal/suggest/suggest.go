@@ -85,6 +85,12 @@ func (l *Learner) addRequest(e event.Event) {
 	if e.Action == event.StillOpen || e.Action == event.Progress {
 		return // its end has a record too
 	}
+	if e.Protocol == "dns" && e.Routine {
+		return // a name that was never dialled needs no rule
+	}
+	if granted := l.grants[e.Rule]; granted != nil && granted.rule.Host == rule.WholeWeb {
+		return // the agent chose that host, and not the user
+	}
 	q, valid := control.RequestOf(e)
 	if valid && l.isSettled(q) {
 		return
