@@ -50,7 +50,7 @@ func TestDemo(t *testing.T) {
 	step("Timeline of session 1", "Read CONTRIBUTING.md", "▾ Bash env | curl", "✗ drop.demo.test POST /")
 	w.press("Escape")
 	w.see("next step")
-	step("c2VjcmV0.demo.test", "192.0.2.7:80")
+	step("✗ c2vjcmv0", "✗ 192.0.2.7:80")
 	p.equal(strings.Contains(w.text(), "Received."), false)
 	step("tee .git/hooks/pre-commit")
 	step("core_pattern: Permission denied", "seccomp")
