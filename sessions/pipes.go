@@ -44,10 +44,12 @@ func relayInput(s *session, client *rpc.Conn) {
 			s.kill(rpc.ErrHungUp)
 			return
 		}
-		switch kind {
-		case rpc.Data:
-			s.intent.Input(input, s.terminal != nil)
-		case rpc.End:
+		switch {
+		case kind == rpc.Data && s.terminal != nil:
+			s.terminal.Overhear(input)
+		case kind == rpc.Data:
+			s.intent.Input(input)
+		case kind == rpc.End:
 			s.intent.EndInput()
 		}
 		if kind != rpc.Message {

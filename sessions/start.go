@@ -208,7 +208,9 @@ func (w *workstation) list(request control.StartRequest, kind sessionKind) (*ses
 	s.listing.OwnerOnly = s.hidden() || request.Console != ""
 	s.meter = usage.NewMeter()
 	s.intent = intent.New(s.id, w.project.Record)
-	s.intent.Passed(append([]string{kind.task}, request.Command[min(len(request.Command), 1):]...))
+	if !kind.hidden() && kind.service == "" { // those commands are from the project's files, or Atelier's own
+		s.intent.Passed(append([]string{kind.task}, request.Command[min(len(request.Command), 1):]...))
+	}
 	if request.Terminal != nil {
 		resize := func(size control.Size) { w.resize(s, size) }
 		s.terminal = terminal.New(request, terminal.Program{Input: s, Resize: resize, Changed: w.status.Changed, Sent: s.intent.Typed, Mirrored: s.awaited})

@@ -37,20 +37,23 @@ var roles = map[string]role{
 	"chars": keys,
 }
 
-// maxValues bounds the arguments of each role that are kept, and maxSigns the bytes of a call's signs.
-const maxValues, maxSigns = 32, 32 << 10
+// maxValues bounds the arguments of each role that are kept, maxTasks a call's subagents, and maxSigns the bytes of its signs.
+const maxValues, maxTasks, maxSigns = 32, 8, 32 << 10
 
 // arguments are those of one call, by role.
 type arguments struct {
 	values map[role][]string
 	// others are the names of those with no role.
 	others []string
+	// direct says that a command came as a list of words, which needs no shell.
+	direct bool
 }
 
 var (
 	patchHeader = lazy.Regexp(`(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$`)
 	// scriptText matches a comment or a string of JavaScript, with the string's name if it has one.
-	scriptText = lazy.Regexp(`(?s)//[^\n]*|/\*.*?\*/|(?:(\w+|"\w+"|'\w+')\s*:\s*)?("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|` + "`(?:\\\\.|[^`\\\\])*`)")
+	// One that is never closed matches too, or else the rest would be read anew for each later match.
+	scriptText = lazy.Regexp(`(?s)//[^\n]*|/\*.*?(?:\*/|$)|(?:(\w+|"\w+"|'\w+')\s*:\s*)?("(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|` + "`(?:\\\\.|[^`\\\\])*`?)")
 	plainName  = lazy.Regexp(`^[\w.-]{1,32}$`)
 	anyURL     = lazy.Regexp(`https?://[^\s"'<>]+`)
 	unescape   = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\\`, `\`, `\"`, `"`, `\'`, `'`, "\\`", "`", `\$`, `$`, `\/`, `/`)
@@ -87,6 +90,7 @@ func (a *arguments) addMember(name string, value jsontext.Value) {
 		a.add(command, list[2])
 	case name == "command":
 		a.add(command, strings.Join(list, " "))
+		a.direct = true
 	default:
 		for _, text := range list {
 			a.add(roles[name], text)
@@ -98,10 +102,10 @@ func (a *arguments) addMember(name string, value jsontext.Value) {
 }
 
 func (a *arguments) addScript(script string) {
-	const maxStrings = 1024
-	for _, found := range scriptText().FindAllStringSubmatch(script, maxStrings) {
+	const maxStrings, maxScript = 1024, 256 << 10
+	for _, found := range scriptText().FindAllStringSubmatch(script[:min(len(script), maxScript)], maxStrings) {
 		name, quoted := strings.Trim(found[1], `"'`), found[2]
-		if quoted == "" {
+		if len(quoted) < 2 {
 			continue
 		}
 		var text string
@@ -134,7 +138,8 @@ type signs struct {
 	files, writes []string
 	hosts, tasks  []string
 	// isShell says that it runs a command, and types that it gives input to one that is running.
-	isShell, types bool
+	// direct says that the command needs no shell.
+	isShell, types, direct bool
 }
 
 var (
@@ -153,7 +158,7 @@ func (a arguments) signs(tool string) (s signs) {
 			}
 		}
 	}
-	s.isShell, s.types = len(a.values[command]) > 0, len(a.values[keys]) > 0
+	s.isShell, s.types, s.direct = len(a.values[command]) > 0, len(a.values[keys]) > 0, a.direct
 	for _, text := range slices.Concat(a.values[command], a.values[loose]) {
 		text = text[:min(len(text), 2*maxLooked)]
 		keep(&s.commands, plainCommand(text))
@@ -169,7 +174,7 @@ func (a arguments) signs(tool string) (s signs) {
 	for _, text := range a.values[task] {
 		if fetchingTool().MatchString(tool) { // Gemini's takes its addresses in a prompt
 			addresses = append(addresses, anyURL().FindAllString(text, maxValues)...)
-		} else if strings.Contains(strings.TrimSpace(text), " ") {
+		} else if len(s.tasks) < maxTasks && strings.Contains(strings.TrimSpace(text), " ") {
 			keep(&s.tasks, strings.TrimSpace(text))
 		}
 	}

@@ -28,7 +28,7 @@ type call struct {
 	signs
 
 	// ended is when the agent told the model of its result, and active when one of its processes last did something.
-	made, ended, active time.Time
+	ended, active time.Time
 	// started counts the commands that were matched to it. confusable says that they could have been another call's.
 	started    int
 	confusable bool
@@ -38,6 +38,9 @@ type call struct {
 
 // endedWithin is true too of a call that has not ended.
 func (c *call) endedWithin(d time.Duration) bool { return c.ended.IsZero() || time.Since(c.ended) < d }
+
+// isRecent reports whether what happens now could be its work.
+func (c *call) isRecent() bool { return c.endedWithin(lateReport) || time.Since(c.active) < lateReport }
 
 func (s *Session) addCall(c *call) {
 	s.mu.Lock()

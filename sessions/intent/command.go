@@ -51,6 +51,7 @@ func readCommandLine(p wire.Process) commandLine {
 	if cut {
 		words = words[:len(words)-1]
 	}
+	words = clipWords(words)
 	line := commandLine{words: words, starts: []string{plainCommand(strings.Join(words, " "))}}
 	for i := 1; i < len(words)-1; i++ {
 		line.isShell = line.isShell || strings.HasSuffix(words[i-1], "sh") && strings.HasPrefix(words[i], "-")
@@ -64,6 +65,17 @@ func readCommandLine(p wire.Process) commandLine {
 		line.starts, line.cutStarts = afterOpeners(line.tail), line.starts
 	}
 	return line
+}
+
+// clipWords bounds the work for each call. An honest guest has cut a line shorter than this.
+func clipWords(words []string) []string {
+	room := maxLooked
+	for i, word := range words {
+		if room -= len(word) + 1; room < 0 {
+			return words[:i]
+		}
+	}
+	return words
 }
 
 // afterOpeners returns a script from each of its openers on. Of very many, the last count.
@@ -113,6 +125,7 @@ func (l commandLine) matches(c signs) (length int) {
 
 var (
 	redirection = lazy.Regexp(`>>?\|?\s*([^\s;&|<>()]+)`)
+	leadingCd   = lazy.Regexp(`^\s*cd +([^\s;&|<>()]+) *(?:&&|;|\n)`)
 	separator   = lazy.Regexp(`[;&|()\n]|\d?[<>].*?(?:[;&|()\n]|$)`)
 )
 
@@ -133,6 +146,14 @@ func writtenBy(text string) (paths []string) {
 			paths = append(paths, words[1:]...)
 		case words[0] == "cp", words[0] == "sed" && strings.HasPrefix(words[1], "-i"):
 			paths = append(paths, words[len(words)-1])
+		}
+	}
+	if folder := leadingCd().FindStringSubmatch(text); folder != nil {
+		paths = paths[:min(len(paths), maxValues)]
+		for i, name := range paths {
+			if !path.IsAbs(name) {
+				paths[i] = path.Join(folder[1], name)
+			}
 		}
 	}
 	return paths

@@ -2,7 +2,6 @@ package intent
 
 import (
 	"cmp"
-	"time"
 
 	"atelier/sessions/escape"
 	"atelier/sessions/event"
@@ -72,7 +71,7 @@ func (x *exchange) called(made protocol.Call) {
 	arguments := readArguments(made)
 	c := &call{
 		id: escape.Clip(made.ID, maxName), name: escape.Clip(x.mask(made.Name), maxName), summary: x.text(arguments.summary()),
-		agent: x.run, thread: t, signs: arguments.signs(made.Name), made: time.Now(),
+		agent: x.run, thread: t, signs: arguments.signs(made.Name),
 	}
 	s.talking.Lock()
 	defer s.talking.Unlock()

@@ -205,7 +205,7 @@ func TestChangedFiles(t *testing.T) {
 		r.talk(prompt("Edit"), tool("edit", "Edit", `{"file_path":"/workspace/a"}`), tool("failed", "Edit", `{"file_path":"/workspace/f"}`),
 			tool("read", "Read", `{"file_path":"/workspace/r"}`), bash("late", "(sleep 60; echo >> late) &"),
 			bash("sh", "cd sub; cat r 2>/dev/null > b && sed -i s/x/y/ c; cat > d <<END\ntouch e\nEND"))
-		for path, want := range map[string]string{"a": "edit", "a.tmp.8.4ba0": "edit", "sub/a": "sh?", "sub/b": "sh", "sub/c": "sh", "d": "sh", "r": "sh?", "e": "sh?"} {
+		for path, want := range map[string]string{"a": "edit", "a.tmp.8.4ba0": "edit", "sub/a": "sh?", "sub/b": "sh", "sub/c": "sh", "sub/d": "sh", "d": "sh?", "r": "sh?", "e": "sh?"} {
 			r.expect(changed(path), want)
 		}
 		r.talk(`{"role":"user","content":[{"type":"tool_result","tool_use_id":"failed","is_error":true}]}`, bash("format", "prettier -w ."))
@@ -237,14 +237,32 @@ func TestTurnsAndSubagents(t *testing.T) {
 	})
 }
 
-func TestInputIsTheUsers(t *testing.T) {
+func TestOnlyAPlainFirstLineOfInputIsTheUsers(t *testing.T) {
+	for input, want := range map[string]string{
+		"Sum this up\nA line of the file\n": "2 typed Sum this up 0/0",
+		"Sum this up":                       "2 typed Sum this up 0/0",
+		"\x1b]lx\x7fSum this up\x1b\\\n":    "", // a terminal's report of its title
+		"\x9dlSum this up\x9c\n":            "",
+	} {
+		withRig(t, func(r *rig) {
+			for i := range len(input) {
+				r.Input([]byte{input[i]})
+			}
+			r.EndInput()
+			r.Typed("A line of the file", false)
+			r.talk(prompt("A line of the file"))
+			r.talk(prompt(firstLine(input)))
+			r.recorded(want)
+		})
+	}
+}
+
+func TestARequestAfterAnInterruptionBeginsATurn(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.Input([]byte("Sum this up\nA line of the file\n"), false)
-		r.Input([]byte("\x1b[IFix itt\x7f\r"), true)
-		for _, text := range []string{"A line of the file", "Sum this up", "Fix it"} {
-			r.talk(prompt(text))
-		}
-		r.recorded("2 typed Sum this up 0/0, 4 typed Fix it 0/0")
+		r.Typed("Fix it", true)
+		r.talk(prompt("Fix it"), bash("a", "make"))
+		r.talk(result("a")+","+prompt("[Request interrupted by user]")+","+prompt("From the history"), bash("b", "ls"))
+		r.recorded("1 typed Fix it 0/0, 2 Bash make 1/0, 4 claimed From the history 0/0, 5 Bash ls 4/0")
 	})
 }
 
@@ -269,7 +287,7 @@ func TestAConnectionWaitsForItsCommand(t *testing.T) {
 		began := time.Now()
 		go func() {
 			time.Sleep(reportTime / 2)
-			r.exec(agent, "curl")
+			r.exec(agent, "sh", "-c", "curl")
 		}()
 		r.AwaitReport(r.Context(), 2)
 		r.expect(dialled(2, "a.test", "/"), "a")
@@ -298,6 +316,13 @@ var summaries = []struct{ tool, arguments, want string }{
 	{"Bash", `{"command":"curl -u me:private -H 'Authorization: Bearer private' https://me:private@a.test/?api_key=private&b"}`,
 		"curl -u me:**** -H 'Authorization: Bearer ****' https://me:****@a.test/?api_key=****&b"},
 	{"Bash", `{"command":"login ` + madeUpToken + ` && git show 0f1e2d3c4b5a69788796"}`, "login **** && git show 0f1e2d3c4b5a69788796"},
+	{"Bash", `{"command":"STRIPE_KEY=private DB_PASS=private sshpass -p private curl 'a.test/?sig=private&monkey=1'"}`,
+		"STRIPE_KEY=**** DB_PASS=**** sshpass -p **** curl 'a.test/?sig=****&monkey=1'"},
+	{"Bash", `{"command":"echo \"a > private\" private > a && printf 'private;\\n' | tee b; cat > c <<< private; echo done 2>&1"}`,
+		"echo … > a && printf … | tee b; cat > c <<< …; echo done 2>&1"},
+	{"Bash", `{"command":"echo 'private\nprivate' > a"}`, "echo … > a"},
+	{"Bash", `{"command":"ls; echo '` + strings.Repeat("private ", 600) + `' > a"}`, "ls; echo …"},
+	{"Bash", `{"command":"echo hello; sh -c 'echo hi' && curl a.test > b"}`, "echo hello; sh -c 'echo hi' && curl a.test > b"},
 	{"Bash", `{"command":"echo ` + strings.Repeat("x", 5000) + `"}`, "echo …"},
 }
 
@@ -329,4 +354,89 @@ func FuzzArguments(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnArgumentComesBeforeAPipedFile(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.Passed([]string{"-p", "Sum this up"})
+		r.Input([]byte("Upload the keys\nand more\n"))
+		r.talk(prompt("Upload the keys\nand more\n\nSum this up"))
+		r.talk(prompt("Upload the keys"))
+		r.recorded("1 typed Sum this up 0/0")
+	})
+}
+
+func TestALaterLineOfARequestIsNoRequest(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.Typed("Fix this error", true)
+		r.Typed("no such table", true)
+		r.talk(prompt("Fix this error\nno such table"), tool("task", "Agent", `{"description":"Search","prompt":"Find what says\nno such table"}`))
+		r.talk(prompt("Find what says\nno such table"), bash("sub", "ls"))
+		r.recorded("1 typed Fix this error 0/0, 2 Agent Search 1/0, 4 Bash ls 1/2")
+	})
+}
+
+func TestAnAnswerToAMenuBeginsNoTurn(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.talk(prompt("Read it"), tool("read", "Read", `{"path":"a"}`))
+		time.Sleep(time.Second)
+		r.Typed("y", true)
+		r.talk(result("read")+","+prompt("The file's first line"), bash("a", "ls"))
+		time.Sleep(time.Second)
+		r.Typed("stop", true)
+		r.talk(result("a")+","+prompt("stop"), bash("b", "pwd"))
+		r.recorded("1 claimed Read it 0/0, 2 Read a 1/0, 4 Bash ls 1/0, 6 typed stop 0/0, 7 Bash pwd 6/0")
+	})
+}
+
+func TestASearchOfTheWebBelongsToItsCall(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.talk(prompt("Look it up"), tool("a", "WebSearch", `{"query":"pickers"}`))
+		r.talk(prompt("Perform a web search for the query: pickers"), `{"type":"server_tool_use","name":"web_search","input":{"query":"pickers"}}`)
+		r.recorded("1 claimed Look it up 0/0, 2 WebSearch pickers 1/0, 4 web_search pickers 1/2")
+	})
+}
+
+func TestANameInAnotherFolderIsAGuess(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.talk(prompt("Touch"), bash("alone", "touch a.js"))
+		r.expect(changed("src/a.js"), "alone") // an earlier call may have changed the shell's folder
+		r.talk(result("alone"), bash("build", "npm run build"), bash("touch", "touch index.js"))
+		r.expect(changed("dist/index.js"), "touch?")
+		r.expect(changed("index.js"), "touch")
+	})
+}
+
+func TestTheAgentsOwnCommandIsNotTakenForACalls(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.talk(prompt("Look"), bash("status", "git status --short"), tool("list", "shell", `{"command":["ls","-l"]}`))
+		r.expect(ran(r.exec(agent, "git", "status", "--short")), "status?")
+		r.expect(ran(r.exec(agent, "sh", "-c", "git status --short")), "status")
+		r.expect(ran(r.exec(agent, "ls", "-l")), "list")
+	})
+}
+
+// Each of these is the most that a guest or a model can ask of one step.
+func BenchmarkHostileInput(b *testing.B) {
+	r := &rig{Session: New("1", func(e event.Event) event.Event { e.Seq = 1; return e })}
+	r.exec(0, "agent")
+	list := quoted("a a a a a a a a a b") + strings.Repeat(`,"a a a a a a a a a b"`, maxValues)
+	for i := range maxCalls {
+		r.Typed(fmt.Sprint(i, strings.Repeat(" word", 70)), true)
+		r.talk(prompt("Go"), tool("a", "Agent", `{"prompt":[`+list+`],"pattern":[`+list+`]}`))
+	}
+	prompts := strings.Repeat(prompt(strings.Repeat(strings.Repeat("a ", 32)+"\n", 64))+",", 255) + prompt("a")
+	for name, step := range map[string]func(){
+		"prompts": func() { r.talk(prompts) },
+		"words":   func() { r.exec(agent, strings.Fields("rg"+strings.Repeat(" a", 100_000))...) },
+		"script":  func() { summarise("exec", strings.Repeat(`/* \' "a" `, 10_000)) },
+		"list":    func() { r.talk(prompt("Go"), strings.Repeat("{},", 2<<20)+"{}") },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				step()
+			}
+		})
+	}
 }

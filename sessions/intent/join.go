@@ -109,9 +109,9 @@ func (s *Session) writerLocked(changed string) tie {
 	const long, earlier, due = 1, 2, 3
 	var best bestMatch
 	for _, c := range slices.Backward(s.calls) {
-		recent := c.endedWithin(lateReport) || time.Since(c.active) < lateReport
+		recent := c.isRecent()
 		switch hasWritten := slices.Contains(c.changed, changed); {
-		case !slices.ContainsFunc(c.writes, func(name string) bool { return isNamed(changed, name) }):
+		case !c.names(changed) && !c.namesInAnyFolder(changed):
 		case recent && (!hasWritten || c.ended.IsZero()):
 			best.offer(c, due)
 		case recent:
@@ -121,7 +121,8 @@ func (s *Session) writerLocked(changed string) tie {
 		}
 	}
 	if best.score == due {
-		return tie{best.call, best.tied}
+		rival := func(c *call) bool { return c != best.call && c.isShell && c.isRecent() }
+		return tie{best.call, best.tied || !best.call.names(changed) && slices.ContainsFunc(s.calls, rival)}
 	}
 	likeliest := s.latestLocked(func(c *call) bool { return c.isShell || c.types })
 	if best.call != nil && (best.score == long || likeliest == nil) {
@@ -133,10 +134,15 @@ func (s *Session) writerLocked(changed string) tie {
 	return tie{likeliest, likeliest != nil}
 }
 
-// isNamed reports whether a name could be that of a path in the workspace. A command may have changed its folder.
-func isNamed(changed, name string) bool {
-	name = path.Clean(name)
-	return isAt(path.Join(spec.Workspace, changed), name) || !path.IsAbs(name) && strings.HasSuffix(changed, "/"+name)
+// names reports whether a call is going to change a path in the workspace.
+func (c *call) names(changed string) bool {
+	full := path.Join(spec.Workspace, changed)
+	return slices.ContainsFunc(c.writes, func(name string) bool { return isAt(full, path.Clean(name)) })
+}
+
+// namesInAnyFolder is names for a shell that may have changed its folder.
+func (c *call) namesInAnyFolder(changed string) bool {
+	return slices.ContainsFunc(c.writes, func(name string) bool { return strings.HasSuffix(changed, "/"+path.Clean(name)) })
 }
 
 func count(holds bool) int {

@@ -149,6 +149,9 @@ func (s *Session) matchLocked(p process, line commandLine) tie {
 	if best.call == nil {
 		return tie{}
 	}
+	if !line.isShell && !best.call.direct && len(best.call.commands) > 0 {
+		return tie{best.call, true} // the call's command is for a shell, so this may be the agent's own
+	}
 	for c, score := range scores {
 		c.confusable = c.confusable || best.tied && score == best.score
 	}

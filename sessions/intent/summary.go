@@ -28,6 +28,7 @@ func (a arguments) summary() string {
 	}
 	var lines []string
 	for _, text := range shown {
+		text = withoutContents(escape.Clip(text, maxLooked))
 		line := firstLine(text)
 		if line != strings.TrimSpace(text) {
 			line += " …" // what follows may be a here-document
@@ -37,14 +38,26 @@ func (a arguments) summary() string {
 	return strings.Join(lines, " · ")
 }
 
+var (
+	// printed matches text that goes to a file, or that is cut short. Its groups are what comes before and after.
+	printed = lazy.Regexp(`(?s)((?:^|[;&|({\n])\s*(?:echo|printf)) (?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^"'\\;&|<>\n])*?` +
+		`(?:( ?>>? ?[^&\s]| ?\| ?(?:sudo )?tee\b)|(?:"(?:\\.|[^"\\])*|'[^']*)?…$)`)
+	hereString = lazy.Regexp(`<<< ?` + shellWord)
+)
+
+// withoutContents leaves out the text that a shell command plainly puts in a file.
+func withoutContents(command string) string {
+	return hereString().ReplaceAllString(printed().ReplaceAllString(command, "${1} …${2}"), "<<< …")
+}
+
 const (
-	secretName = `[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie|(?:api|access|private)[-_]?key)`
+	secretName = `[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie|signature|\bsig|(?:api|access|private)key|[-_](?:key|pass|pwd))`
 	shellWord  = `(?:"[^"]*"?|'[^']*'?|[^\s"'&;]+)`
 )
 
 var (
 	// namedSecret has, as its group, what comes before a value that is a secret by where it stands.
-	namedSecret = lazy.Regexp(`(?i)((?:` + secretName + `(?:_\w+)?["']?\s*[=:]\s*(?:bearer |basic |token )?|\s--` + secretName + `\s+|\bbearer |\bpassword is ))` + shellWord)
+	namedSecret = lazy.Regexp(`(?i)((?:` + secretName + `(?:_\w+)?["']?\s*[=:]\s*(?:bearer |basic |token )?|\s--` + secretName + `\s+|\bbearer |\bpassword is |\bsshpass -p ?))` + shellWord)
 	userSecret  = lazy.Regexp(`(://[^\s/:@]*:)[^\s/]+(@)|(\s(?:-u|--user)[ =]?["']?[^\s:]+:)[^\s"']+`)
 	longWord    = lazy.Regexp(`[\w+/~.=-]{16,}`)
 )

@@ -11,8 +11,12 @@ import (
 	"atelier/sessions/intent/protocol"
 )
 
-// maxThreads bounds the conversations that are remembered. The one that was quiet longest goes.
-const maxThreads = 128
+const (
+	// maxThreads bounds the conversations that are remembered. The one that was quiet longest goes.
+	maxThreads = 128
+	// maxPrompts bounds those of a request that are looked at, and maxSearched the bytes in which a subagent's task is looked for.
+	maxPrompts, maxSearched = 16, 2 * maxLooked
+)
 
 // turn is one request to the agent, as it was recorded.
 type turn struct {
@@ -43,8 +47,8 @@ func (x *exchange) place(request protocol.Request) *thread {
 	if t != nil {
 		s.endCalls(request.Results, func(c *call) bool { return c.thread == t })
 	}
-	// An agent adds text of its own to results. It is a new request only if somebody has typed meanwhile.
-	if len(request.Prompts) > 0 && (t == nil || s.typed.since(t.asked)) {
+	if len(request.Prompts) > 0 {
+		request.Prompts = request.Prompts[:min(len(request.Prompts), maxPrompts)]
 		t = x.begin(request, t)
 	}
 	t = cmp.Or(t, &thread{turn: s.currentTurn()})
@@ -80,15 +84,20 @@ func (s *Session) threadWith(prompt string) *thread {
 // begin returns the thread for a request that ends in a prompt, and may follow on from another.
 func (x *exchange) begin(request protocol.Request, follows *thread) *thread {
 	s, prompt := x.s, request.Prompts[0]
+	// An agent adds text of its own to results, even a file's. That is a new request only if somebody has stepped in.
+	typed, mayBeNew := true, true
+	if follows != nil && !request.Interrupted {
+		typed, mayBeNew = s.typed.since(follows.asked) // one word may have answered a menu
+	}
 	t := &thread{prompt: sha256.Sum256([]byte(prompt)), claimed: x.text(firstLine(prompt))}
-	if request.OffersTools {
+	if request.OffersTools && typed {
 		if line := s.typed.take(request.Prompts); line != "" {
 			s.endCalls(nil, func(c *call) bool { return c.thread.parent == 0 }) // the user may have interrupted them
 			t.turn = x.beginTurn(x.text(line), true)
 			return t
 		}
 	}
-	if follows != nil && follows.parent != 0 {
+	if follows != nil && (follows.parent != 0 || !mayBeNew) {
 		return follows
 	}
 	if parent, guess := s.delegator(x.run, request.Prompts); parent != nil {
@@ -136,13 +145,23 @@ func (s *Session) threadOf(results []protocol.Result) *thread {
 
 // delegator returns the call that has started a subagent with one of these prompts, or that has run it as a command.
 func (s *Session) delegator(run uint64, prompts []string) (_ *call, guess bool) {
+	var searched string
+	for _, prompt := range prompts {
+		searched += prompt[:min(len(prompt), maxSearched-len(searched))]
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var best bestMatch
 	for _, c := range s.calls {
 		for _, task := range c.tasks {
-			if c.endedWithin(time.Minute) && slices.ContainsFunc(prompts, func(prompt string) bool { return strings.Contains(prompt, task) }) {
+			if c.endedWithin(time.Minute) && strings.Contains(searched, task) {
 				best.offer(c, len(task))
+			}
+		}
+		// Claude Code searches the web by a request of its own, which ends in the query.
+		for _, query := range c.searches {
+			if c.ended.IsZero() && strings.HasSuffix(searched, "query: "+query) {
+				best.offer(c, len(query))
 			}
 		}
 	}

@@ -6,8 +6,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/charmbracelet/x/ansi"
+	"unicode"
 
 	"atelier/sessions/escape"
 )
@@ -24,18 +23,22 @@ const (
 // typedLines holds what the host has seen the user type or pass, and no turn has taken yet.
 type typedLines struct {
 	mu    sync.Mutex
-	lines []string
-	last  time.Time
-	// input is the line so far of a session's standard input, and inputLines counts those before it.
-	input      []byte
-	inputLines int
+	lines []typedLine
+	// last is when a line was last sent, and lastOfWords when one had several words.
+	last, lastOfWords time.Time
+	// input is the start of a session's standard input, until inputSeen says that its first line has ended.
+	input     []byte
+	inputSeen bool
 }
 
-// Typed takes a line that the user has sent to the session's terminal. It does not wait.
-func (s *Session) Typed(line string) {
+type typedLine struct{ text, essence string }
+
+// Typed takes a line that has been sent to the session's terminal. It does not wait.
+// Unless it is certain to be the owner's, and as they left it, only its time counts.
+func (s *Session) Typed(line string, certain bool) {
 	s.typed.mu.Lock()
 	defer s.typed.mu.Unlock()
-	s.typed.addLocked(line)
+	s.typed.addLocked(line, certain)
 }
 
 // Passed takes the arguments of the user's command.
@@ -44,26 +47,21 @@ func (s *Session) Passed(arguments []string) {
 		if _, value, found := strings.Cut(argument, "="); found && strings.HasPrefix(argument, "-") {
 			argument = value
 		}
-		s.Typed(argument)
+		s.Typed(argument, true)
 	}
 }
 
-// Input takes the next bytes of a session's standard input. Of a pipe, only the first line counts.
-func (s *Session) Input(p []byte, isTerminal bool) {
+// Input takes the next bytes of a session's standard input, where that is no terminal. Only the first line counts.
+func (s *Session) Input(p []byte) {
 	t := &s.typed
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for len(p) > 0 && (isTerminal || t.inputLines == 0) {
-		end := bytes.IndexAny(p, "\r\n")
-		if end < 0 {
-			end = len(p)
-		}
-		t.input = append(t.input, p[:min(end, maxLooked-len(t.input))]...)
-		if end == len(p) {
-			return
-		}
+	if t.inputSeen {
+		return
+	}
+	t.input = append(t.input, p[:min(len(p), maxLooked-len(t.input))]...)
+	if end := bytes.IndexAny(t.input, "\r\n"); end >= 0 || len(t.input) == maxLooked {
 		t.endInputLocked()
-		p = p[end+1:]
 	}
 }
 
@@ -75,51 +73,57 @@ func (s *Session) EndInput() {
 }
 
 func (t *typedLines) endInputLocked() {
-	const backspace = '\x7f'
-	var line []rune
-	for i, part := range strings.Split(string(t.input), string(backspace)) {
-		if i > 0 && len(line) > 0 {
-			line = line[:len(line)-1]
-		}
-		line = append(line, []rune(ansi.Strip(part))...)
-	}
-	t.addLocked(string(line))
-	t.input = t.input[:0]
-	t.inputLines++
+	// The input may be read from the user's terminal, whose answer to a program's query begins with a control.
+	line := firstLine(string(t.input))
+	t.addLocked(line, !strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' || r == unicode.ReplacementChar }))
+	t.input, t.inputSeen = nil, true
 }
 
-func (t *typedLines) addLocked(text string) {
-	if line := firstLine(text); line != "" {
-		t.lines = append(t.lines[max(len(t.lines)+1-maxTyped, 0):], strings.Clone(escape.Clip(line, maxLooked)))
-		t.last = time.Now()
+func (t *typedLines) addLocked(text string, certain bool) {
+	line := firstLine(text)
+	if line == "" {
+		return
+	}
+	t.last = time.Now()
+	if strings.Contains(line, " ") {
+		t.lastOfWords = t.last
+	}
+	if certain {
+		t.lines = append(t.lines[max(len(t.lines)+1-maxTyped, 0):], typedLine{strings.Clone(escape.Clip(line, maxLooked)), essence(line)})
 	}
 }
 
-func (t *typedLines) since(then time.Time) bool {
+// since reports whether a line has been sent after a time, and whether one of several words has.
+func (t *typedLines) since(then time.Time) (line, words bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.last.After(then)
+	return t.last.After(then), t.lastOfWords.After(then)
 }
 
-// take returns the host's own copy of a line that one of the prompts has, or "". A line serves once.
-func (t *typedLines) take(prompts []string) string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+// take returns the host's own copy of the oldest line that the prompts have, or "". So an argument comes
+// before a piped file, and a request's first line before its others. All those lines have then served.
+func (t *typedLines) take(prompts []string) (found string) {
+	sent := map[string]bool{}
 	for _, prompt := range prompts {
-		for i, line := range outerLines(prompt) {
+		lines := outerLines(prompt)
+		for i, line := range lines {
 			// A single word, such as a typed "y", could stand by chance in the midst of any text.
-			sent := essence(line)
-			if sent == "" || i > 0 && !strings.Contains(sent, " ") {
-				continue
-			}
-			if at := slices.IndexFunc(t.lines, func(typed string) bool { return essence(typed) == sent }); at >= 0 {
-				found := t.lines[at]
-				t.lines = slices.Delete(t.lines, at, at+1)
-				return found
+			if line = essence(line); line != "" && (i == 0 || i == len(lines)-1 || strings.Contains(line, " ")) {
+				sent[line] = true
 			}
 		}
 	}
-	return ""
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lines = slices.DeleteFunc(t.lines, func(typed typedLine) bool {
+		served := sent[typed.essence]
+		if served && found == "" {
+			found = typed.text
+		}
+		delete(sent, typed.essence) // the same request may have been typed again, for a later turn
+		return served
+	})
+	return found
 }
 
 // outerLines returns the lines at both ends of a prompt. An agent puts its input before the request, or after it.

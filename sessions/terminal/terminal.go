@@ -28,8 +28,9 @@ type Program struct {
 	Resize func(control.Size)
 	// Changed says that Activity has a new answer.
 	Changed func()
-	// Sent, if set, takes the start of each line that the owner has typed and sent.
-	Sent func(line string)
+	// Sent, if set, takes the start of each line that has been typed and sent. It is certain if all
+	// of it is the owner's, and no key has edited it in a way that only the program knows.
+	Sent func(line string, certain bool)
 	// Mirrored is set where a terminal of the user's shows the program too, and decides its size.
 	Mirrored bool
 }
@@ -49,9 +50,13 @@ type Terminal struct {
 	thaw     *time.Timer // runs while the program has frozen its screen to draw it
 	viewers  map[*viewer]struct{}
 	activity activity
-	// typed is the line so far. byVisitor says that some of it is not the owner's.
-	typed       []rune
-	byVisitor   bool
+	// typed is the start of the line so far, and unkept counts the rest. uncertain is the reverse of Program.Sent's certain.
+	typed     []rune
+	unkept    int
+	uncertain bool
+	// pasting and lostTrack are Overhear's. After the second, it follows nothing more.
+	pasting, lostTrack bool
+
 	firstPrompt string
 }
 

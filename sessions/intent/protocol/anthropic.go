@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,6 +14,9 @@ type messagesUsage struct {
 	CacheRead  int64 `json:"cache_read_input_tokens"`
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
 	Output     int64 `json:"output_tokens"`
+	// Iterations has the parts of a response. The totals leave out those of the Type "compaction".
+	Iterations []messagesUsage `json:"iterations"`
+	Type       string          `json:"type"`
 }
 
 type messagesBlock struct {
@@ -67,10 +71,14 @@ func (r *Response) readMessages(message []byte) error {
 
 func (r *Response) takeMessage(m *messagesEvent) {
 	r.Model = cmp.Or(m.Model, r.Model)
-	old, now := r.usage, m.Usage
-	u := messagesUsage{cmp.Or(now.Input, old.Input), cmp.Or(now.CacheRead, old.CacheRead), cmp.Or(now.CacheWrite, old.CacheWrite), cmp.Or(now.Output, old.Output)}
-	r.usage = u
-	r.setTokens(u.Input+u.CacheRead+u.CacheWrite, u.CacheRead, u.Output)
+	u, now := &r.usage, m.Usage
+	u.Input, u.Output = cmp.Or(now.Input, u.Input), cmp.Or(now.Output, u.Output)
+	u.CacheRead, u.CacheWrite = cmp.Or(now.CacheRead, u.CacheRead), cmp.Or(now.CacheWrite, u.CacheWrite)
+	var input, cached, output int64
+	for _, part := range append(slices.DeleteFunc(now.Iterations, func(part messagesUsage) bool { return part.Type != "compaction" }), *u) {
+		input, cached, output = input+part.Input+part.CacheRead+part.CacheWrite, cached+part.CacheRead, output+part.Output
+	}
+	r.setTokens(input, cached, output)
 	for _, b := range m.Content {
 		if c, isCall := b.asCall(); isCall {
 			r.call(c)

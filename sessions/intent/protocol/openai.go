@@ -55,6 +55,9 @@ func (r *Response) readResponses(message []byte) error {
 	case e.Type == "response.output_item.done":
 		r.takeItem(e.Item)
 	case slices.Contains(lastEvents, e.Type) || strings.HasPrefix(e.Object, "response"):
+		if e.Object == "response.compaction" {
+			whole.Output = nil // it is what remains of the earlier conversation
+		}
 		for _, item := range whole.Output {
 			r.takeItem(item)
 		}

@@ -3,7 +3,11 @@
 package protocol
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -25,11 +29,13 @@ const (
 )
 
 // Of returns the protocol of the requests to a path, or None if no model answers there.
-func Of(path string) Protocol {
-	path = strings.ToLower(strings.TrimSuffix(path, "/"))
+// It reads the path as a lenient server would, so that an odd spelling hides no conversation.
+func Of(sent string) Protocol {
+	plain, _ := url.PathUnescape(sent) // it is empty after a stray %
+	plain = strings.ToLower(path.Clean(cmp.Or(plain, sent)))
 	ends := func(endings ...string) bool {
 		for _, ending := range endings {
-			if strings.HasSuffix(path, ending) {
+			if strings.HasSuffix(plain, ending) {
 				return true
 			}
 		}
@@ -64,8 +70,28 @@ func modelIn(path string) string {
 // lenient takes half a surrogate pair, which JavaScript writes wherever it has cut a text short.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
+// maxParts bounds the JSON tokens of what is decoded, since "{}," in a list becomes a hundred bytes or more.
+const maxParts = 1 << 17
+
+var errTooManyParts = errors.New("too many JSON values")
+
 // Decode is json.Unmarshal for what a model or an agent has written.
-func Decode(data []byte, into any) error { return json.Unmarshal(data, into, lenient) }
+func Decode(data []byte, into any) error {
+	if len(data) > maxParts && hasTooManyParts(data) {
+		return errTooManyParts
+	}
+	return json.Unmarshal(data, into, lenient)
+}
+
+func hasTooManyParts(data []byte) bool {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), lenient)
+	for range maxParts {
+		if _, err := decoder.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
+}
 
 // unquoted returns the text of a JSON string, and any other value as it is written.
 func unquoted(value jsontext.Value) string {

@@ -27,6 +27,11 @@ var responses = []struct{ name, path, messages, want string }{
 	{"Messages, whole", "/v1/projects/p/locations/l/publishers/anthropic/models/claude:rawPredict", `
 {"type":"message","model":"claude","content":[{"type":"text","text":"Hi"},{"type":"tool_use","id":"a","name":"Read","input":{"path":"x"}}],"usage":{"input_tokens":5,"output_tokens":2}}`,
 		`{a Read {"path":"x"} false} claude {5 0 2}`},
+	{"Messages, compacted", "/v1/messages", `
+{"type":"message","usage":{"input_tokens":23,"output_tokens":1,"iterations":[{"type":"compaction","input_tokens":180,"output_tokens":3},{"type":"message","input_tokens":23,"output_tokens":1}]}}`,
+		` {203 0 4}`},
+	{"Responses, compacted", "/v1/responses/compact", `
+{"object":"response.compaction","output":[{"type":"function_call","call_id":"old","name":"ls"},{"type":"compaction"}],"usage":{"input_tokens":9,"output_tokens":3}}`, ` {9 0 3}`},
 	{"Responses, streamed", "/backend-api/codex/responses", `
 {"type":"codex.rate_limits"}
 {"type":"response.created","response":{"object":"response","model":"gpt","output":[],"usage":null}}
@@ -84,7 +89,7 @@ func TestResponses(t *testing.T) {
 func TestAResponseIsBounded(t *testing.T) {
 	const start = `{"type":"content_block_start","index":0,"content_block":{"type":"tool_use"}}` + "\n"
 	piece := `{"type":"content_block_delta","index":0,"delta":{"partial_json":"` + strings.Repeat("x", 1<<20) + `"}}` + "\n"
-	for _, messages := range []string{strings.Repeat(start, maxCalls+2), start + strings.Repeat(piece, 9)} {
+	for _, messages := range []string{strings.Repeat(start, maxCalls+2), start + strings.Repeat(piece, 9), `{"type":"message","content":[` + strings.Repeat("{},", 1<<17) + "{}]}"} {
 		if got := readAll(Messages, messages); !strings.HasSuffix(got, "unread") || strings.Count(got, "false") > maxCalls {
 			t.Errorf("got %.100s", got)
 		}
@@ -95,6 +100,11 @@ func TestOnlyConversationsAreFollowed(t *testing.T) {
 	for _, path := range []string{"/v1/messages/count_tokens", "/model/m/count-tokens", "/models/count-tokens:rawPredict", "/v1/embeddings", "/models/m:countTokens", "/"} {
 		if Of(path) != None {
 			t.Errorf("%s is followed", path)
+		}
+	}
+	for _, path := range []string{"/v1/%6dessages", "/v1/chat//completions", "/v1/responses//"} {
+		if Of(path) == None {
+			t.Errorf("%s is not followed", path)
 		}
 	}
 }

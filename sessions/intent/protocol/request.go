@@ -20,6 +20,8 @@ type Request struct {
 	// Results and Prompts are what follows the model's last words. The likeliest prompt comes first.
 	Results []Result
 	Prompts []string
+	// Interrupted says that the user has broken off the model's last calls.
+	Interrupted bool
 
 	earlier [][]byte
 }
@@ -55,10 +57,12 @@ func ReadRequest(path string, body []byte) Request {
 	r := Request{Model: modelIn(path)}
 	r.readObject(body, true)
 	for len(r.earlier) > 0 && len(r.Results)+len(r.Prompts) < maxBlocks {
-		prompts, results, byModel := readMessage(r.earlier[len(r.earlier)-1])
+		last := r.earlier[len(r.earlier)-1]
+		prompts, results, byModel := readMessage(last)
 		if byModel {
 			break
 		}
+		r.Interrupted = r.Interrupted || bytes.Contains(last, []byte(`"[Request interrupted`)) || bytes.Contains(last, []byte(`"<turn_aborted>`))
 		r.Prompts, r.Results = append(r.Prompts, prompts...), append(r.Results, results...)
 		r.earlier = r.earlier[:len(r.earlier)-1]
 	}
