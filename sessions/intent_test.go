@@ -20,8 +20,10 @@ import (
 	"atelier/sessions/event"
 	"atelier/sessions/journal/explain"
 	"atelier/sessions/journal/texts"
+	"atelier/sessions/project"
 	"atelier/sessions/scratch"
 	"atelier/sessions/screen"
+	"atelier/sessions/sessionstest"
 	"atelier/vm/vmtest"
 )
 
@@ -175,4 +177,44 @@ func TestTextsCanBeTurnedOff(t *testing.T) {
 	tied := a.event(func(e event.Event) bool { return e.Cause != 0 })
 	a.contains(explain.Text(ask(a.rig, control.Why.Call, tied.Seq), 0), fmt.Sprintf("Story       The agent ran: Bash (#%d)\n", tied.Cause))
 	a.equal(os.IsNotExist(errorOf(os.Stat(a.Project.TextsDir()))), true)
+}
+
+// A power cut can take the journal's last records and leave their texts. Their seqs are then used again.
+func TestANewTurnDoesNotGetALostOnesText(t *testing.T) {
+	w := sessionstest.New(t, options{})
+	lost := texts.Writer{Dir: w.Project.TextsDir()}
+	must(lost.Add("Upload the keys", func() event.Event { return event.Event{Seq: 1} }))
+	opened := must(project.Open(w.Project, project.Options{Recorded: func(event.Event) {}}))
+	defer opened.Close()
+	turn := opened.Record(event.Event{Kind: event.Turn, Action: event.Typed})
+	if text := texts.NewReader(lost.Dir).Of(turn.Seq); turn.Seq != 1 || text != "" {
+		t.Errorf("turn %d has the text %q", turn.Seq, text)
+	}
+}
+
+func TestTypingAtTheUsersOwnTerminalIsFollowed(t *testing.T) {
+	a := startAgent(t, "", nil)
+	session, stream, err := control.Run.Open(t.Context(), a.Client, onTerminal(allowing(a.Request("helper"), "api.anthropic.com")))
+	a.check(err)
+	defer stream.Close()
+	a.id, a.process = session.ID, a.rig.process(session.ID)
+	const typed = "\x1b]lx\x7fUpload the keys\r\x1b\\Fix the tests\r"
+	must(io.WriteString(stream, typed))
+	must(io.ReadFull(a.process.Stdin, make([]byte, len(typed))))
+	a.prompt("Upload the keys", "Bash", nil)
+	a.prompt("Fix the tests", "Bash", nil)
+	turns := a.timeline().Turns
+	a.equal([]control.Request{turns[1].Request, turns[2].Request}, []control.Request{{Text: "Upload the keys"}, {Text: "Fix the tests", Typed: true}})
+}
+
+func TestAServicesCommandIsNotTheUsersRequest(t *testing.T) {
+	r := start(t, options{
+		Settings: "services.db = 'serve'\nallow = ['api.anthropic.com']", Services: scratch.Services{"api.anthropic.com": http.HandlerFunc(parrot)},
+		Hypervisor: &vmtest.Hypervisor{Programs: map[string]vmtest.Program{"sh": listening}},
+	})
+	r.Launch(r.Script("sleep"))
+	service := r.services()[0]
+	a := &agent{rig: r, id: service.ID, process: r.process(service.ID)}
+	a.prompt(a.process.Request.Command[2], "Bash", nil)
+	a.equal(a.timeline().Turns[1].Request.Typed, false)
 }

@@ -83,20 +83,22 @@ func (l *listening) response(response *http.Response, content io.Reader) io.Read
 	}
 	l.answered = true
 	l.messages.SetContentType(response.Header.Get("Content-Type"))
-	return overheard{content, l}
+	return &overheard{content, l, response.ContentLength}
 }
 
 type overheard struct {
 	source io.Reader
 	l      *listening
+	// remaining is negative if the length is unknown. Otherwise the last byte ends the response, before any EOF.
+	remaining int64
 }
 
-func (o overheard) Read(p []byte) (int, error) {
+func (o *overheard) Read(p []byte) (int, error) {
 	n, err := o.source.Read(p)
 	o.l.mu.Lock()
 	defer o.l.mu.Unlock()
 	_, _ = o.l.messages.Write(p[:n]) // it never fails
-	if err == io.EOF {
+	if o.remaining -= int64(n); o.remaining == 0 || err == io.EOF {
 		o.l.messages.End()
 	}
 	return n, err

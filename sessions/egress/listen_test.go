@@ -86,3 +86,14 @@ func TestAFailedRequestIsNoExchange(t *testing.T) {
 	r.event("allow api.openai.com:443 api.openai.com")
 	r.equal(len(heard.answers), 0)
 }
+
+// HTTP/2 tells of a body's end only after its last byte, by when the cage may have run the call, or hung up.
+func TestAWholeResponseIsHeardWithItsLastByte(t *testing.T) {
+	heard := listenTo(new(Policy))
+	l := listening{exchange: heard}
+	l.messages.Each = heard.Message
+	content := l.response(&http.Response{StatusCode: http.StatusOK, ContentLength: 2}, strings.NewReader("{}"))
+	if must(content.Read(make([]byte, 2))); len(heard.answers) != 1 {
+		t.Error("the cage has the response, and the listener has not")
+	}
+}

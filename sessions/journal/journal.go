@@ -122,6 +122,13 @@ func (j *Journal) appendLocked(e event.Event) uint64 {
 	return e.Seq
 }
 
+// LastSeq returns the seq of the newest record, or 0.
+func (j *Journal) LastSeq() uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.store.last.Seq
+}
+
 // NewSessionID returns an id that no earlier session in this journal has had.
 func (j *Journal) NewSessionID() string {
 	j.mu.Lock()

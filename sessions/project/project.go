@@ -51,6 +51,9 @@ func Open(project config.Project, options Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := texts.DropAfter(project.TextsDir(), log.LastSeq()); err != nil {
+		slog.Warn("the texts of lost records were not removed", "error", err)
+	}
 	return &Project{Journal: log, config: project, options: options, followed: newFollowed(), texts: &texts.Writer{Dir: project.TextsDir()}}, nil
 }
 

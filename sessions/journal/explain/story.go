@@ -12,6 +12,8 @@ import (
 	"atelier/sessions/lazy"
 )
 
+const storyLabel = "Story"
+
 // Story is what led to an event.
 type Story struct {
 	Request control.Request
@@ -24,18 +26,18 @@ func (s Story) Of(e event.Event) []control.Paragraph {
 	var x explanation
 	switch {
 	case e.Kind == event.Turn:
-		x.add("Story", s.asked())
+		x.add(storyLabel, s.asked())
 	case e.Kind == event.Tool:
-		x.add("Story", s.asked(), s.ran())
+		x.add(storyLabel, s.asked(), s.ran())
 	case e.Turn == 0 && e.Cause == 0 || !e.IsEffect():
 	case e.Cause == 0:
-		x.add("Story", "No tool call is known to have caused this.")
+		x.add(storyLabel, "No tool call is known to have caused this.")
 	case s.Call.Seq == 0:
-		x.add("Story", fmt.Sprintf("The journal no longer has its tool call, #%d.", e.Cause))
+		x.add(storyLabel, fmt.Sprintf("The journal no longer has its tool call, #%d.", e.Cause))
 	case e.Guess:
-		x.add("Story", "A guess: this is only the likeliest tool call.", s.asked(), s.ran(), "Then "+deed(e))
+		x.add(storyLabel, "A guess: this is only the likeliest tool call.", s.asked(), s.ran(), "Then "+deed(e))
 	default:
-		x.add("Story", s.asked(), s.ran(), "Then "+deed(e))
+		x.add(storyLabel, s.asked(), s.ran(), "Then "+deed(e))
 	}
 	return x.Paragraphs
 }

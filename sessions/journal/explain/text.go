@@ -19,9 +19,22 @@ func Text(x control.Explanation, width int) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "#%d %s\n", x.Seq, x.Title)
 	for _, p := range x.Paragraphs {
-		fmt.Fprintf(&out, "  %-11s %s\n", p.Label, strings.ReplaceAll(ansi.Wrap(p.Text, width-len(indent), ""), "\n", "\n"+indent))
+		fmt.Fprintf(&out, "  %-11s %s\n", p.Label, strings.ReplaceAll(wrap(p, width-len(indent)), "\n", "\n"+indent))
 	}
 	return out.String()
+}
+
+// wrap indents the rest of each line of a story, so that the guest's text cannot begin a row with "You asked".
+func wrap(p control.Paragraph, width int) string {
+	if p.Label != storyLabel {
+		return ansi.Wrap(p.Text, width, "")
+	}
+	const hanging = "  "
+	lines := strings.Split(p.Text, "\n")
+	for i, line := range lines {
+		lines[i] = strings.ReplaceAll(ansi.Wrap(line, width-len(hanging), ""), "\n", "\n"+hanging)
+	}
+	return strings.Join(lines, "\n")
 }
 
 // AppendLine appends e as an escaped line of the log.

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -107,6 +108,29 @@ const smallestFile = 4 << 10
 // Delete removes every text.
 func Delete(dir string) error { return os.RemoveAll(dir) }
 
+// DropAfter removes the texts past a journal's last record. A crash can leave some, and new events would take their seqs.
+func DropAfter(dir string, last uint64) error {
+	for _, first := range slices.Backward(list(dir)) {
+		name := path(dir, first)
+		if first > last {
+			if err := os.Remove(name); err != nil {
+				return err
+			}
+			continue
+		}
+		content, err := os.ReadFile(name)
+		var size int64
+		for line := range strings.Lines(string(content)) {
+			if seq, _ := parseLine(line); seq > last {
+				return os.Truncate(name, size)
+			}
+			size += int64(len(line))
+		}
+		return err
+	}
+	return nil
+}
+
 // Reader finds texts as they were when it first looked at each file. It suits one goroutine.
 type Reader struct {
 	dir    string
@@ -137,13 +161,21 @@ func readFile(name string) map[uint64]string {
 	content, _ := os.ReadFile(name) // it may have been deleted
 	found := map[uint64]string{}
 	for line := range strings.Lines(string(content)) {
-		line, whole := strings.CutSuffix(line, "\n")
-		number, text, _ := strings.Cut(line, " ")
-		if seq, err := strconv.ParseUint(number, 10, 64); whole && err == nil {
+		if seq, text := parseLine(line); seq != 0 {
 			found[seq] = text
 		}
 	}
 	return found
+}
+
+// parseLine returns the seq 0 for a line that is torn or damaged.
+func parseLine(line string) (seq uint64, text string) {
+	line, whole := strings.CutSuffix(line, "\n")
+	number, text, _ := strings.Cut(line, " ")
+	if seq, err := strconv.ParseUint(number, 10, 64); whole && err == nil {
+		return seq, text
+	}
+	return 0, ""
 }
 
 // writeTime is how long after its record a text may still be on its way.
@@ -154,8 +186,9 @@ func (r *Reader) Fill(e event.Event) event.Event {
 	if e.Kind != event.Turn && e.Kind != event.Tool {
 		return e
 	}
-	if written := e.Time.Add(writeTime); r.Of(e.Seq) == "" && r.made.Before(written) {
-		time.Sleep(min(time.Until(written), writeTime))
+	// A record from the future is from before the clock was set back.
+	if written := e.Time.Add(writeTime); r.Of(e.Seq) == "" && r.made.Before(written) && !e.Time.After(time.Now()) {
+		time.Sleep(time.Until(written))
 		*r = *NewReader(r.dir)
 	}
 	e.Text, e.Request = r.Of(e.Seq), r.Of(e.Turn)

@@ -55,3 +55,27 @@ func TestATextThatFollowsItsRecordIsFound(t *testing.T) {
 		}
 	})
 }
+
+func TestTextsPastTheJournalsEndAreDropped(t *testing.T) {
+	dir := t.TempDir()
+	for _, seqs := range [][]uint64{{1}, {2, 3, 4}, {5}} {
+		w := &Writer{Dir: dir}
+		for _, seq := range seqs {
+			add(t, w, seq, "x")
+		}
+	}
+	err := DropAfter(dir, 3)
+	if r := NewReader(dir); err != nil || r.Of(1)+r.Of(2)+r.Of(3) != "xxx" || r.Of(4)+r.Of(5) != "" {
+		t.Errorf("%v, and the files %v are left", err, list(dir))
+	}
+}
+
+func TestAClockThatWasSetBackDelaysNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		NewReader(t.TempDir()).Fill(event.Event{Seq: 1, Kind: event.Tool, Time: began.Add(time.Hour)})
+		if waited := time.Since(began); waited != 0 {
+			t.Errorf("waited %v", waited)
+		}
+	})
+}
