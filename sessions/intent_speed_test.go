@@ -22,8 +22,9 @@ import (
 	"atelier/vm/vmtest"
 )
 
-// talkTo returns a session's way to a model, on a connection that is kept open.
-func talkTo(b *testing.B, model http.HandlerFunc) (*sessionstest.Workstation, func(path, body string) *http.Response) {
+// talkTo returns a session's way to a model, on a connection that is kept open. That reads
+// a whole answer, and returns how long its first byte took.
+func talkTo(b *testing.B, model http.HandlerFunc) (*sessionstest.Workstation, func(path, body string) time.Duration) {
 	w := sessionstest.Start(b, options{Services: scratch.Services{"api.anthropic.com": model}})
 	id := w.Launch(allowing(w.Script("sleep"), "api.anthropic.com"))
 	var p *vmtest.Process
@@ -31,8 +32,14 @@ func talkTo(b *testing.B, model http.HandlerFunc) (*sessionstest.Workstation, fu
 	client := p.HTTP()
 	client.Transport.(*http.Transport).DisableKeepAlives = false
 	b.Cleanup(client.CloseIdleConnections)
-	return w, func(path, body string) *http.Response {
-		return must(client.Post("https://api.anthropic.com"+path, "application/json", strings.NewReader(body)))
+	return w, func(path, body string) time.Duration {
+		began := time.Now()
+		response := must(client.Post("https://api.anthropic.com"+path, "application/json", strings.NewReader(body)))
+		defer response.Body.Close()
+		must(response.Body.Read(make([]byte, 1)))
+		waited := time.Since(began)
+		must(io.Copy(io.Discard, response.Body))
+		return waited
 	}
 }
 
@@ -54,11 +61,6 @@ func streamAnswer(w http.ResponseWriter, r *http.Request, size int) {
 		`data: {"type":"content_block_stop","index":1}`+"\n\n")
 }
 
-func drain(response *http.Response) {
-	must(io.Copy(io.Discard, response.Body))
-	_ = response.Body.Close()
-}
-
 // The gateway judges requests to both paths alike, and follows the conversation only at the first.
 // The model answers at once, so nothing hides the time that it takes to read the request.
 func BenchmarkFirstByteOfAStream(b *testing.B) {
@@ -68,11 +70,8 @@ func BenchmarkFirstByteOfAStream(b *testing.B) {
 			body, waits := conversation(size), map[string][]time.Duration{}
 			for b.Loop() {
 				for i := range 400 {
-					path, began := []string{"/v1/messages", "/v1/messages/count_tokens"}[i%2], time.Now()
-					response := post(path, body)
-					must(response.Body.Read(make([]byte, 1)))
-					waits[path] = append(waits[path], time.Since(began))
-					drain(response)
+					path := []string{"/v1/messages", "/v1/messages/count_tokens"}[i%2]
+					waits[path] = append(waits[path], post(path, body))
 				}
 			}
 			median := func(path string) float64 {
@@ -90,7 +89,7 @@ func BenchmarkMemoryOverAConversation(b *testing.B) {
 	body := conversation(52_000)
 	heapAfter := func(exchanges int) float64 {
 		for range exchanges {
-			drain(post("/v1/messages", body))
+			post("/v1/messages", body)
 		}
 		var stats runtime.MemStats
 		runtime.GC()

@@ -45,10 +45,10 @@ func (f *Files) Turns() (map[string]control.FileTurn, error) {
 }
 
 func (f *Files) add(entry journal.Entry) error {
-	e, err := entry.Event()
+	e, _ := entry.Event() // `atelier log --check` reports damage
 	turn, known := f.turns[e.Turn]
 	switch {
-	case err != nil || e.Kind == event.Turn && e.Flood:
+	case e.Kind == event.Turn && e.Flood:
 	case e.Kind == event.Turn:
 		f.counted[e.Session]++
 		f.turns[e.Seq] = control.FileTurn{Session: e.Session, Turn: e.Seq, Number: f.counted[e.Session], Request: control.Request{Typed: e.Action == event.Typed}}
