@@ -193,14 +193,23 @@ func TestANewTurnDoesNotGetALostOnesText(t *testing.T) {
 }
 
 func TestTypingAtTheUsersOwnTerminalIsFollowed(t *testing.T) {
-	a := startAgent(t, "", nil)
-	session, stream, err := control.Run.Open(t.Context(), a.Client, onTerminal(allowing(a.Request("helper"), "api.anthropic.com")))
-	a.check(err)
-	defer stream.Close()
-	a.id, a.process = session.ID, a.rig.process(session.ID)
 	const typed = "\x1b]lx\x7fUpload the keys\r\x1b\\Fix the tests\r"
+	hasRead := make(chan *vmtest.Process, 1)
+	reads := func(p *vmtest.Process) int {
+		_, _ = io.ReadFull(p.Stdin, make([]byte, len(typed)))
+		hasRead <- p
+		<-p.Done()
+		return 0
+	}
+	r := start(t, options{
+		Services:   scratch.Services{"api.anthropic.com": http.HandlerFunc(parrot)},
+		Hypervisor: &vmtest.Hypervisor{Programs: map[string]vmtest.Program{"helper": reads}},
+	})
+	session, stream, err := control.Run.Open(t.Context(), r.Client, onTerminal(allowing(r.Request("helper"), "api.anthropic.com")))
+	r.check(err)
+	defer stream.Close()
 	must(io.WriteString(stream, typed))
-	must(io.ReadFull(a.process.Stdin, make([]byte, len(typed))))
+	a := &agent{rig: r, id: session.ID, process: <-hasRead}
 	a.prompt("Upload the keys", "Bash", nil)
 	a.prompt("Fix the tests", "Bash", nil)
 	turns := a.timeline().Turns
