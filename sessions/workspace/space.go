@@ -51,6 +51,8 @@ type space struct {
 	Unpushed map[string]pendingPush `cbor:"owed"`
 	// Conflicts holds the three versions of each path that could not be merged.
 	Conflicts map[string][3]content.Entry `cbor:"conflicts"`
+	// Merges holds, by path, the latest merges that an undo in another workspace would take back.
+	Merges map[string][]fileMerge `cbor:"merges"`
 	// Unreadable says why files could not be mirrored, and Nested why repositories and worktrees are not.
 	Unreadable map[string]string `cbor:"troubles"`
 	Nested     map[string]string `cbor:"nested"`
@@ -79,9 +81,10 @@ type space struct {
 	sessions []string
 	authors  authors
 	// untouched is set from when it is made until anything but the setup command may have run in it.
-	// setUpFrom is the digest of that command's inputs as it first began.
-	untouched bool
-	setUpFrom string
+	// setUpFrom is the digest of that command's inputs as it first began, and firstGitSettings are of that time.
+	untouched        bool
+	setUpFrom        string
+	firstGitSettings gitSettings
 	// uncompared is set while the mirror rests on events alone, and comparer is to end that soon.
 	uncompared bool
 	comparer   *time.Timer
@@ -134,6 +137,7 @@ func (s *space) adopt(p *Project) {
 	ensure(&s.Nested)
 	ensure(&s.Unpushed)
 	ensure(&s.Conflicts)
+	ensure(&s.Merges)
 	ensure(&s.Unreadable)
 	ensure(&s.Skipped)
 	ensure(&s.Links)
