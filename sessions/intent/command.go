@@ -12,11 +12,11 @@ import (
 // An agent runs a call's command through a shell, inside a script of its own:
 //
 //	Claude Code  bash -c "source SNAPSHOT && eval 'COMMAND' < /dev/null && pwd -P >| FILE"
-//	Gemini CLI   bash -c "shopt …; { COMMAND; }; __code=$?; …"
+//	Gemini CLI   bash -c "shopt …; ( trap … EXIT; COMMAND ); __code=$?; …", or with { COMMAND; }
 //	Codex        bash -lc COMMAND, or a script that ends in exec bash -c 'COMMAND'
 //	opencode     bash -c COMMAND
 var (
-	openers = []string{"eval ", "{ ", "( ", "-c ", "-lc "}
+	openers = []string{"eval ", "{ ", "( ", "-c ", "-lc ", "EXIT "}
 	closers = []string{" && pwd", " }", " )"}
 )
 

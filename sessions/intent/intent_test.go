@@ -124,6 +124,7 @@ func TestEachAgentsShellIsMatched(t *testing.T) {
 		`source /home/snapshot.sh && eval 'echo "it'"'"'s" < /dev/null | wc -l; true' \< /dev/null && pwd -P >| /tmp/cwd`,
 		"shopt -u promptvars; { " + command + "; }; __code=$?; exit $__code",
 		"shopt -u promptvars; (\n" + command + "\n); __code=$?",
+		"shopt -u promptvars; _bgpids_file=/tmp/x\n(\n  trap 'jobs -p > \"$_bgpids_file\"' EXIT\n" + command + "\n)\n__code=$?\nexit $__code",
 		`if . /snapshot.sh; then :; fi; exec '/bin/bash' -c 'echo "it'\''s" | wc -l; true'`,
 	} {
 		withRig(t, func(r *rig) {
