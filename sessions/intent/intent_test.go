@@ -209,6 +209,7 @@ func TestChangedFiles(t *testing.T) {
 		for path, want := range map[string]string{"a": "edit", "a.tmp.8.4ba0": "edit", "sub/a": "sh?", "sub/b": "sh", "sub/c": "sh", "sub/d": "sh", "d": "sh?", "r": "sh?", "e": "sh?"} {
 			r.expect(changed(path), want)
 		}
+		r.expect(changed("a.e7475e61-071a-4790-bcf8-ec55df9d9893.tmp"), "edit")
 		r.talk(`{"role":"user","content":[{"type":"tool_result","tool_use_id":"failed","is_error":true}]}`, bash("format", "prettier -w ."))
 		r.expect(changed("a"), "format?")
 		r.expect(changed("f"), "format?")

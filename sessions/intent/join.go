@@ -12,6 +12,7 @@ import (
 	"atelier/sessions/event"
 	"atelier/sessions/intent/protocol"
 	"atelier/sessions/journal/explain"
+	"atelier/sessions/lazy"
 )
 
 // Tie returns an effect with its Turn and, if one is found, its Cause. It never waits for the journal.
@@ -96,12 +97,16 @@ func (s *Session) actorLocked(p process, e event.Event) tie {
 	return s.guessLocked(p, func(c *call) bool { return !c.isShell || p.first == 0 })
 }
 
+// temporary matches what Claude Code and Gemini CLI add to a file's name.
+var temporary = lazy.Regexp(`^\.(?:tmp\.[^/]+|[\da-f-]{36}\.tmp)$`)
+
 // isAt reports whether a full path is the named file, or the temporary one through which agents write it.
 func isAt(full, name string) bool {
 	if !path.IsAbs(name) {
 		name = path.Join(spec.Workspace, name)
 	}
-	return full == name || strings.HasPrefix(full, name+".tmp.")
+	rest, found := strings.CutPrefix(full, name)
+	return found && (rest == "" || temporary().MatchString(rest))
 }
 
 // writerLocked ties a changed file. Nothing says which process wrote it, so only a call that names it is more than a guess.
