@@ -12,6 +12,7 @@ import (
 	"atelier/sessions/event"
 	"atelier/sessions/intent/protocol"
 	"atelier/sessions/journal/explain"
+	"atelier/sessions/lazy"
 )
 
 // Tie returns an effect with its Turn and, if one is found, its Cause. It never waits for the journal.
@@ -96,12 +97,16 @@ func (s *Session) actorLocked(p process, e event.Event) tie {
 	return s.guessLocked(p, func(c *call) bool { return !c.isShell || p.first == 0 })
 }
 
+// temporary matches what Claude Code and Gemini CLI add to a file's name.
+var temporary = lazy.Regexp(`^\.(?:tmp\.[^/]+|[\da-f-]{36}\.tmp)$`)
+
 // isAt reports whether a full path is the named file, or the temporary one through which agents write it.
 func isAt(full, name string) bool {
 	if !path.IsAbs(name) {
 		name = path.Join(spec.Workspace, name)
 	}
-	return full == name || strings.HasPrefix(full, name+".tmp.")
+	rest, found := strings.CutPrefix(full, name)
+	return found && (rest == "" || temporary().MatchString(rest))
 }
 
 // writerLocked ties a changed file. Nothing says which process wrote it, so only a call that names it is more than a guess.
@@ -109,9 +114,9 @@ func (s *Session) writerLocked(changed string) tie {
 	const long, earlier, due = 1, 2, 3
 	var best bestMatch
 	for _, c := range slices.Backward(s.calls) {
-		recent := c.endedWithin(lateReport) || time.Since(c.active) < lateReport
+		recent := c.isRecent()
 		switch hasWritten := slices.Contains(c.changed, changed); {
-		case !slices.ContainsFunc(c.writes, func(name string) bool { return isNamed(changed, name) }):
+		case !c.names(changed) && !c.namesInAnyFolder(changed):
 		case recent && (!hasWritten || c.ended.IsZero()):
 			best.offer(c, due)
 		case recent:
@@ -121,7 +126,8 @@ func (s *Session) writerLocked(changed string) tie {
 		}
 	}
 	if best.score == due {
-		return tie{best.call, best.tied}
+		rival := func(c *call) bool { return c != best.call && c.isShell && c.isRecent() }
+		return tie{best.call, best.tied || !best.call.names(changed) && slices.ContainsFunc(s.calls, rival)}
 	}
 	likeliest := s.latestLocked(func(c *call) bool { return c.isShell || c.types })
 	if best.call != nil && (best.score == long || likeliest == nil) {
@@ -133,10 +139,15 @@ func (s *Session) writerLocked(changed string) tie {
 	return tie{likeliest, likeliest != nil}
 }
 
-// isNamed reports whether a name could be that of a path in the workspace. A command may have changed its folder.
-func isNamed(changed, name string) bool {
-	name = path.Clean(name)
-	return isAt(path.Join(spec.Workspace, changed), name) || !path.IsAbs(name) && strings.HasSuffix(changed, "/"+name)
+// names reports whether a call is going to change a path in the workspace.
+func (c *call) names(changed string) bool {
+	full := path.Join(spec.Workspace, changed)
+	return slices.ContainsFunc(c.writes, func(name string) bool { return isAt(full, path.Clean(name)) })
+}
+
+// namesInAnyFolder is names for a shell that may have changed its folder.
+func (c *call) namesInAnyFolder(changed string) bool {
+	return slices.ContainsFunc(c.writes, func(name string) bool { return strings.HasSuffix(changed, "/"+path.Clean(name)) })
 }
 
 func count(holds bool) int {
