@@ -76,7 +76,7 @@ func (p *picture) Lanes() (drawn []drawnLane) {
 	draw("Tokens", "model", p.tokens)
 	draw("Commands", "plain", p.commands)
 	draw("Requests", "plain", p.requests)
-	draw("Files", "plain", p.files)
+	draw("Edits", "plain", p.files)
 	draw("Denials", "bad", p.denials)
 	draw("Alerts", "bad", p.alerts)
 	return drawn

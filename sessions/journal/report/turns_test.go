@@ -137,9 +137,9 @@ func TestTheTimelineOpensIntoCallsAndTheirEffects(t *testing.T) {
 	brief := written(t, options)
 	expectLines(t, outline(brief, true), `
 Before the first turn 1 command
-Turn 1 You asked: text left out 2 tool calls · large · 12,000 tokens in (9,000 cached), 345 out 1 command 1 request 1 file 1 guess 2 denials
+Turn 1 You asked: text left out 2 tool calls · large · 12,000 tokens in (9,000 cached), 345 out 1 command 1 request 1 edit 1 guess 2 denials
   Read #5
-  Bash #6 1 command 1 file 1 guess 2 denials
+  Bash #6 1 command 1 edit 1 guess 2 denials
     command npm #7
     file added lock.json guess #9
     denial gateway: POST drop.test:443/ by curl ×2 #13
@@ -161,9 +161,9 @@ Turn 2 The agent says it was asked: text left out 2 tool calls
 Before the first turn 1 command
   Tied to no call 1 command
     command git status #2
-Turn 1 You asked: Add a date picker 2 tool calls · large · 12,000 tokens in (9,000 cached), 345 out 1 command 1 request 1 file 1 guess 2 denials
+Turn 1 You asked: Add a date picker 2 tool calls · large · 12,000 tokens in (9,000 cached), 345 out 1 command 1 request 1 edit 1 guess 2 denials
   Read README.md #5
-  Bash npm install picker #6 1 command 1 file 1 guess 2 denials
+  Bash npm install picker #6 1 command 1 edit 1 guess 2 denials
     command npm install picker #7
     file added lock.json guess #9
     denial gateway: POST drop.test:443/?keys by curl ×2 #13
@@ -203,7 +203,7 @@ Turn 2, at 0:01:30 75% 25%
 0% Commands at 0:00:00: 1
 25% Commands at 0:00:30: 1
 25% Requests at 0:00:30: 1
-25% Files at 0:00:30: 1
+25% Edits at 0:00:30: 1
 75% Denials at 0:01:30: 2`)
 }
 
