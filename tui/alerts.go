@@ -121,6 +121,10 @@ func (s *alerts) list() tea.Cmd {
 		return s.say("No tripwire has raised an alert")
 	}
 	s.unseen = 0
+	return s.open(s.menu())
+}
+
+func (s *alerts) menu() *overlay {
 	dim := s.theme.dim.Render
 	reason := func(e event.Event) string { return escape.Line(e.Reason) }
 	m := newMenu(s.app, "Alerts", fixed(slices.Clone(s.raised)), []column[event.Event]{
@@ -131,6 +135,6 @@ func (s *alerts) list() tea.Cmd {
 		{head: "ALERT", text: reason},
 	})
 	m.about = reason
-	m.bind(binding{keys: "enter", hint: "evidence"}, func(e event.Event) tea.Cmd { return s.showWhy(e.Seq) })
-	return s.open(m.overlay)
+	m.bind(binding{keys: "enter", hint: "evidence", help: "Show the evidence for the selected alert"}, func(e event.Event) tea.Cmd { return s.showWhy(e.Seq) })
+	return m.overlay
 }

@@ -36,6 +36,17 @@ func orFail[T any](a *app, done func(T) tea.Cmd) func(T, error) tea.Cmd {
 	}
 }
 
+// ifStillHere drops an answer that comes after the user has gone elsewhere. A view that opened then would take their keys.
+func ifStillHere[T any](a *app, done func(T) tea.Cmd) func(T) tea.Cmd {
+	top, focused := a.topOverlay(), a.focused
+	return func(result T) tea.Cmd {
+		if a.topOverlay() != top || a.focused != focused {
+			return nil
+		}
+		return done(result)
+	}
+}
+
 // method is one of the workstation's methods, such as control.Kill.Call.
 type method[Request, Reply any] = func(context.Context, control.Client, Request) (Reply, error)
 

@@ -70,6 +70,8 @@ func (b binding) firstKey() string {
 
 func (b binding) has(key string) bool { return slices.Contains(strings.Fields(b.keys), key) }
 
+func (b binding) isSame(other binding) bool { return b.keys == other.keys && b.help == other.help }
+
 func (b binding) applies() bool { return b.when == nil || b.when() }
 
 // helpKey lists the keys, wherever Atelier has the keyboard.
@@ -145,12 +147,18 @@ func (a *app) prefixKeys() []keyGroup {
 	}
 }
 
+// prefixBinding returns what a key does after the prefix.
+func (a *app) prefixBinding(key string) binding {
+	b, _ := find(a.bindings, func(b binding) bool { return b.has(key) })
+	return b
+}
+
 // paneKeys apply in every side pane, unless it has its own use for them.
 func (a *app) paneKeys() []binding {
 	return []binding{
 		{keys: "tab", help: "Go to the next pane", run: do(a.focusNext)},
 		{keys: "esc", hint: "back", help: "Go back to the terminal", run: do(func() { a.focus(nil) })},
-		{keys: paletteKey, help: "Find an action by its words", run: a.showPalette},
+		a.paletteBinding(),
 		{keys: helpKey, hint: "help", help: "List the keys", run: with(a.showHelpOn, paneGroup)},
 	}
 }
@@ -169,7 +177,7 @@ func (a *app) endedKeys() []binding {
 		{keys: "c", hint: "new shell", help: "Open a shell in a new cage", decides: true, run: a.startShell},
 		{keys: "tab", hint: "focus", help: "Go to the next pane", run: do(a.focusNext)},
 		{keys: "q", hint: "leave", help: "Leave Atelier", run: a.leave},
-		{keys: paletteKey, help: "Find an action by its words", run: a.showPalette},
+		a.paletteBinding(),
 		{keys: helpKey, hint: "help", help: "List the keys", run: a.showHelp},
 	}
 }

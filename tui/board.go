@@ -137,22 +137,26 @@ type board struct {
 }
 
 func (a *app) showBoard() tea.Cmd {
+	a.board = newBoard(a)
+	a.open(a.board.menu.overlay)
+	return a.board.refresh(func() tea.Cmd { return nil })
+}
+
+func newBoard(a *app) *board {
 	b := &board{app: a, chosen: boardKey{a.state.Project, a.slot.session}}
-	a.board = b
 	m := newMenu(a, "Sessions", func() []boardRow { return b.rows }, nil)
 	b.menu = m
 	m.snug, m.view, m.note, m.empty = false, b.view, b.note, "No session is running"
 	const elsewhere = "That session is another project's; Enter goes there"
-	m.bindIf(binding{keys: "enter", hint: "show"}, boardRow.isOwn, a.goTo)
+	m.bindIf(binding{keys: "enter", hint: "show", help: "Go to the selected session"}, boardRow.isOwn, a.goTo)
 	m.bind(binding{keys: "enter", hint: "go to its project"}, a.goTo)
-	m.bindIf(binding{keys: timelineKey, hint: "timeline", whyNot: elsewhere}, boardRow.isOwn, func(r boardRow) tea.Cmd { return a.showTimeline(event.Event{Session: r.ID}) })
-	m.bindIf(binding{keys: ",", hint: "rename", decides: true, whyNot: "A service has the name that the settings give it"},
+	m.bindIf(binding{keys: timelineKey, hint: "timeline", help: "Show the selected session's timeline", whyNot: elsewhere}, boardRow.isOwn, func(r boardRow) tea.Cmd { return a.showTimeline(event.Event{Session: r.ID}) })
+	m.bindIf(binding{keys: ",", hint: "rename", help: "Rename the selected session", decides: true, whyNot: "A service has the name that the settings give it"},
 		func(r boardRow) bool { return !r.Service }, func(r boardRow) tea.Cmd { return a.askRename(r.project.Client, r.Session) })
 	kill := func(r boardRow) tea.Cmd { return a.askKill(r.Session) }
 	m.bindIf(binding{keys: "x", hint: "take off the list", decides: true}, func(r boardRow) bool { return r.isOwn() && r.State == control.Exited }, kill)
-	m.bindIf(binding{keys: "x", hint: "end", decides: true, whyNot: elsewhere}, boardRow.isOwn, kill)
-	a.open(m.overlay)
-	return b.refresh(func() tea.Cmd { return nil })
+	m.bindIf(binding{keys: "x", hint: "end", help: "End the selected session, or take an ended one off the list", decides: true, whyNot: elsewhere}, boardRow.isOwn, kill)
+	return b
 }
 
 func (b *board) refresh(then task) tea.Cmd {

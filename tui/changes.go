@@ -23,8 +23,9 @@ type changesView struct {
 	widest   int // of the rows so far, so that the list does not shrink under the user's eyes
 	position listPosition
 	patch    patch
-	// turns says which turn last changed each path.
-	turns map[string]control.FileTurn
+	// turns says which turn last changed each path. Only the last of the turnReads sets it.
+	turns     map[string]control.FileTurn
+	turnReads int
 	// busy is set while a call is under way whose result will replace the review.
 	busy bool
 

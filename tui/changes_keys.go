@@ -55,7 +55,7 @@ func (v *changesView) keys() []binding {
 		{keys: "F", help: "Go to the previous match", when: searched, run: with(v.findNext, -1)},
 		{keys: "f F", run: with(v.refuse, noSearch)},
 		{keys: "i", hint: "show all", when: onlyNew, run: v.toggleOnlyNew},
-		{keys: "A", hintNow: allHint, help: "Apply the commits and every ordinary change", decides: true, when: hasRows, whyNot: noChange, run: applyAll},
+		{keys: "A", hint: "apply all", hintNow: allHint, help: "Apply the commits and every ordinary change", decides: true, when: hasRows, whyNot: noChange, run: applyAll},
 		{keys: "a", decides: true, when: onRefused, run: applyFile},
 		{keys: "a", hint: "choose a side", decides: true, when: onTwoSides, run: applyFile},
 		{keys: "a", hint: "apply file", help: "Apply this file", decides: true, when: onFile, whyNot: noFile, run: applyFile},
@@ -89,7 +89,6 @@ func (v *changesView) keys() []binding {
 		{keys: "G end", help: "Go to the last file", run: with(v.move, toEnd)},
 		{keys: "space pgdown ctrl+f", hint: "scroll", help: "Scroll the patch down", run: do(func() { v.patch.scroll(v.patch.page) })},
 		{keys: "pgup ctrl+b", help: "Scroll the patch up", run: do(func() { v.patch.scroll(-v.patch.page) })},
-		{keys: paletteKey, run: v.showPalette},
 		{keys: helpKey, hint: "help", run: func() tea.Cmd { return v.showKeys(v.keyGroups(), "") }},
 	}
 }

@@ -115,19 +115,23 @@ func (v *changesView) listRemarks() tea.Cmd {
 	if len(v.remarks.unsent) == 0 {
 		return v.refuse("There are no remarks; c makes one on the chosen line")
 	}
+	return v.open(v.remarkMenu())
+}
+
+func (v *changesView) remarkMenu() *overlay {
 	m := newMenu(v.app, "Remarks", func() []remark { return v.remarks.unsent }, []column[remark]{
 		{head: "PLACE", text: func(r remark) string { return v.theme.dim.Render(r.String()) }},
 		{head: "REMARK", text: func(r remark) string { return escape.Line(r.text) }},
 	})
 	m.empty = "There are no remarks"
 	hasRemarks := func() bool { return len(v.remarks.unsent) > 0 }
-	m.keys = append(m.keys, binding{keys: "P", hint: "paste to the agent", when: hasRemarks, run: v.closing(m.overlay, v.pasteRemarks)})
-	m.bind(binding{keys: "enter", hint: "edit"}, v.editRemark)
-	m.bind(binding{keys: "x", hint: "remove"}, func(r remark) tea.Cmd {
+	m.keys = append(m.keys, binding{keys: "P", hint: "paste to the agent", help: "Paste them to the agent, for you to send", when: hasRemarks, run: v.closing(m.overlay, v.pasteRemarks)})
+	m.bind(binding{keys: "enter", hint: "edit", help: "Edit the selected remark"}, v.editRemark)
+	m.bind(binding{keys: "x", hint: "remove", help: "Remove the selected remark"}, func(r remark) tea.Cmd {
 		v.remarks.unsent = remove(v.remarks.unsent, r)
 		return nil
 	})
-	return v.open(m.overlay)
+	return m.overlay
 }
 
 // pasteRemarks pastes the new remarks, or with none the last ones again.

@@ -13,8 +13,12 @@ import (
 // readTurns follows each review, which does not wait for it.
 func (v *changesView) readTurns() tea.Cmd {
 	v.turns = nil
+	v.turnReads++
+	read := v.turnReads
 	return try(v.app, control.FileTurns.Call, v.review.Name, func(turns map[string]control.FileTurn, err error) tea.Cmd {
-		if err != nil {
+		if read != v.turnReads {
+			return nil
+		} else if err != nil {
 			return v.refuse("Could not read which turns changed these files: " + err.Error())
 		}
 		v.turns = turns

@@ -47,10 +47,10 @@ type rulesView struct {
 	menu     *menu[ruleRow]
 }
 
-func (p *egressPane) listRules() tea.Cmd {
-	v := &rulesView{app: p.app, unfolded: map[string]bool{}}
-	dim := p.theme.dim.Render
-	m := newMenu(p.app, "Egress rules", func() []ruleRow { return v.rows }, []column[ruleRow]{
+func newRulesView(a *app) *rulesView {
+	v := &rulesView{app: a, unfolded: map[string]bool{}}
+	dim := a.theme.dim.Render
+	m := newMenu(a, "Egress rules", func() []ruleRow { return v.rows }, []column[ruleRow]{
 		{head: "RULE", text: v.ruleText},
 		{head: "SOURCE", text: func(r ruleRow) string { return dim(escape.Line(r.Source)) }},
 		{head: "SESSION", text: func(r ruleRow) string { return dim(escape.Line(cmp.Or(r.Session, "all"))) }},
@@ -59,16 +59,21 @@ func (p *egressPane) listRules() tea.Cmd {
 	v.menu = m
 	m.about, m.empty = v.about, "There are no rules, so nothing leaves unasked"
 	m.bindIf(binding{keys: "enter", hint: "fold"}, func(r ruleRow) bool { return v.unfolded[r.Source] && (r.isFold() || r.inFold) }, v.toggleFold)
-	m.bindIf(binding{keys: "enter", hint: "unfold", whyNot: "Only a preset's rules fold"}, ruleRow.isFold, v.toggleFold)
+	m.bindIf(binding{keys: "enter", hint: "unfold", help: "List a preset's rules, or fold them", decides: true, whyNot: "Only a preset's rules fold"}, ruleRow.isFold, v.toggleFold)
 	m.keys = append(m.keys,
-		binding{keys: "+", hint: "allow", run: func() tea.Cmd { return v.askRule("Allow", false, "") }},
-		binding{keys: "-", hint: "deny", run: func() tea.Cmd { return v.askRule("Deny", true, "") }})
-	m.bindIf(binding{keys: "X", hint: "remove"}, func(r ruleRow) bool { return whyItStays(r) == "" }, v.remove)
+		binding{keys: "+", hint: "allow", help: "Add a rule that allows, always", decides: true, run: func() tea.Cmd { return v.askRule("Allow", false, "") }},
+		binding{keys: "-", hint: "deny", help: "Add a rule that denies, always", decides: true, run: func() tea.Cmd { return v.askRule("Deny", true, "") }})
+	m.bindIf(binding{keys: "X", hint: "remove", help: "Remove the selected rule", decides: true}, func(r ruleRow) bool { return whyItStays(r) == "" }, v.remove)
 	m.bind(binding{keys: "X"}, func(r ruleRow) tea.Cmd { return v.refuse(whyItStays(r)) })
-	p.open(m.overlay)
+	return v
+}
+
+func (p *egressPane) listRules() tea.Cmd {
+	v := newRulesView(p.app)
+	p.open(v.menu.overlay)
 	return v.reload(func() {
 		if p.readsWholeWeb() { // the status line leads here
-			m.position.selected = max(slices.IndexFunc(v.rows, ruleRow.opensWholeWeb), 0)
+			v.menu.position.selected = max(slices.IndexFunc(v.rows, ruleRow.opensWholeWeb), 0)
 		}
 	})
 }

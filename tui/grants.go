@@ -27,19 +27,23 @@ func (a *app) askPackages(q control.Question) tea.Cmd {
 		return a.sendAnswer(answer{question: q.ID, decision: decision})
 	}
 	session, _ := a.session(q.Attempt.Session)
-	const storyRows = 6
-	story := a.story(q, a.width-4, storyRows)
-	if story != nil {
-		story = append(story, "")
-	}
-	o = a.question("Add Debian packages?", slices.Concat([]string{
+	o = a.question("Add Debian packages?", []string{
 		a.theme.bold.Render(escape.Line(strings.Join(q.Packages, " "))), "",
 		a.cut(escape.Line(fmt.Sprintf("Session %s %s ran: %s", q.Attempt.Session, session.Name, shellquote.Join(q.Attempt.Command...))), 200), "",
-	}, story, []string{
 		"They are installed in a scratch VM, and every session of this project gets them, now and later. The cage gains no privilege.",
-	}),
+	},
 		binding{keys: "Y", hint: "add", help: "Add them; the command then goes on", run: with(decide, control.Always)},
 		binding{keys: "N", hint: "no", help: "No; it is told to carry on without them", run: with(decide, control.No)})
+	if withoutStory := o.view; q.Story != nil {
+		o.view = func(width, height int) []string {
+			lines := withoutStory(width, height)
+			at := len(lines) - 2
+			for lines[at] != "" { // up to the blank line above the choices
+				at--
+			}
+			return a.withStory(q, lines[:at+1], lines[at:], width, height)
+		}
+	}
 	o.note = (&questionView{app: a, asked: q}).note
 	o.leaveHint = "later"
 	return a.open(o)

@@ -27,10 +27,31 @@ func (a *app) keyGroups() []keyGroup {
 		{"In the Egress pane", a.egress.list.ownKeys()},
 		{"In the Denials pane", a.denials.list.ownKeys()},
 		{timelineGroup, a.timelineKeys()},
+		{"On the board", ownKeys(newBoard(a).menu.keys)},
+		{"In the list of workspaces", ownKeys(a.workspaces.menu().keys)},
+		{"In the list of rules", ownKeys(newRulesView(a).menu.keys)},
+		{"In the list of people", ownKeys(a.peopleMenu().keys)},
 		{"In the scrollback", a.scrollKeys()},
-		{"In any list or text", movementKeys(nil, nil)},
+		a.commonGroup(),
 		{"When a session has ended", a.endedKeys()},
 	}...)
+	return a.usable(groups)
+}
+
+func (a *app) commonGroup() keyGroup {
+	return keyGroup{"In any list or text", append(movementKeys(nil, nil), a.paletteBinding())}
+}
+
+// ownKeys picks the keys that a view has help for, apart from those that every view has.
+func ownKeys(keys []binding) []binding {
+	movement := movementKeys(nil, nil)
+	return slices.DeleteFunc(slices.Clone(keys), func(b binding) bool {
+		return b.help == "" || b.keys == paletteKey || slices.ContainsFunc(movement, b.isSame)
+	})
+}
+
+// usable leaves out the keys that this user may not use.
+func (a *app) usable(groups []keyGroup) []keyGroup {
 	for i, group := range groups {
 		groups[i].keys = slices.DeleteFunc(slices.Clone(group.keys), func(b binding) bool { return !a.mayUse(b) })
 	}
@@ -40,6 +61,10 @@ func (a *app) keyGroups() []keyGroup {
 func (a *app) showHelp() tea.Cmd { return a.showHelpOn("") }
 
 func (a *app) showHelpOn(title string) tea.Cmd { return a.showKeys(a.keyGroups(), title) }
+
+func (a *app) showHelpFor(o *overlay) tea.Cmd {
+	return a.showKeys(a.usable([]keyGroup{{o.title, ownKeys(o.keys)}, a.commonGroup()}), "")
+}
 
 // helpView sets groups of keys on pages that each fit the window.
 type helpView struct {
@@ -63,6 +88,7 @@ func (a *app) showKeys(groups []keyGroup, openAt string) tea.Cmd {
 			{keys: "left k up pgup ctrl+b", label: "←", hint: "previous page", when: hasPrevious, whyNot: "This is the first page", run: turn(-1)},
 			{keys: "g home", run: turn(-toEnd)},
 			{keys: "G end", run: turn(toEnd)},
+			{keys: helpKey, run: with(a.refuse, "These are the keys")},
 		},
 	})
 }

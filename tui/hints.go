@@ -45,8 +45,7 @@ func (a *app) hintBar() string {
 
 func (a *app) hintedPrefixKeys() (hinted []binding) {
 	for _, key := range prefixHints {
-		b, _ := find(a.bindings, func(b binding) bool { return b.has(key) })
-		hinted = append(hinted, b)
+		hinted = append(hinted, a.prefixBinding(key))
 	}
 	return hinted
 }

@@ -74,7 +74,7 @@ func (a *app) activeKeys() []binding {
 	case a.focused != nil:
 		return slices.Concat(a.focused.keys(), a.paneKeys())
 	case a.slot.scroll != nil:
-		return slices.Concat(a.scrollMovementKeys(), a.scrollKeys())
+		return slices.Concat(a.scrollMovementKeys(), a.scrollKeys(), []binding{a.paletteBinding()})
 	case a.demoHasKeyboard():
 		return a.presenter.keys()
 	case !a.slot.live(a):
@@ -150,9 +150,8 @@ func (a *app) pressAfterPrefix(key tea.KeyPressMsg) tea.Cmd {
 	case !found && key.String() == "esc":
 		return nil
 	case !found:
-		b, _ = find(a.bindings, func(b binding) bool { return b.has(key.String()) })
-		return a.refuse(cmp.Or(b.whyNot, fmt.Sprintf("%s does nothing; %s %s lists the keys", key, a.Prefix, helpKey)))
-	case a.mayUse(b):
+		return a.refuse(cmp.Or(a.prefixBinding(key.String()).whyNot, fmt.Sprintf("%s does nothing; %s %s lists the keys", key, a.Prefix, helpKey)))
+	case a.mayUse(b) && b.keys != paletteKey: // the palette has the actions of the view that is open
 		a.closeAll()
 	}
 	return a.runBinding(b, key)

@@ -119,7 +119,7 @@ func (a *app) listLinks() tea.Cmd {
 		{head: "SITE", text: func(l link) string { return a.theme.bold.Render(site(l.target)) }},
 		{head: "URL", text: func(l link) string { return escape.Line(l.target) }},
 	})
-	m.bind(binding{keys: "enter", hint: "open or copy"}, func(l link) tea.Cmd {
+	m.bind(binding{keys: "enter", hint: "open or copy", help: "Open or copy the selected link"}, func(l link) tea.Cmd {
 		a.closeAll()
 		return a.askLink(l)
 	})

@@ -52,6 +52,12 @@ func newMenu[T any](a *app, title string, items func() []T, columns []column[T])
 		}
 		return ""
 	}
+	m.subject = func() string {
+		if item, exists := m.selected(); exists && len(columns) > 0 {
+			return columns[0].text(item)
+		}
+		return ""
+	}
 	m.keys = movementKeys(m.page, m.move)
 	return m
 }

@@ -34,6 +34,8 @@ type overlay struct {
 	dismissed func() tea.Cmd
 	// excuse, if set, may return a reason for all the keys that do not apply now. It outranks their own.
 	excuse func() string
+	// subject, if set, names what the keys would act on now.
+	subject func() string
 	// leaveHint says what Esc does, where that is neither to close nor to cancel.
 	leaveHint string
 	// input, if set, gets pasted text and the keys that have no binding.
@@ -97,7 +99,11 @@ func (a *app) overlayKeys(o *overlay) []binding {
 		leave.hint = "close"
 	}
 	leave.hint = cmp.Or(o.leaveHint, leave.hint)
-	return slices.Concat(o.keys, movementKeys(func() int { return o.page }, o.scroll), []binding{leave})
+	keys := slices.Concat(o.keys, movementKeys(func() int { return o.page }, o.scroll), []binding{leave})
+	if o.full {
+		keys = append(keys, a.paletteBinding(), binding{keys: helpKey, hint: choose(len(o.keys) > 0, "help", ""), run: with(a.showHelpFor, o)})
+	}
+	return keys
 }
 
 func (a *app) drawOverlay(o *overlay) (boxed []string, caret *image.Point) {

@@ -95,20 +95,22 @@ func (a *app) hasKeyboard(p control.Person) bool {
 	return isVisitor(p) && a.state.Company.Keyboard.Visitor == p.Name
 }
 
-func (a *app) listPeople() tea.Cmd {
+func (a *app) listPeople() tea.Cmd { return a.open(a.peopleMenu()) }
+
+func (a *app) peopleMenu() *overlay {
 	const onlyVisitors = "That is for a visitor; `atelier share` invites one"
 	m := newMenu(a, "People", a.people, []column[control.Person]{
 		{head: "NAME", text: func(p control.Person) string { return a.theme.bold.Render(escape.Line(p.Name)) }},
 		{head: "ROLE", text: func(p control.Person) string { return string(p.Role) }},
 		{head: "STATE", text: a.presence},
 	})
-	m.bindIf(binding{keys: "enter", hint: "take back the keyboard", decides: true, whyNot: onlyVisitors}, a.hasKeyboard, a.toggleKeyboard)
-	m.bindIf(binding{keys: "enter", hint: "give the keyboard", decides: true}, isVisitor, a.toggleKeyboard)
-	m.bindIf(binding{keys: "x", hint: "revoke", decides: true, whyNot: onlyVisitors}, isVisitor, func(visitor control.Person) tea.Cmd {
+	m.bindIf(binding{keys: "enter", hint: "take back the keyboard", decides: true}, a.hasKeyboard, a.toggleKeyboard)
+	m.bindIf(binding{keys: "enter", hint: "give the keyboard", help: "Give the selected visitor the keyboard, or take it back", decides: true, whyNot: onlyVisitors}, isVisitor, a.toggleKeyboard)
+	m.bindIf(binding{keys: "x", hint: "revoke", help: "Revoke the selected visitor", decides: true, whyNot: onlyVisitors}, isVisitor, func(visitor control.Person) tea.Cmd {
 		return call(a, control.Revoke.Call, visitor.Name, nil)
 	})
 	m.note = func() string { return a.theme.dim.Render("`atelier share` invites visitors") }
-	return a.open(m.overlay)
+	return m.overlay
 }
 
 // toggleKeyboard lets a visitor type in the session on show, or takes that back.

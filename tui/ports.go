@@ -48,13 +48,18 @@ func (p *ports) list() tea.Cmd {
 	if len(listed) == 0 {
 		return p.refuse("No session is listening on a port")
 	}
+	m := p.menu(listed)
+	m.position.selected = max(slices.IndexFunc(listed, p.isNew), 0)
+	p.seen = p.state.Egress.Ports
+	return p.open(m.overlay)
+}
+
+func (p *ports) menu(listed []control.Port) *menu[control.Port] {
 	m := newMenu(p.app, "Ports", fixed(listed), []column[control.Port]{
 		{head: "PORT", text: func(port control.Port) string { return fmt.Sprint(port.Cage) }},
 		{head: "SESSION", text: p.owner},
 		{head: "ON THIS MACHINE", text: p.address},
 	})
-	m.position.selected = max(slices.IndexFunc(listed, p.isNew), 0)
-	p.seen = p.state.Egress.Ports
 	toggle := func(port control.Port) tea.Cmd {
 		at := m.position.selected
 		request := control.PublishRequest{Port: control.Port{Session: port.Session, Cage: port.Cage}, Stop: port.Host != 0, By: p.Name}
@@ -64,8 +69,8 @@ func (p *ports) list() tea.Cmd {
 		})
 	}
 	m.bindIf(binding{keys: "enter", hint: "stop publishing"}, func(port control.Port) bool { return port.Host != 0 }, toggle)
-	m.bind(binding{keys: "enter", hint: "publish"}, toggle)
-	return p.open(m.overlay)
+	m.bind(binding{keys: "enter", hint: "publish", help: "Publish the selected port, or stop"}, toggle)
+	return m
 }
 
 func (p *ports) owner(port control.Port) string {

@@ -173,22 +173,15 @@ func (v *questionView) note() string {
 
 // view has what the host has seen itself first. The program, the command and so the story rest on what the guest claims.
 func (v *questionView) view(width, height int) []string {
-	facts := slices.Concat(v.requestLines(width), v.claimLines(width))
-	rule := v.ruleLines(width)
+	blank := []string{""}
+	facts := slices.Concat(blank, v.requestLines(width), v.claimLines(width))
 	var keys []string
 	for _, key := range v.overlay.keys {
 		if key.applies() {
 			keys = append(keys, v.theme.key.Render(fmt.Sprintf("%-4s", key.keys))+key.help)
 		}
 	}
-	const blanks = 3
-	blank := []string{""}
-	story := v.story(v.asked, width, height-len(facts)-len(rule)-len(keys)-blanks)
-	lines := slices.Concat(blank, facts, story, rule, blank, keys, blank)
-	if len(lines) > height {
-		return slices.DeleteFunc(lines, isEmpty)
-	}
-	return lines
+	return v.withStory(v.asked, facts, slices.Concat(v.ruleLines(width), blank, keys, blank), width, height)
 }
 
 func (v *questionView) requestLines(width int) (lines []string) {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"slices"
 	"strings"
 
 	"atelier/sessions/control"
@@ -59,13 +60,21 @@ func (a *app) paragraph(p control.Paragraph, width int, most limit) (rows []stri
 	return a.labelled(p.Label, a.fitAll(rows, width, toEnd))
 }
 
-// story tells what led to a question, in no more rows than it is given, if one for each line will do.
-func (a *app) story(q control.Question, width, height int) (rows []string) {
-	for each := 3; each > 0 && (rows == nil || len(rows) > height); each-- {
-		rows = nil
+// withStory puts what led to a question between its facts and its answers. Where it would push
+// those out of sight, even with one row for each of its lines, it goes below them.
+func (a *app) withStory(q control.Question, facts, answers []string, width, height int) []string {
+	var story, lines []string
+	for each := 3; each > 0; each-- {
+		story = nil
 		for _, p := range q.Story {
-			rows = append(rows, a.paragraph(p, width, limit{toEnd, each})...)
+			story = append(story, a.paragraph(p, width, limit{toEnd, each})...)
+		}
+		if lines = slices.Concat(facts, story, answers); len(lines) <= height {
+			return lines
 		}
 	}
-	return rows
+	if lines = slices.DeleteFunc(lines, isEmpty); len(lines) <= height {
+		return lines
+	}
+	return slices.DeleteFunc(slices.Concat(facts, answers, story), isEmpty)
 }

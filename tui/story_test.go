@@ -104,6 +104,9 @@ func TestAnExplanationFitsASmallWindowWithItsStory(t *testing.T) {
 		m.key("+")
 		m.shows("↑↓")
 		m.lacks("…")
+		for size := range 16 {
+			m.Update(tea.WindowSizeMsg{Width: size, Height: size})
+		}
 	}
 }
 
@@ -122,6 +125,32 @@ func TestShortCountsNeverRoundUp(t *testing.T) {
 	for n, want := range map[int64]string{0: "0", 999: "999", 1000: "1.0k", 9999: "9.9k", 999_999: "999k", 1_250_000: "1.2M", math.MaxInt64: "9.2E"} {
 		if got := shortCount(n); got != want {
 			t.Errorf("%d is %q, want %q", n, got, want)
+		}
+	}
+}
+
+func TestAStoryNeverPushesTheRuleOrTheAnswersOutOfSight(t *testing.T) {
+	for _, packages := range [][]string{nil, {"jq"}} {
+		q := asking("a.test", "GET")
+		q.Attempt, q.Story = longStory(q.Attempt)
+		q.Packages = packages
+		bare := q
+		bare.Story = nil
+		for rows := 1; rows <= 30; rows++ {
+			for _, cols := range []int{1, 14, 40, 80} {
+				with, without := newModel(t, 200, 50), newModel(t, 200, 50)
+				with.openQuestion(q)
+				without.openQuestion(bare)
+				with.Update(tea.WindowSizeMsg{Width: cols, Height: rows})
+				without.Update(tea.WindowSizeMsg{Width: cols, Height: rows})
+				for _, fact := range []string{"Rule  ", "O   Once", "N   No", "privilege", "N     No"} {
+					if strings.Contains(without.text(), fact) {
+						with.shows(fact)
+					}
+				}
+				with.lacks("║ You asked")
+				with.lacks("  You asked")
+			}
 		}
 	}
 }

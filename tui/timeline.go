@@ -61,10 +61,10 @@ func (a *app) showCurrentTimeline() tea.Cmd {
 // askTimeline reaches a session that is no longer listed, since the journal outlasts it.
 func (a *app) askTimeline() tea.Cmd {
 	return a.prompt("Number of a session, running or ended", "", func(text string) tea.Cmd {
-		return call(a, control.ReadTimeline.Call, strings.TrimSpace(text), func(timeline control.Timeline) tea.Cmd {
+		return call(a, control.ReadTimeline.Call, strings.TrimSpace(text), ifStillHere(a, func(timeline control.Timeline) tea.Cmd {
 			v := a.openTimeline(event.Event{Session: timeline.Session})
 			return v.replace(timeline, nil)
-		})
+		}))
 	})
 }
 

@@ -47,19 +47,11 @@ func (v *timelineView) bindKeys() {
 		{keys: "[", help: "Go to the previous turn", when: hasTurn(-1), whyNot: "There is no earlier turn", run: goToTurn(-1)},
 		{keys: "G end", hintNow: func() string { return choose(v.isLive() && !v.following, "follow", "") }, help: "Go to the end, and follow the session", run: v.follow},
 		{keys: "s", hint: "other session", help: "Show another session's timeline, also one that has ended", run: v.askTimeline},
-		{keys: paletteKey, run: v.showPalette},
 		{keys: helpKey, hint: "help", run: with(v.showHelpOn, timelineGroup)},
-	})
-	for _, b := range movementKeys(m.page, v.move) {
-		b.help = "" // the help has these under "In any list or text"
-		m.keys = append(m.keys, b)
-	}
+	}, movementKeys(m.page, v.move))
 }
 
-// timelineKeys lists the keys for the help.
-func (a *app) timelineKeys() []binding {
-	return slices.DeleteFunc(newTimelineView(a, "").menu.keys, func(b binding) bool { return b.help == "" })
-}
+func (a *app) timelineKeys() []binding { return ownKeys(newTimelineView(a, "").menu.keys) }
 
 func (v *timelineView) isLive() bool {
 	return v.timeline.Ended.IsZero() && v.isRunning(v.timeline.Session)

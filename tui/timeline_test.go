@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	tea "charm.land/bubbletea/v2"
+
 	"atelier/guest/wire"
 	"atelier/sessions/config"
 	"atelier/sessions/control"
@@ -18,6 +20,7 @@ import (
 	"atelier/sessions/journal"
 	"atelier/sessions/journal/texts"
 	"atelier/sessions/sessionstest"
+	"atelier/sessions/workspace/review"
 )
 
 // playModel has the agent run the command that a header of its request names.
@@ -264,4 +267,30 @@ func BenchmarkTimeline(b *testing.B) {
 	for opening, times := range took {
 		b.ReportMetric(slices.Sorted(slices.Values(times))[rounds/2].Seconds()*1000, opening)
 	}
+}
+
+func TestALateAnswerIsDropped(t *testing.T) {
+	t.Parallel()
+	r := shell(t, 80, 24)
+	started, _ := find(r.Events(), func(e event.Event) bool { return e.Session == "1" })
+	m := newModel(t, 80, 24)
+	m.Client = r.Client
+	for name, ask := range map[string]func(uint64) tea.Cmd{"explanation": m.showWhy, "screen": m.showScreenAt} {
+		m.afterPrefix("l")
+		first, second := ask(started.Seq), ask(started.Seq)
+		m.Update(first())
+		r.equal("the number of views with the "+name, len(m.overlays), 2)
+		m.key("esc")
+		m.key("esc")
+		m.Update(second())
+		r.equal("the number of views after a late "+name, len(m.overlays), 0)
+	}
+
+	m.openReview(review.Review{})
+	v := m.workspaces.changes
+	older, newer := v.readTurns(), v.readTurns()
+	m.Update(older())
+	r.equal("an older review's turns are on show", v.turns != nil, false)
+	m.Update(newer())
+	r.equal("this review's turns are on show", v.turns != nil, true)
 }

@@ -13,13 +13,17 @@ import (
 )
 
 // showWhy opens the explanation of any event.
-func (a *app) showWhy(seq uint64) tea.Cmd { return call(a, control.Why.Call, seq, a.openWhy) }
+func (a *app) showWhy(seq uint64) tea.Cmd {
+	return call(a, control.Why.Call, seq, ifStillHere(a, a.openWhy))
+}
 
-func (a *app) openWhy(why control.Explanation) tea.Cmd {
+func (a *app) openWhy(why control.Explanation) tea.Cmd { return a.open(a.whyView(why)) }
+
+func (a *app) whyView(why control.Explanation) *overlay {
 	hasSession := func() bool { return why.Session != "" }
 	hasCage := func() bool { return a.isRunning(why.Session) }
 	var shortened, inFull bool
-	return a.open(&overlay{
+	return &overlay{
 		title: "Why", full: true, snug: true,
 		note: func() string { return a.theme.dim.Render(fmt.Sprint("atelier why ", why.Seq)) },
 		view: func(width, height int) (lines []string) {
@@ -30,12 +34,12 @@ func (a *app) openWhy(why control.Explanation) tea.Cmd {
 			return lines
 		},
 		keys: []binding{
-			{keys: "+ =", hint: "in full", when: func() bool { return shortened }, whyNot: "This is all of it", run: do(func() { inFull = true })},
-			{keys: "a", hint: "allow", decides: true, when: func() bool { return why.Grant != nil }, whyNot: "No setting allows this", run: with(a.askGrant, why)},
-			{keys: "t", hint: "try in its cage", decides: true, when: hasCage, whyNot: "No running session has that cage", run: with(a.joinCage, why.Session)},
-			{keys: "v", hint: "screen then", decides: true, when: hasSession, whyNot: "This event is no session's", run: with(a.showScreenAt, why.Seq)},
+			{keys: "+ =", hint: "in full", help: "Show the explanation in full", when: func() bool { return shortened }, whyNot: "This is all of it", run: do(func() { inFull = true })},
+			{keys: "a", hint: "allow", help: "Add the setting that allows this", decides: true, when: func() bool { return why.Grant != nil }, whyNot: "No setting allows this", run: with(a.askGrant, why)},
+			{keys: "t", hint: "try in its cage", help: "Open a shell in its cage", decides: true, when: hasCage, whyNot: "No running session has that cage", run: with(a.joinCage, why.Session)},
+			{keys: "v", hint: "screen then", help: "Show the screen as it was then", decides: true, when: hasSession, whyNot: "This event is no session's", run: with(a.showScreenAt, why.Seq)},
 		},
-	})
+	}
 }
 
 // explanation is shortened until the fix is in sight. It reports whether any text is left out.
@@ -80,8 +84,8 @@ func (a *app) askGrant(why control.Explanation) tea.Cmd {
 }
 
 func (a *app) showScreenAt(seq uint64) tea.Cmd {
-	return call(a, control.ScreenAt.Call, seq, func(text string) tea.Cmd {
+	return call(a, control.ScreenAt.Call, seq, ifStillHere(a, func(text string) tea.Cmd {
 		return a.open(&overlay{title: fmt.Sprint("The screen at event ", seq), full: true, top: toEnd, // the latest is at the bottom
 			view: func(int, int) []string { return strings.Split(strings.TrimRight(text, "\n"), "\n") }})
-	})
+	}))
 }

@@ -11,22 +11,24 @@ import (
 	"atelier/sessions/workspace/review"
 )
 
-func (w *workspaces) list() tea.Cmd {
+func (w *workspaces) list() tea.Cmd { return w.open(w.menu()) }
+
+func (w *workspaces) menu() *overlay {
 	m := newMenu(w.app, "Workspaces", w.all, w.columns())
-	m.bind(binding{keys: "enter a", hint: "changes", decides: true}, w.showChanges)
-	m.bind(binding{keys: "c", hint: "shell", decides: true}, func(s review.Summary) tea.Cmd {
+	m.bind(binding{keys: "enter a", hint: "changes", help: "Review the selected workspace's changes", decides: true}, w.showChanges)
+	m.bind(binding{keys: "c", hint: "shell", help: "Open a shell in it", decides: true}, func(s review.Summary) tea.Cmd {
 		w.close(m.overlay)
 		return w.startShellIn(control.WorkspaceChoice{Name: s.Name})
 	})
-	m.bind(binding{keys: "F", hint: "fork", decides: true}, w.askFork)
-	m.bind(binding{keys: "b", hint: "checkpoints", decides: true}, w.listCheckpoints)
+	m.bind(binding{keys: "F", hint: "fork", help: "Fork it", decides: true}, w.askFork)
+	m.bind(binding{keys: "b", hint: "checkpoints", help: "List its checkpoints", decides: true}, w.listCheckpoints)
 	m.bindIf(binding{keys: "L", hint: "live off", decides: true}, func(s review.Summary) bool { return s.Live }, w.toggleLive)
-	m.bind(binding{keys: "L", hint: "live on", decides: true}, w.toggleLive)
-	m.bind(binding{keys: "x", hint: "remove", decides: true}, func(s review.Summary) tea.Cmd {
+	m.bind(binding{keys: "L", hint: "live on", help: "Turn its live mode on or off", decides: true}, w.toggleLive)
+	m.bind(binding{keys: "x", hint: "remove", help: "Remove it", decides: true}, func(s review.Summary) tea.Cmd {
 		return call(w.app, control.Review.Call, review.Request{Workspace: s.Name, AsMirrored: true}, w.askRemove)
 	})
 	m.note = func() string { return w.theme.dim.Render(w.diskUse()) }
-	return w.open(m.overlay)
+	return m.overlay
 }
 
 func (w *workspaces) columns() []column[review.Summary] {
@@ -85,18 +87,22 @@ func (w *workspaces) listCheckpoints(s review.Summary) tea.Cmd {
 		if len(past.Checkpoints) == 0 {
 			return w.say("There is no checkpoint until the agent has changed something")
 		}
-		m := newMenu(w.app, "Checkpoints of workspace "+escape.Line(s.Name), fixed(past.Checkpoints), []column[review.Record]{
-			{head: "TIME", text: func(point review.Record) string { return w.theme.dim.Render(clock(point.Time)) }},
-			{head: "AGE", text: func(point review.Record) string { return w.theme.dim.Render(shortAge(point.Time)) }},
-			{head: "TAKEN", text: func(point review.Record) string { return escape.Line(point.Action) }},
-			{head: "HOLDS", text: review.Record.Amount},
-		})
-		m.bind(binding{keys: "enter", hint: "roll back", decides: true}, func(point review.Record) tea.Cmd {
-			w.close(m.overlay)
-			return w.rollBack(review.Target{Workspace: s.Name, ID: point.ID, By: w.Name})
-		})
-		return w.open(m.overlay)
+		return w.open(w.checkpointMenu(s.Name, past.Checkpoints))
 	})
+}
+
+func (w *workspaces) checkpointMenu(workspace string, points []review.Record) *overlay {
+	m := newMenu(w.app, "Checkpoints of workspace "+escape.Line(workspace), fixed(points), []column[review.Record]{
+		{head: "TIME", text: func(point review.Record) string { return w.theme.dim.Render(clock(point.Time)) }},
+		{head: "AGE", text: func(point review.Record) string { return w.theme.dim.Render(shortAge(point.Time)) }},
+		{head: "TAKEN", text: func(point review.Record) string { return escape.Line(point.Action) }},
+		{head: "HOLDS", text: review.Record.Amount},
+	})
+	m.bind(binding{keys: "enter", hint: "roll back", help: "Roll back to the selected checkpoint", decides: true}, func(point review.Record) tea.Cmd {
+		w.close(m.overlay)
+		return w.rollBack(review.Target{Workspace: workspace, ID: point.ID, By: w.Name})
+	})
+	return m.overlay
 }
 
 func (w *workspaces) rollBack(to review.Target) tea.Cmd {
@@ -110,19 +116,23 @@ func (w *workspaces) listOmissions() tea.Cmd {
 		if len(omissions) == 0 {
 			return w.say("Nothing was left out")
 		}
-		m := newMenu(w.app, "Left out", func() []review.Omission { return omissions }, []column[review.Omission]{
-			{head: "PATH", text: func(o review.Omission) string { return escape.Line(o.Path) }},
-			{head: "WHY", text: func(o review.Omission) string { return w.theme.dim.Render(escape.Line(o.Explain())) }},
-		})
-		m.about = func(o review.Omission) string { return escape.Line(o.Path + ": " + o.Explain()) }
-		untracked := func(o review.Omission) bool { return !o.Tracked }
-		include := binding{keys: "i", hint: "let the agent have it", decides: true, whyNot: "Only a path that git does not track can be included"}
-		m.bindIf(include, untracked, func(o review.Omission) tea.Cmd {
-			return call(w.app, control.Include.Call, review.IncludeRequest{Path: o.Path, By: w.Name}, func(control.Nothing) tea.Cmd {
-				omissions = remove(omissions, o)
-				return w.say("Included " + o.Path)
-			})
-		})
-		return w.open(m.overlay)
+		return w.open(w.omissionMenu(omissions))
 	})
+}
+
+func (w *workspaces) omissionMenu(omissions []review.Omission) *overlay {
+	m := newMenu(w.app, "Left out", func() []review.Omission { return omissions }, []column[review.Omission]{
+		{head: "PATH", text: func(o review.Omission) string { return escape.Line(o.Path) }},
+		{head: "WHY", text: func(o review.Omission) string { return w.theme.dim.Render(escape.Line(o.Explain())) }},
+	})
+	m.about = func(o review.Omission) string { return escape.Line(o.Path + ": " + o.Explain()) }
+	untracked := func(o review.Omission) bool { return !o.Tracked }
+	include := binding{keys: "i", hint: "let the agent have it", help: "Include the selected path", decides: true, whyNot: "Only a path that git does not track can be included"}
+	m.bindIf(include, untracked, func(o review.Omission) tea.Cmd {
+		return call(w.app, control.Include.Call, review.IncludeRequest{Path: o.Path, By: w.Name}, func(control.Nothing) tea.Cmd {
+			omissions = remove(omissions, o)
+			return w.say("Included " + o.Path)
+		})
+	})
+	return m.overlay
 }

@@ -131,11 +131,13 @@ func (w *workspaces) farewell() string {
 
 func (w *workspaces) syncPaused() bool { return w.inView().Paused != "" }
 
-func (w *workspaces) askAboutPause() tea.Cmd {
+func (w *workspaces) askAboutPause() tea.Cmd { return w.open(w.pauseQuestion()) }
+
+func (w *workspaces) pauseQuestion() *overlay {
 	paused := w.inView()
 	wait := func() { w.dismissedPauses[paused.Paused] = true }
 	carriable := func() bool { return paused.Carriable }
-	return w.ask("Sync is paused in workspace "+escape.Line(paused.Name), []string{"The reason: " + escape.Line(paused.Paused) + "."},
+	return w.question("Sync is paused in workspace "+escape.Line(paused.Name), []string{"The reason: " + escape.Line(paused.Paused) + "."},
 		binding{keys: "w", hint: "wait", help: "Wait: sync resumes when the project is back", run: do(wait)},
 		binding{keys: "c", hint: "carry", help: "Carry the work over to the project's branch", when: carriable, whyNot: "The work cannot be carried over now", run: with(w.carry, paused.Name)},
 		binding{keys: "n", hint: "new", help: "Open a shell in a new workspace, and leave this one as it is", run: w.startInNew})
