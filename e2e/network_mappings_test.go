@@ -69,7 +69,7 @@ var mappingTests = []networkTest{
 		w := n.openTUI(170, 40, "--", "./netclient", "statuses", "-")
 		w.see("Egress", "netclient")
 		w.enter("https://asked.test/pad")
-		w.see("1 waiting for you")
+		w.see("1 question for you")
 		w.press(prefix, "e")
 		w.see("--registry npm")
 		w.press("S")

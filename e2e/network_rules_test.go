@@ -95,7 +95,7 @@ var ruleTests = []networkTest{
 		w := n.openTUI(170, 40, "--", "./netclient", "statuses", "-")
 		w.see("Egress", "netclient")
 		w.enter("https://asked.test/page")
-		w.see("1 waiting for you")
+		w.see("1 question for you")
 		w.press(prefix, "e")
 		w.see("GET https://asked.test:443/page", "/workspace/netclient", "GET,HEAD asked.test")
 		w.press("S")

@@ -63,7 +63,7 @@ func (w *workstation) watch(who control.Person) func(context.Context, control.Wa
 		case who.Role != control.Owner:
 			defer w.room.Enter(who)()
 		case request.Decides: // a person, and not a program such as `log -f`
-			meanwhile = w.absence.End()
+			meanwhile = w.absence.End(w.state())
 			defer func() {
 				if !w.room.Attended() {
 					w.absence.Begin()

@@ -146,10 +146,12 @@ func (p *egressPane) outcome(e event.Event) (sign, word string) {
 	return t.good.Render("✓"), word
 }
 
-// program names who made an attempt, unless that would take the room of its host.
+// program names who made an attempt, unless that would take the room of its host. What was allowed keeps the start of its path too.
 func (p *egressPane) program(e event.Event, width int, result string) string {
+	const leastOfRequest = 18
 	name := p.theme.dim.Render(p.cut(process(e), 10)) + " "
-	if e.Exe == "" || width < leastForProgram || p.measure("✓ "+shownTarget(e)+" … "+name+result) > width {
+	request := choose(e.Verdict == event.Deny, "…", p.cut(escape.Line(e.Method+" "+e.Path), leastOfRequest))
+	if e.Exe == "" || width < leastForProgram || p.measure("✓ "+shownTarget(e)+" "+request+" "+name+result) > width {
 		return ""
 	}
 	return name

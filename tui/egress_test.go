@@ -20,7 +20,7 @@ import (
 func (r *rig) openQuestion(method, host, path string, headers ...string) response {
 	r.t.Helper()
 	waiting := r.fetch(method, "https://"+host+path, headers...)
-	r.see("? "+host, "1 waiting for you")
+	r.see("? "+host, "1 question for you")
 	r.press(prefix + "e")
 	r.see("Allow " + host + ":443?")
 	return waiting
@@ -30,7 +30,7 @@ func TestQuestionTakesKeysOnlyOnceOpened(t *testing.T) {
 	t.Parallel()
 	r := shell(t, 120, 36)
 	waiting := r.fetch("GET", "https://a.test/x")
-	r.see("1 waiting for you", "? a.test GET /x", `ctrl+\ e answers`)
+	r.see("1 question for you", "? a.test GET /x", `ctrl+\ e answers`)
 	r.press("OSAYN123\r")
 	r.read("1", "OSAYN123\r")
 	for _, key := range "OSAYN" {
@@ -140,7 +140,7 @@ func TestDeniedRowIsAllowedWithOneKey(t *testing.T) {
 	r.press("N")
 	refused.gets(403)
 	r.see("✗ a.test")
-	r.gone("waiting for you")
+	r.gone("question for you")
 	r.press(prefix + "eS")
 	r.see("Allowed POST =a.test/x")
 	r.hasRule("POST =a.test/x in 1")

@@ -99,7 +99,8 @@ func (l *eventList) heads(width int) string {
 func (l *eventList) sessionTag(id string) string {
 	a := l.app
 	_, listed := a.session(id)
-	if l.thisSession || len(a.state.Sessions) == 0 || len(a.state.Sessions) == 1 && listed {
+	alone := len(a.state.Sessions) == 1 && listed && !slices.ContainsFunc(l.onShow, func(r *eventRow) bool { return r.Session != id })
+	if l.thisSession || len(a.state.Sessions) == 0 || alone {
 		return ""
 	}
 	digits := 0

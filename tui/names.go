@@ -37,7 +37,7 @@ func (a *app) askTask() tea.Cmd {
 	if !model.Agent {
 		return a.refuse("No agent runs yet; start the first with " + a.Prefix + " C and its name")
 	}
-	return a.prompt("Task for another "+escape.Line(model.Program)+", in a new workspace", "", func(task string) tea.Cmd {
+	return a.prompt("Task for another "+escape.Line(model.Program)+" in a new workspace, if any", "", func(task string) tea.Cmd {
 		request := a.request(model.Program)
 		request.Agent, request.Like, request.Task = "", model.ID, strings.TrimSpace(task)
 		request.Workspace = control.WorkspaceChoice{Fresh: true}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/dustin/go-humanize/english"
 	"github.com/kballard/go-shellquote"
 
 	"atelier/sessions/control"
@@ -20,12 +21,8 @@ func (p *egressPane) waitingSegment() segment {
 	if len(p.questions()) == 0 {
 		return segment{}
 	}
-	whom := "you"
-	if p.Watch {
-		whom = "the owner"
-	}
 	count := len(p.questions())
-	return segment{p.theme.warnBadge.Render(fmt.Sprint(count, " waiting for ", whom)), p.theme.warnBadge.Render(fmt.Sprint("? ", count))}
+	return segment{p.theme.warnBadge.Render(english.Plural(count, "question", "") + " for " + choose(p.Watch, "the owner", "you")), p.theme.warnBadge.Render(fmt.Sprint("? ", count))}
 }
 
 func (p *egressPane) canAnswer() bool { return len(p.questions()) > 0 && !p.Watch }

@@ -49,7 +49,7 @@ func crowd(s *control.State) {
 
 func TestTheTopLineGivesItsRoomToTheSessionsFirst(t *testing.T) {
 	for width, want := range map[int][]string{
-		340: {"less isolated", "13 write-manual ◆ waiting for you", "12 postgres", "atelier image update", "P publishes", "3 unapplied elsewhere", "1 waiting for you"},
+		340: {"less isolated", "13 write-manual ◆ waiting for you", "12 postgres", "atelier image update", "P publishes", "3 unapplied elsewhere", "1 question for you"},
 		120: {"emulated", "11 fix-login-page", "13 write-manual ◆", "14 upgrade-react ○ +1", "4 changes", "? 1"},
 		80:  {"emulated", "11 fix-login-page", "13 ◆", "14 ○", "4 changes", "? 1"},
 	} {

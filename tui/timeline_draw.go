@@ -111,7 +111,7 @@ func (v *timelineView) treeCell(r *timelineRow, width int) string {
 		lead += v.theme.accent.Render("▾ ")
 	case r.opens():
 		lead += v.theme.accent.Render("▸ ")
-	case r.effect == nil:
+	default:
 		lead += "  "
 	}
 	text, end := v.rowText(r)

@@ -115,7 +115,7 @@ func asking(host, method string) control.Question {
 
 func (m model) openQuestion(question control.Question) {
 	m.change(func(s *control.State) { s.Egress.Questions = []control.Question{question} })
-	m.shows("1 waiting for you")
+	m.shows("1 question for you")
 	m.afterPrefix("e")
 }
 

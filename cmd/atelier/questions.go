@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,18 +52,19 @@ func (f *questionsFlags) run(ctx context.Context, project config.Project, _ []st
 		say("no question is waiting")
 		return nil
 	}
-	table := [][]string{{"ID", "SESSION", "AGE", "PROGRAM", "RULE", "REQUEST"}}
+	table := [][]string{{"ID", "SESSION", "AGE", "PROGRAM", "STATE", "RULE", "REQUEST"}}
 	for _, q := range questions {
 		lasting, _ := q.Answer(control.Always) // where no rule is offered, none is shown
 		if lasting.Registry != "" {
 			lasting.Rule = "--registry " + lasting.Registry
 		}
-		program := "waits"
+		state := "waits"
 		if q.GaveUp {
-			program = "gave up"
+			state = "gave up"
 		}
+		program := path.Base(cmp.Or(q.Attempt.Exe, "-"))
 		age := time.Since(q.Asked).Round(time.Second).String()
-		table = append(table, []string{fmt.Sprint(q.ID), q.Attempt.Session, age, program, cmp.Or(lasting.Rule, "-"), wishOf(q)})
+		table = append(table, []string{fmt.Sprint(q.ID), q.Attempt.Session, age, program, state, cmp.Or(lasting.Rule, "-"), wishOf(q)})
 	}
 	printTable(table)
 	for _, q := range questions {

@@ -3,9 +3,11 @@ package attention
 import (
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
+	"atelier/sessions/control"
 	"atelier/sessions/denials"
 	"atelier/sessions/event"
 )
@@ -20,15 +22,17 @@ type Absence struct {
 }
 
 type tally struct {
+	began                   time.Time
 	alerts, refusals, ended int
-	files                   map[[2]string]bool
+	// files says of each changed file whether it is new.
+	files map[[2]string]bool
 }
 
 // Begin is called when the last owner has left.
 func (a *Absence) Begin() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.tally = &tally{files: map[[2]string]bool{}}
+	a.tally = &tally{began: time.Now(), files: map[[2]string]bool{}}
 }
 
 // Observe takes each event that is recorded.
@@ -44,12 +48,17 @@ func (a *Absence) Observe(e event.Event) {
 	case e.Kind == event.Session && e.Action == event.Exit:
 		t.ended++
 	case e.Kind == event.Change && e.Target != "" && len(t.files) < maxFiles:
-		t.files[[2]string{e.Workspace, e.Target}] = true
+		file := [2]string{e.Workspace, e.Target}
+		if isNew, seen := t.files[file]; isNew && e.Action == "deleted" {
+			delete(t.files, file) // a temporary one
+		} else if !seen {
+			t.files[file] = e.Action == "added"
+		}
 	}
 }
 
-// End returns a sentence about the time since Begin, or "" if nothing has happened.
-func (a *Absence) End() string {
+// End returns a sentence about the time since Begin and what needs the user now, or "" if there is nothing.
+func (a *Absence) End(now control.State) string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	t := a.tally
@@ -62,6 +71,14 @@ func (a *Absence) End() string {
 			parts = append(parts, english.Plural(count, noun, "")+verb)
 		}
 	}
+	finished := 0
+	for _, s := range now.Sessions {
+		if kindOf(s) == kinds[control.Waiting] && s.Since.After(t.began) {
+			finished++
+		}
+	}
+	add(len(now.Egress.Questions), "question", "")
+	add(finished, "session", " waiting for you")
 	add(t.alerts, "alert", "")
 	add(t.refusals, "refusal", "")
 	add(len(t.files), "file", " changed")

@@ -127,6 +127,9 @@ var (
 	redirection = lazy.Regexp(`>>?\|?\s*([^\s;&|<>()]+)`)
 	leadingCd   = lazy.Regexp(`^\s*cd +([^\s;&|<>()]+) *(?:&&|;|\n)`)
 	separator   = lazy.Regexp(`[;&|()\n]|\d?[<>].*?(?:[;&|()\n]|$)`)
+	quoted      = lazy.Regexp(`(?s)(?:-l?c +)?(?:'[^']*'?|"(?:\\.|[^"\\])*"?)`)
+	// In quotes, an operator is only text.
+	withoutOperators = strings.NewReplacer(";", "_", "&", "_", "|", "_", "(", "_", ")", "_", "<", "_", ">", "_", "\n", "_")
 )
 
 // writtenBy returns the paths that a shell command plainly writes. It knows nothing of what programs do.
@@ -134,7 +137,12 @@ func writtenBy(text string) (paths []string) {
 	if at := strings.Index(text, "<<"); at >= 0 {
 		text = text[:at] + firstLine(text[at:]) // a here-document follows
 	}
-	text = withoutQuotes.Replace(text)
+	text = withoutQuotes.Replace(quoted().ReplaceAllStringFunc(text, func(word string) string {
+		if word[0] == '-' {
+			return word // another shell's script
+		}
+		return withoutOperators.Replace(word)
+	}))
 	for _, found := range redirection().FindAllStringSubmatch(text, maxValues) {
 		paths = append(paths, found[1])
 	}

@@ -201,6 +201,18 @@ func TestWhatTheAgentDoesItself(t *testing.T) {
 	})
 }
 
+func TestQuotedOperatorsAreText(t *testing.T) {
+	for command, want := range map[string]string{
+		`sed -i 's/a = 5/a = f()/; s/c/d/' form.js; echo x > "b"`: "b form.js",
+		`echo "a > b; rm c" 'it"s | tee d'`:                       "",
+		`sh -c 'sleep 1; echo x > late' &`:                        "late",
+	} {
+		if got := strings.Join(writtenBy(command), " "); got != want {
+			t.Errorf("%s writes %q, want %q", command, got, want)
+		}
+	}
+}
+
 func TestChangedFiles(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.talk(prompt("Edit"), tool("edit", "Edit", `{"file_path":"/workspace/a"}`), tool("failed", "Edit", `{"file_path":"/workspace/f"}`),

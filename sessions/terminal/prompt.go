@@ -31,9 +31,11 @@ func (t *Terminal) FirstPrompt() string {
 func (t *Terminal) followTypingLocked(input control.Input, byOwner bool) {
 	key := input.Key
 	t.uncertain = len(t.typed) > 0 && t.uncertain || !byOwner
+	t.suggested = len(t.typed) > 0 && t.suggested
 	switch {
-	case input.Suggested || key != nil && (key.Released || isModifier(key.Code)):
+	case input.Suggested && !t.screen.Prompting(), key != nil && (key.Released || isModifier(key.Code)):
 	case key == nil:
+		t.suggested = t.suggested || input.Suggested
 		t.addTypedLocked(string(input.Paste[:min(len(input.Paste), 4*maxPrompt)]))
 	case key.Text != "":
 		t.addTypedLocked(key.Text)
@@ -48,7 +50,7 @@ func (t *Terminal) followTypingLocked(input control.Input, byOwner bool) {
 		if t.program.Sent != nil {
 			t.program.Sent(line, !t.uncertain)
 		}
-		if t.firstPrompt == "" && t.isPromptLocked(line) {
+		if t.firstPrompt == "" && !t.suggested && t.isPromptLocked(line) {
 			t.firstPrompt = line
 			signal(t.changed)
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"atelier/sessions/control"
 )
 
 func TestWhatIsOverheardAsTyping(t *testing.T) {
@@ -35,6 +37,21 @@ func TestWhatIsOverheardAsTyping(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASuggestionThatTheUserSendsIsTheirsAndNamesNothing(t *testing.T) {
+	withTerminal(t, func(t *testing.T, b *bench) {
+		var sent string
+		b.program.Sent = func(line string, certain bool) { sent = fmt.Sprint(line, " ", certain) }
+		owner := b.attach(true)
+		b.send(owner, control.Input{Paste: []byte("Not taken"), Suggested: true})
+		b.print("\x1b[?2004hTry again")
+		b.send(owner, control.Input{Paste: []byte("Try again"), Suggested: true})
+		b.Overhear([]byte("\r"))
+		if sent != "Try again true" || b.FirstPrompt() != "" {
+			t.Errorf("sent %q, and named %q", sent, b.FirstPrompt())
+		}
+	})
 }
 
 func FuzzOverhear(f *testing.F) {

@@ -51,7 +51,9 @@ type Terminal struct {
 	viewers  map[*viewer]struct{}
 	activity activity
 	// typed is the start of the line so far, and unkept counts the rest. uncertain is the reverse of Program.Sent's certain.
+	// suggested says that Atelier has pasted some of it, so it is no name for the session.
 	typed     []rune
+	suggested bool
 	unkept    int
 	uncertain bool
 	// pasting and lostTrack are Overhear's. After the second, it follows nothing more.

@@ -74,7 +74,8 @@ func deed(e event.Event) string {
 	case event.Session:
 		return "it started " + program(e)
 	case event.Egress:
-		return words(actor(e), "tried", cmp.Or(e.Method, e.Protocol), e.Target+e.Path)
+		withoutQuery, _, _ := strings.Cut(e.Path, "?") // it may hold a token that the call's summary masks
+		return words(actor(e), "tried", cmp.Or(e.Method, e.Protocol), e.Target+withoutQuery)
 	}
 	return words(actor(e), "tried", cmp.Or(e.Attempt(), e.Reason))
 }
