@@ -151,7 +151,7 @@ func (a *app) Init() tea.Cmd {
 	if a.Board {
 		board = a.showBoard()
 	}
-	return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor, a.watchWorkstation, a.tick(), board, a.findInterrupted())
+	return tea.Batch(tea.RequestForegroundColor, tea.RequestBackgroundColor, a.watchWorkstation, a.tick(), board, a.findInterrupted(a.BringBack))
 }
 
 // watchWorkstation passes the workstation's updates to the update loop, and quits when they end.

@@ -28,7 +28,7 @@ func (v *changesView) note() string {
 		notes = append(notes, review.Count(count, "remark"))
 	}
 	notes = slices.DeleteFunc(append(notes, v.review.Notes()), isEmpty)
-	return v.theme.dim.Render(escape.Line(strings.Join(notes, "; ")))
+	return choose(len(notes) == 0, "", v.theme.dim.Render(escape.Line(strings.Join(notes, "; "))))
 }
 
 // view has the rows on the left, and the selected one's patch on the right.

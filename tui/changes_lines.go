@@ -120,7 +120,10 @@ func (v *changesView) styles(line patchLine, text string) func(offset int) scree
 			return look.word
 		case style.Fg == 0 && inCode < len(colours.kinds):
 			kind := syntaxStyles[colours.kinds[inCode]]
-			style.Fg, style.Attrs = kind.Fg, kind.Attrs
+			style.Fg = kind.Fg
+			if style.Bg == 0 { // a faint comment is hard to read on a colour
+				style.Attrs = kind.Attrs
+			}
 		}
 		return style
 	}

@@ -85,18 +85,19 @@ func (v *changesView) remarkOn(line patchLine) (remark, bool) {
 	return find(v.remarks.unsent, func(r remark) bool { return exists && r.place == at })
 }
 
-// askRemark adds a remark on the chosen line, or edits the one that it has.
+// askRemark adds a remark on the chosen line, or edits the one that it has. If that line takes
+// none it goes on to the next that does, since what is typed with no prompt would run as keys.
 func (v *changesView) askRemark() tea.Cmd {
-	var line patchLine
-	if len(v.patch.lines) > 0 {
-		line = v.patch.lines[v.patch.cursor]
+	for step := range v.patch.lines {
+		index := (v.patch.cursor + step) % len(v.patch.lines)
+		line := v.patch.lines[index]
+		if at, exists := v.placeOf(line); exists && line.file != "" {
+			v.patch.goToLine(index)
+			old, _ := v.remarkOn(line)
+			return v.editRemark(remark{at, old.text})
+		}
 	}
-	at, exists := v.placeOf(line)
-	if !exists || line.file == "" {
-		return v.refuse("A remark goes on a line of the workspace's; J and K choose one")
-	}
-	old, _ := v.remarkOn(line)
-	return v.editRemark(remark{at, old.text})
+	return v.refuse("This has no line of the workspace's to take a remark")
 }
 
 func (v *changesView) editRemark(old remark) tea.Cmd {

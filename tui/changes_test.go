@@ -164,6 +164,9 @@ func TestAConflictShowsBothSidesAndGoesToTheAgent(t *testing.T) {
 	r.see("1 conflict")
 	r.press(prefix + "a")
 	r.see("In the project", "+mine", "In the workspace", "+theirs")
+	r.press("KKKKKKKKc") // from the project's side
+	r.see("Remark on f:1")
+	r.press("\r")
 	r.press("R")
 	r.see("not at a prompt")
 	r.equal("the workspace's file", inWorkspace(), "theirs\n")

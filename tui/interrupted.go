@@ -10,14 +10,14 @@ import (
 	"atelier/sessions/escape"
 )
 
-// findInterrupted looks for the agents that a stop has ended. It asks at once only if the user has come for nothing else.
-func (a *app) findInterrupted() tea.Cmd {
+// findInterrupted looks for the agents that a stop has ended. With offer, it asks about them at once.
+func (a *app) findInterrupted(offer bool) tea.Cmd {
 	if a.Watch || a.Demo != nil {
 		return nil
 	}
 	return try(a, control.Interrupted.Call, control.Nothing{}, func(agents []control.Session, _ error) tea.Cmd {
 		a.interrupted = agents
-		if len(agents) == 0 || !a.BringBack {
+		if len(agents) == 0 || !offer {
 			return nil
 		}
 		return a.askToBringBack()

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"atelier/sessions/agents"
 	"atelier/sessions/control"
 	"atelier/sessions/sessionstest"
 )
@@ -59,6 +60,13 @@ func TestAgentsComeBackAfterAStop(t *testing.T) {
 	r.check(err)
 	r.contains(string(kept), `"offline": true`)
 	w := r.open(140, 30, Options{})
+	w.see("b brings back 2 agents")
+	preset := filepath.Join(agents.Folder(r.Project.Dirs), "coder.toml")
+	r.check(os.WriteFile(preset, []byte("command = ["), 0o600))
+	w.press(prefix + "by")
+	w.see("coder.toml")
+	w.see("b brings back 2 agents") // they have failed to start
+	w = r.open(140, 30, Options{})
 	w.see("b brings back 2 agents")
 	w.press(prefix + "bf")
 	w.until("an empty list", func() bool {

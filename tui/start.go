@@ -164,7 +164,7 @@ func (a *app) finishStart(s *start, session control.Session, err error) tea.Cmd 
 		return a.quit(errors.New(escape.Block(err.Error())))
 	case err != nil:
 		a.dropStart(s)
-		return a.fail(err)
+		return tea.Batch(a.fail(err), a.findInterrupted(false)) // an agent that could not come back still waits to
 	}
 	a.starts = remove(a.starts, s)
 	if shown := a.slotAwaiting(s); shown != nil {

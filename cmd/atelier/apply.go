@@ -58,7 +58,7 @@ func (f *applyFlags) run(ctx context.Context, w *workspaceClient, args []string)
 	case r.Incomplete != "" && r.Unseen:
 		return fmt.Errorf("nothing was applied; to take the host's copy as it is, look at it with %s first", r.Command("diff"))
 	case r.Empty() && r.Newer == 0 && (f.branch == "" || r.Unapplied() == ""):
-		return noChanges(r)
+		return noChanges(r, args)
 	}
 	choice := r.All(config.UserName())
 	choice.Whole = len(args) == 0

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,10 +30,16 @@ func attachCommand() *cobra.Command {
 
 func (f *attachFlags) run(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 && !cmd.Flag(projectFlag).Changed {
-		if project, found := runningElsewhere(cmd.Context()); found {
-			options := attachOptions(project, f.watch)
-			options.Board = true
-			return showTUI(cmd.Context(), project, options)
+		projects := projectsElsewhere()
+		for _, project := range projects {
+			if state, _ := describe(cmd.Context(), project); len(state.Sessions) > 0 {
+				options := attachOptions(project, f.watch)
+				options.Board = true
+				return showTUI(cmd.Context(), project, options)
+			}
+		}
+		if sayWhatIsLeftIn(cmd.Context(), projects) {
+			return errors.New("no session is running; go to one of those projects, or name it with -C")
 		}
 	}
 	// The defaults are for the sessions that the user opens from the TUI.
@@ -67,22 +72,17 @@ func attachOptions(project config.Project, watch bool) tui.Options {
 	return tui.Options{Client: control.Connect(project.State), Watch: watch, Defaults: control.StartRequest{Egress: egress}}
 }
 
-// runningElsewhere returns a project whose workstation runs, unless the current folder is in a project.
-func runningElsewhere(ctx context.Context) (none config.Project, found bool) {
+// projectsElsewhere returns every project, unless the current folder is in one.
+func projectsElsewhere() []config.Project {
 	dirs, err := config.Locate()
 	if err != nil || dirs.ProjectAbove(".") != "" {
-		return none, false
+		return nil
 	}
 	projects, _ := dirs.Projects() // opening the current folder reports a failure
 	if slices.ContainsFunc(projects, func(p config.Project) bool { return p.Root == currentFolder() && p.HasState() }) {
-		return none, false
+		return nil
 	}
-	for _, project := range projects {
-		if state, _ := describe(ctx, project); len(state.Sessions) > 0 {
-			return project, true
-		}
-	}
-	return none, false
+	return projects
 }
 
 // pickSession finds a session by its id, or the newest of that name. With no word, it picks the

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
 	"atelier/sessions/control"
@@ -33,7 +34,7 @@ func diffCommand() *cobra.Command {
 	set.StringVar(&flags.commit, "commit", "", "show only the commit whose `id` starts so")
 	set.BoolVar(&flags.json, "json", false, "list the changed files as a JSON array")
 	set.BoolVar(&flags.stat, "stat", false, "count the lines that each change adds and removes")
-	set.StringVar(&flags.tool, "tool", "", "show read-only copies in git's difftool, or give both folders to this `command`")
+	set.StringVar(&flags.tool, "tool", "", "show read-only copies in git's difftool; with an equals sign, give both folders to this `command`")
 	set.Lookup("tool").NoOptDefVal = gitDiffTool
 	command.MarkFlagsMutuallyExclusive("stat", "tool", "json")
 	command.MarkFlagsMutuallyExclusive("stat", "tool", "list")
@@ -56,7 +57,7 @@ func (f *diffFlags) run(ctx context.Context, w *workspaceClient, args []string) 
 	} else if f.branch != "" && len(r.Others) == 0 {
 		return errNoBranch(r, f.branch)
 	}
-	if err := f.print(ctx, w, r); err != nil {
+	if err := f.print(ctx, w, r, args); err != nil {
 		return err
 	}
 	if r.Incomplete != "" {
@@ -65,13 +66,15 @@ func (f *diffFlags) run(ctx context.Context, w *workspaceClient, args []string) 
 	return nil
 }
 
-func (f *diffFlags) print(ctx context.Context, w *workspaceClient, r review.Review) error {
+func (f *diffFlags) print(ctx context.Context, w *workspaceClient, r review.Review, paths []string) error {
 	switch {
 	case f.json:
 		w.release()
 		return printJSONArray(changeRows(r))
+	case r.Empty() && f.tool == gitDiffTool && len(paths) > 0:
+		return fmt.Errorf("there are no changes at the path %q; if that is the tool, write %s", paths[0], shellquote.Join("--tool="+paths[0]))
 	case r.Empty():
-		return noChanges(r)
+		return noChanges(r, paths)
 	case f.list:
 		w.release()
 		printChanges(r)

@@ -38,7 +38,7 @@ func (f *discardFlags) run(ctx context.Context, w *workspaceClient, args []strin
 	case f.branch != "" && len(r.Others) == 0:
 		return errNoBranch(r, f.branch)
 	case r.Empty():
-		return noChanges(r)
+		return noChanges(r, args)
 	}
 	outcome, err := control.Discard.Call(ctx, w.dial, r.All(config.UserName()))
 	w.release()

@@ -40,16 +40,18 @@ func (f *lsFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	var states []control.State
-	var stopped []config.Project
+	var idle []config.Project
 	var failures error
 	for _, project := range projects {
 		state, err := describe(cmd.Context(), project)
 		if err == nil {
 			states = append(states, state)
-		} else if errors.Is(err, control.ErrNotRunning) {
-			stopped = append(stopped, project)
-		} else {
+		} else if !errors.Is(err, control.ErrNotRunning) {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", project.Root, err))
+			continue
+		}
+		if err != nil || len(state.Sessions) == 0 && state.Phase == control.Running {
+			idle = append(idle, project)
 		}
 	}
 	if f.json {
@@ -59,18 +61,25 @@ func (f *lsFlags) run(cmd *cobra.Command, _ []string) error {
 		say("no workstation is running; `atelier` starts one")
 	}
 	f.printWorkstations(states)
-	for _, project := range stopped {
-		for _, text := range whatIsLeft(cmd.Context(), project) {
-			if f.all {
-				text = project.Root + ": " + text
-			}
-			sayText(text)
-		}
+	if f.all {
+		sayWhatIsLeftIn(cmd.Context(), idle)
+	} else if len(idle) > 0 {
+		sayAll(whatIsLeft(cmd.Context(), idle[0]))
 	}
 	return failures
 }
 
-// whatIsLeft tells of a stopped project's unapplied work, and of the agents that can come back.
+func sayWhatIsLeftIn(ctx context.Context, projects []config.Project) (found bool) {
+	for _, project := range projects {
+		for _, text := range whatIsLeft(ctx, project) {
+			sayText(project.Root + ": " + text)
+			found = true
+		}
+	}
+	return found
+}
+
+// whatIsLeft tells of a project's unapplied work, and of the agents that can come back.
 func whatIsLeft(ctx context.Context, project config.Project) (left []string) {
 	if _, err := os.Stat(project.Root); err != nil || !project.HasState() {
 		return nil

@@ -25,9 +25,13 @@ func errNoBranch(r review.Review, name string) error {
 }
 
 // noChanges ends a command that found no change. It fails if the review may have missed some.
-func noChanges(r review.Review) error {
+func noChanges(r review.Review, paths []string) error {
 	if r.Incomplete != "" {
 		return exitCode(1)
+	}
+	if len(paths) > 0 {
+		say("no changes at the path %s", escape.Line(strings.Join(paths, ", or at ")))
+		return nil
 	}
 	say("no changes")
 	return nil

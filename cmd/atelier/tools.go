@@ -108,7 +108,9 @@ func runTool(line string, folders ...string) error {
 
 func runAttached(tool *exec.Cmd) error {
 	tool.Stdin, tool.Stdout, tool.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if err := tool.Run(); err != nil {
+	if err := tool.Run(); errors.Is(err, exec.ErrNotFound) {
+		return fmt.Errorf("there is no program %q on your PATH; install it, or name another", tool.Args[0])
+	} else if err != nil {
 		return fmt.Errorf("%s: %w", tool.Args[0], err)
 	}
 	return nil
