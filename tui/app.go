@@ -81,15 +81,18 @@ type app struct {
 	setupOffered bool
 	interrupted  []control.Session // agents of an earlier workstation, which can be brought back
 
-	overlays  []*overlay
-	board     *board        // nil unless it is open
-	timeline  *timelineView // the one that was opened last
-	notice    notice
-	pointer   pointer
-	copyOffer copyOffer
-	rang      struct{ bell, desktop time.Time }
-	pressed   map[rune]bool // keys whose press went to a session
-	lastPress time.Time     // of the last key that went to no session
+	overlays []*overlay
+	board    *board // nil unless it is open
+	// otherProjects are those that run, as they were at surveyedAt.
+	otherProjects []*surveyed
+	surveyedAt    time.Time
+	timeline      *timelineView // the one that was opened last
+	notice        notice
+	pointer       pointer
+	copyOffer     copyOffer
+	rang          struct{ bell, desktop time.Time }
+	pressed       map[rune]bool // keys whose press went to a session
+	lastPress     time.Time     // of the last key that went to no session
 
 	layout layout
 	chrome *chrome // all but the terminals, as last drawn; nil when it may have changed
@@ -185,10 +188,10 @@ func (a *app) tick() tea.Cmd {
 		a.followSessions()
 		return a.tick()
 	}
-	if a.board == nil || a.Projects == nil {
+	if a.Projects == nil || a.board == nil && time.Since(a.surveyedAt) < surveyGap {
 		return a.after(time.Second, again)
 	}
-	return a.delayed(time.Second, a.board.refresh(again))
+	return a.delayed(time.Second, a.refreshOthers(again))
 }
 
 func (a *app) leave() tea.Cmd { return tea.Quit }

@@ -4,18 +4,24 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/dustin/go-humanize/english"
 
 	"atelier/sessions/control"
 	"atelier/sessions/event"
 )
 
-// surveyTime is how long the other projects have to say what sessions they have.
-const surveyTime = time.Second
+const (
+	// surveyTime is how long the other projects have to say what sessions they have.
+	surveyTime = time.Second
+	// surveyGap is how often they are asked while the board is closed.
+	surveyGap = 5 * time.Second
+)
 
 // Project is another project of the user's, which has a workstation and a socket of its own.
 type Project struct {
@@ -127,8 +133,7 @@ func (a *app) goToNextInNeed() tea.Cmd {
 // board lists every session of every project, beside the selected one's screen.
 type board struct {
 	*app
-	menu   *menu[boardRow]
-	others []*surveyed
+	menu *menu[boardRow]
 	// rows is the list as it is on show. A key acts on that, whatever has changed since.
 	rows []boardRow
 	// chosen stays selected as the rows change places.
@@ -139,7 +144,7 @@ type board struct {
 func (a *app) showBoard() tea.Cmd {
 	a.board = newBoard(a)
 	a.open(a.board.menu.overlay)
-	return a.board.refresh(func() tea.Cmd { return nil })
+	return a.refreshOthers(func() tea.Cmd { return nil })
 }
 
 func newBoard(a *app) *board {
@@ -159,11 +164,24 @@ func newBoard(a *app) *board {
 	return b
 }
 
-func (b *board) refresh(then task) tea.Cmd {
-	return b.survey(b.others, func(others []*surveyed) tea.Cmd {
-		b.others = others
+func (a *app) refreshOthers(then task) tea.Cmd {
+	return a.survey(a.otherProjects, func(others []*surveyed) tea.Cmd {
+		a.otherProjects, a.surveyedAt = others, time.Now()
 		return then()
 	})
+}
+
+// questionsElsewhereSegment tells of the questions in other projects.
+func (a *app) questionsElsewhereSegment() segment {
+	count := 0
+	for _, project := range a.otherProjects {
+		count += len(project.state.Egress.Questions)
+	}
+	if count == 0 {
+		return segment{}
+	}
+	key := a.theme.key.Render(a.Prefix + " j ")
+	return segment{key + a.theme.warn.Render(english.Plural(count, "question", "")+" in other projects"), a.theme.warn.Render(fmt.Sprint("? ", count, " elsewhere"))}
 }
 
 // followBoard brings the board's rows and its preview up to date, and ends the preview once the board has closed.
@@ -181,7 +199,7 @@ func (a *app) followBoard() {
 	if row, exists := b.menu.selected(); exists && (b.chosen.id != "" || b.menu.position.selected > 0) {
 		b.chosen = row.key()
 	}
-	b.rows = a.rowsOf(b.others)
+	b.rows = a.rowsOf(b.otherProjects)
 	if at := slices.IndexFunc(b.rows, func(r boardRow) bool { return r.key() == b.chosen }); at >= 0 {
 		b.menu.position.selected = at
 	}

@@ -64,6 +64,15 @@ func TestOneKeyGoesToWhatNeedsTheUser(t *testing.T) {
 	here.equal("the session gone to", <-chosen, "1")
 }
 
+func TestTheTopLineTellsOfQuestionsInOtherProjects(t *testing.T) {
+	t.Parallel()
+	here, there, _ := twoProjects(t, 140, 30)
+	asking := there.request("GET", "https://a.test/")
+	asking.Egress.Ask = new(true)
+	there.Launch(*asking)
+	here.see("j 1 question in other projects")
+}
+
 func TestTheBoardCountsDenialsAndQuestions(t *testing.T) {
 	t.Parallel()
 	r := shell(t, 120, 30)

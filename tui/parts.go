@@ -74,6 +74,7 @@ func (a *app) assemble() {
 		a.ports.segment,
 		a.installs.segment,
 		a.workspaces.elsewhereSegment,
+		a.questionsElsewhereSegment,
 	}
 	a.facts = []func() segment{
 		a.workspaces.changesSegment,

@@ -192,6 +192,9 @@ func (v *questionView) requestLines(width int) (lines []string) {
 	if now, _ := v.current(); now.GaveUp {
 		add("Late", "The program has given up. Once covers the same request for five minutes.")
 	}
+	if v.remedy.Unread != "" {
+		add("Whole web", "That rule is off: your "+v.remedy.Unread+" settings cannot be read, so this host could be your registry.")
+	}
 	if v.asked.Behind > 0 {
 		add("Behind it", fmt.Sprint(v.asked.Behind, " more for the same place"))
 	}

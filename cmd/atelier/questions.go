@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
 	"atelier/sessions/config"
@@ -27,7 +29,7 @@ func questionsCommand() *cobra.Command {
 		Use:   "questions",
 		Short: "List the requests that wait for your answer",
 		Args:  cobra.NoArgs,
-		RunE:  withProject(flags.run),
+		RunE:  flags.run,
 	}
 	command.Flags().BoolVar(&flags.json, "json", false, "print a JSON array")
 	return command
@@ -41,15 +43,37 @@ func waitingQuestions(ctx context.Context, project config.Project) ([]control.Qu
 	return state.Egress.Questions, err
 }
 
-func (f *questionsFlags) run(ctx context.Context, project config.Project, _ []string) error {
-	questions, err := waitingQuestions(ctx, project)
+// sayQuestionsElsewhere names the projects, apart from the one at root, in which questions wait.
+func sayQuestionsElsewhere(cmd *cobra.Command, root string) (found bool) {
+	projects, _ := openProjects(cmd, true) // only this hint depends on them
+	for _, project := range projects {
+		if project.Root == root {
+			continue
+		}
+		if questions, _ := waitingQuestions(cmd.Context(), project); len(questions) > 0 {
+			say("%s in another project: %s", english.Plural(len(questions), "question", ""), shellquote.Join("atelier", "-C", project.Root, "questions"))
+			found = true
+		}
+	}
+	return found
+}
+
+func (f *questionsFlags) run(cmd *cobra.Command, _ []string) error {
+	project, err := openProject(cmd)
+	elsewhere := !f.json && sayQuestionsElsewhere(cmd, project.Root)
+	if err != nil && elsewhere && !cmd.Flag(projectFlag).Changed {
+		return nil // the home folder, say, is no project
+	} else if err != nil {
+		return err
+	}
+	questions, err := waitingQuestions(cmd.Context(), project)
 	switch {
 	case err != nil:
 		return err
 	case f.json:
 		return printJSONArray(questions)
 	case len(questions) == 0:
-		say("no question is waiting")
+		say("no question is waiting in this project")
 		return nil
 	}
 	table := [][]string{{"ID", "SESSION", "AGE", "PROGRAM", "STATE", "RULE", "REQUEST"}}

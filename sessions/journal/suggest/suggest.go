@@ -125,7 +125,8 @@ func (l *Learner) isSettled(q rule.Request) bool {
 }
 
 // Policy returns the suggestion. open are the registries that the project's sessions already read.
-func (l *Learner) Policy(open []string) (p Policy) {
+func (l *Learner) Policy(open []string) Policy {
+	p := Policy{Allow: []Line{}, Personal: []Line{}, Unused: []Unused{}} // so that JSON has lists
 	requests := maps.Clone(l.once)
 	for _, granted := range l.grants {
 		granted.narrow(requests)
@@ -138,9 +139,10 @@ func (l *Learner) Policy(open []string) (p Policy) {
 			p.Allow = append(p.Allow, line)
 		}
 	}
-	p.Registries = slices.DeleteFunc(slices.Sorted(maps.Keys(l.registries)), func(name string) bool { return slices.Contains(open, name) })
+	p.Registries = slices.DeleteFunc(slices.AppendSeq([]string{}, maps.Keys(l.registries)), func(name string) bool { return slices.Contains(open, name) })
+	slices.Sort(p.Registries)
 	for _, r := range l.lasting {
-		if !r.Deny && !l.used[r.Rule.String()] {
+		if !r.Deny && !l.used[r.Rule.String()] && requests[r.Rule.String()] == 0 {
 			p.Unused = append(p.Unused, Unused{r.Rule.String(), r.Source})
 		}
 	}

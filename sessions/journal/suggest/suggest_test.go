@@ -98,6 +98,13 @@ func TestLastingRulesAndRegistries(t *testing.T) {
 	}
 }
 
+func TestALineThatIsNeededIsNotCalledUnused(t *testing.T) {
+	got := learn([]config.LastingRule{{Rule: parse("PUT =a.test/x"), Source: config.FromUser}}, allowed(event.AllowedOnce, "PUT a.test/x"))
+	if len(got.Allow) != 1 || len(got.Unused) != 0 {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestSuggestionCoversWhatWasUsedAndNothingBeyondTheGrant(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(texts ...string) string { return texts[random.IntN(len(texts))] }
