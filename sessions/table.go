@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -44,6 +45,8 @@ func (t *table) add(s *session) error {
 		t.sessions = slices.Delete(t.sessions, oldest, oldest+1)
 	}
 	t.sessions = append(t.sessions, s)
+	// Of two that start together, the one with the later number can get here first.
+	slices.SortFunc(t.sessions, func(a, b *session) int { return cmp.Or(len(a.id)-len(b.id), cmp.Compare(a.id, b.id)) })
 	return nil
 }
 

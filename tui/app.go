@@ -174,7 +174,7 @@ func (a *app) watchWorkstation() tea.Msg {
 		if a.state.Phase == control.Stopped {
 			return a.leave() // no failure, and the farewell says so
 		}
-		return a.quit(fmt.Errorf("the workstation has crashed, or closed this connection (%w)", err))
+		return a.quit(fmt.Errorf("the workstation has crashed, or closed this connection (%w); `atelier attach` offers to bring back its agents", err))
 	})
 }
 
