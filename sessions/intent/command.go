@@ -127,7 +127,7 @@ var (
 	redirection = lazy.Regexp(`>>?\|?\s*([^\s;&|<>()]+)`)
 	leadingCd   = lazy.Regexp(`^\s*cd +([^\s;&|<>()]+) *(?:&&|;|\n)`)
 	separator   = lazy.Regexp(`[;&|()\n]|\d?[<>].*?(?:[;&|()\n]|$)`)
-	quoted      = lazy.Regexp(`(?s)(?:-l?c +)?(?:'[^']*'?|"(?:\\.|[^"\\])*"?)`)
+	quotedWord  = lazy.Regexp(`(?s)(?:-l?c +)?(?:'[^']*'?|"(?:\\.|[^"\\])*"?)`)
 	// In quotes, an operator is only text.
 	withoutOperators = strings.NewReplacer(";", "_", "&", "_", "|", "_", "(", "_", ")", "_", "<", "_", ">", "_", "\n", "_")
 )
@@ -137,7 +137,7 @@ func writtenBy(text string) (paths []string) {
 	if at := strings.Index(text, "<<"); at >= 0 {
 		text = text[:at] + firstLine(text[at:]) // a here-document follows
 	}
-	text = withoutQuotes.Replace(quoted().ReplaceAllStringFunc(text, func(word string) string {
+	text = withoutQuotes.Replace(quotedWord().ReplaceAllStringFunc(text, func(word string) string {
 		if word[0] == '-' {
 			return word // another shell's script
 		}
