@@ -36,7 +36,7 @@ func (p *project) awaitWords(v *vendor, words string) (conversation string) {
 func (w *window) review(line string) {
 	w.Helper()
 	w.press(prefix, "a")
-	w.see(editedFile, line)
+	w.see("Changes in workspace", "@@", editedFile, line) // the agent's own screen has the last two as well
 }
 
 // TestLongAWorkingDay takes three agents in two projects from their start to applied work, in one terminal.
