@@ -39,7 +39,7 @@ var lenders = map[string]string{
 	"cargo":  `cp "$(` + whichCargo + `)" .; echo $PWD/cargo >> elf`,
 	"rustup": `cp "$(command -v rustup)" .; echo $PWD/rustup >> elf`,
 	"ruby": `mkdir -p ruby/lib ruby/so; cp $(ruby -e 'print RbConfig.ruby') ruby/ruby
-		set -- $(ruby -e 'puts RbConfig::CONFIG.values_at("rubylibdir", "rubyarchdir")'); cp -rL $1/* $2/* ruby/lib
+		set -- $(ruby -e 'puts RbConfig::CONFIG.values_at("rubylibdir", "rubyarchdir")'); cp -r $1/* $2/* ruby/lib # some links, to fonts, may lead nowhere
 		ldd $(ruby -e 'print RbConfig.ruby') $2/openssl.so | grep -oE '/\S*/lib(ruby|ssl|crypto?|gmp|z)[.-]\S*' | xargs cp -Lft ruby/so 2>/dev/null
 		echo $PWD/ruby/ruby $PWD/ruby/lib/*.so >> elf`,
 	"chromium": `cp -rL /usr/lib/chromium .; rm -f chromium/libVk*; echo $PWD/chromium/chromium /usr/lib/*/libsoftokn3.so /usr/lib/*/libfreeblpriv3.so >> elf`,
