@@ -22,7 +22,7 @@ func TestAFailedMCPLoginNamesItsCause(t *testing.T) {
 		"check its path": atItsPath(404), "without a sign-in": atItsPath(200), "--secret NAME@HOST": atItsPath(401), "503": atItsPath(503),
 		"--client-id": oldServer("https://mcp.test/token"),
 		"a web page": func(r *http.Request) (*http.Response, error) {
-			return &http.Response{StatusCode: 200, Request: r, Header: http.Header{"Content-Type": {"text/html"}}, Body: http.NoBody}, nil
+			return &http.Response{StatusCode: http.StatusOK, Request: r, Header: http.Header{"Content-Type": {"text/html"}}, Body: http.NoBody}, nil
 		},
 		"--upstream-ca": func(*http.Request) (*http.Response, error) {
 			return nil, &tls.CertificateVerificationError{Err: x509.UnknownAuthorityError{}}
