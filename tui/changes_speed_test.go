@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,9 +56,14 @@ func BenchmarkReviewOpens(b *testing.B) {
 			a.Update(control.Update{State: w.State()})
 			for b.Loop() {
 				a.closeAll()
-				for step := a.workspaces.showChanges(review.Summary{Name: review.Main}); step != nil; a.View() {
-					handle := step().(task)
-					a.Update(task(do(func() { step = handle() })))
+				for steps := []tea.Cmd{a.workspaces.showChanges(review.Summary{Name: review.Main})}; len(steps) > 0; steps = slices.DeleteFunc(steps[1:], isNoStep) {
+					switch msg := steps[0]().(type) {
+					case tea.BatchMsg:
+						steps = append(steps, msg...)
+					case task:
+						a.Update(task(do(func() { steps = append(steps, msg()) })))
+						a.View()
+					}
 				}
 				if v := a.workspaces.changes; len(v.rows) != size.files || !v.colouring {
 					b.Fatalf("it shows %d files and %d lines", len(v.rows), len(v.patch.lines))
@@ -68,3 +74,5 @@ func BenchmarkReviewOpens(b *testing.B) {
 		})
 	}
 }
+
+func isNoStep(step tea.Cmd) bool { return step == nil }
