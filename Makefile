@@ -43,7 +43,7 @@ test:
 	go test -count 1 -timeout 30m ./...
 	go test -count 1 -timeout 30m ./e2e -run '^TestTheMainJob$$' -race-build
 
-# The other agents, real sign-ins, toolchains and packages. It downloads about 3 GB.
+# The other agents, real sign-ins, toolchains, packages, and a build of the images without root. It downloads about 3 GB.
 test-agents:
 	@scripts/setup agents
 	@scripts/fetch-test-tools

@@ -25,7 +25,8 @@ func (p *project) asNobody(subordinateIDs, script string) (string, error) {
 	return string(output), err
 }
 
-func TestAUserWhoIsNotRootBuildsTheImagesAndRuns(t *testing.T) {
+func TestLongAUserWhoIsNotRootBuildsTheImagesAndRuns(t *testing.T) {
+	inLongRun(t)
 	if os.Geteuid() != 0 {
 		t.Skip("every other test shows it")
 	}
